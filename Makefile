@@ -1,0 +1,22 @@
+# Needs only git, make and some Python 3. uv brings Python 3.13 and the dependencies; pymodels brings Stan.
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+
+.PHONY: demo test lint wheel
+
+demo: $(UV)
+	$(UV) run --no-dev pymodels demo
+
+test: $(UV)
+	$(UV) run pytest -n auto --dist worksteal
+
+lint: $(UV)
+	$(UV) run ruff check .
+	$(UV) run ruff format --check .
+	$(UV) run mypy
+
+wheel: $(UV)
+	$(UV) build --wheel
+
+.tools/bin/uv:
+	python3 -m venv .tools
+	.tools/bin/pip install --quiet uv

@@ -1,0 +1,117 @@
+"""NUTS through cmdstanpy, under watch for timeouts, Ctrl-C and runaway output."""
+
+import logging
+import re
+import tempfile
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+from pymodels.arrays import Floats
+from pymodels.engine import build, jobs
+from pymodels.engine.density import Density, width
+from pymodels.engine.source import Source
+from pymodels.errors import ModelError
+
+STATISTICS = {
+    "lp__": "lp",
+    "accept_stat__": "acceptance_rate",
+    "stepsize__": "step_size",
+    "treedepth__": "tree_depth",
+    "n_leapfrog__": "n_steps",
+    "divergent__": "diverging",
+    "energy__": "energy",
+}
+_MOST_PRINTED = 200_000_000  # bytes
+_running: set[Path] = set()
+
+
+@dataclass(frozen=True)
+class Chains:
+    points: Floats  # chain, draw, unconstrained coordinate
+    statistics: dict[str, Floats]  # each is chain, draw
+
+
+def _kill_chains(folder: Path) -> None:
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if any(str(folder) in word for word in child.cmdline()):
+                child.kill()
+
+
+def _when_not_sampling(record: logging.LogRecord) -> bool:
+    """cmdstanpy's advice is about runs that pymodels diagnoses and repeats by itself."""
+    return not _running
+
+
+def _watch(folder: Path, thread: threading.Thread) -> None:
+    try:
+        while thread.is_alive():
+            thread.join(0.1)
+            jobs.check()
+            if sum(path.stat().st_size for path in folder.glob("*.txt")) > _MOST_PRINTED:
+                raise ModelError("The model prints without end while sampling. Remove its print() statements.")
+    finally:
+        while thread.is_alive():  # cmdstanpy starts each queued chain as another one ends
+            _kill_chains(folder)
+            thread.join(0.02)
+
+
+def sample(
+    density: Density, source: Source, starts: Floats, first_chain: int, rng: np.random.Generator, **settings: Any
+) -> Chains:
+    """Run a chain from each start. `source` has the density's target, and `settings` go to cmdstanpy."""
+    import cmdstanpy
+
+    cmdstanpy.utils.get_logger().addFilter(_when_not_sampling)
+    values, outcome = density.values(starts), []
+
+    def run() -> None:
+        try:
+            fit = cmdstanpy.CmdStanModel(exe_file=executable).sample(
+                str(folder / "data.json"),
+                chains=len(starts),
+                parallel_chains=min(len(starts), 2 * jobs.CORES),
+                chain_ids=list(range(first_chain, first_chain + len(starts))),
+                seed=density.seed,  # the same as the density's, in case transformed data draw random numbers
+                inits=inits,
+                output_dir=folder,
+                sig_figs=17,
+                show_progress=False,
+                refresh=1_000_000,
+                **settings,
+            )
+            outcome.append(fit.draws().swapaxes(0, 1))
+        except Exception as error:
+            printed = "".join(path.read_text(errors="replace")[-2000:] for path in folder.glob("*.txt"))
+            causes = re.findall(r"^(?:Exception: .*|Initialization .*failed.*)", printed, re.M)
+            crashed = "it crashed" if "Error during sampling" in str(error) else str(error)
+            outcome.append(ModelError(f"The sampler failed: {source.locate(causes[-1]) if causes else crashed}"))
+
+    executable = build.build(source).sampler
+    spans = density.layout.parameters.items()
+    inits = [
+        {name: density.shaped(name, row[span.start : span.stop], as_objects=True) for name, span in spans}
+        for row in values
+    ]
+    with tempfile.TemporaryDirectory(prefix="pymodels-") as name:
+        folder = Path(name)
+        (folder / "data.json").write_text(density.json)
+        thread = threading.Thread(target=run)
+        _running.add(folder)
+        try:
+            thread.start()
+            _watch(folder, thread)
+        finally:
+            _running.discard(folder)
+    if isinstance(draws := outcome[0], ModelError):
+        raise draws
+    count = width(density.layout.parameters)
+    points = density.recover(draws[:, :, len(STATISTICS) : len(STATISTICS) + count].reshape(-1, count), rng)
+    statistics = {name: draws[:, :, column].copy() for column, name in enumerate(STATISTICS.values())}
+    return Chains(points.reshape(*draws.shape[:2], -1), statistics)

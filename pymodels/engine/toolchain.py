@@ -1,0 +1,138 @@
+"""Find a usable CmdStan, or install a private one with its compiler."""
+
+import asyncio
+import os
+import re
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from pymodels import progress
+from pymodels.engine import cache, jobs
+from pymodels.errors import ToolchainError
+
+OLDEST = (2, 37)
+PACKAGE = "cmdstan=2.39"
+_SUPPLY = (
+    f"To supply one, set CMDSTAN to a built CmdStan {OLDEST[0]}.{OLDEST[1]} or later, with make and a C++ compiler"
+    " on PATH, or run `pymodels doctor --install` once with a network."
+)
+# CmdStan's makefile knows the flags; running the compiler ourselves keeps every product out of its folder.
+_RECIPE = (
+    "$(info compile=$(COMPILE.cpp))$(info link=$(LINK.cpp))$(info main=$(CMDSTAN_MAIN_O))"
+    "$(info libraries=$(LDLIBS) $(SUNDIALS_TARGETS) $(MPI_TARGETS) $(TBB_TARGETS))\npymodels-recipe: ;\n"
+)
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """A CmdStan folder and the commands that compile and link, to be run from it."""
+
+    folder: Path
+    version: str
+    compile: list[str]
+    link: list[str]
+    main: str
+    libraries: list[str]
+
+    @property
+    def stanc(self) -> Path:
+        return self.folder / "bin" / "stanc"
+
+    @property
+    def identity(self) -> str:
+        return repr(self)
+
+
+def _version(folder: Path) -> tuple[int, ...]:
+    makefile = folder / "makefile"
+    found = makefile.is_file() and re.search(r"^CMDSTAN_VERSION := (\d+)\.(\d+)\.(\d+)", makefile.read_text(), re.M)
+    return tuple(map(int, found.groups())) if found else ()
+
+
+@lru_cache
+def _inspect(folder: Path) -> Toolchain:
+    version = _version(folder)
+    if version < OLDEST or not (folder / "bin" / "stanc").is_file():
+        raise ToolchainError(f"{folder} is not a built CmdStan {OLDEST[0]}.{OLDEST[1]} or later")
+    environment = {name: value for name, value in os.environ.items() if name not in ("MAKEFLAGS", "MFLAGS")}
+    prefix, activation = folder.parent.parent, ""
+    if (prefix / "conda-meta").is_dir():  # conda's compiler has a prefixed name and flags of its own
+        environment = {"CONDA_PREFIX": str(prefix), "PATH": f"{prefix / 'bin'}{os.pathsep}{os.defpath}"}
+        activation = 'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done >/dev/null; '
+    script = activation + 'printf %s "$0" | make -s -f makefile -f - pymodels-recipe'
+    answer = jobs.run(["bash", "-c", script, _RECIPE], cwd=folder, env=environment)
+    recipe = {key: shlex.split(words) for key, words in re.findall(r"^(\w+)=(.*)$", answer.stdout, re.M)}
+    compiler = shutil.which(recipe["compile"][0], path=environment.get("PATH")) if "compile" in recipe else None
+    if not compiler:
+        raise ToolchainError(f"{folder} needs make and a C++ compiler on PATH")
+    if not (folder / recipe["main"][0]).is_file():
+        raise ToolchainError(f"{folder} has not been built: run `make build` there")
+    compile_, link = ([compiler, *recipe[step][1:]] for step in ("compile", "link"))
+    return Toolchain(folder, ".".join(map(str, version)), compile_, link, recipe["main"][0], recipe["libraries"])
+
+
+async def _download(prefix: Path) -> None:
+    import rattler
+
+    downloads = prefix / "downloads"
+    records = await rattler.solve(
+        ["conda-forge"],
+        [PACKAGE],
+        gateway=rattler.Gateway(cache_dir=downloads / "index"),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    megabytes = sum(record.size or 0 for record in records) / 1e6
+    progress.say(f"Downloading CmdStan, make and a C++ compiler: {len(records)} packages, {megabytes:.0f} MB.")
+    await rattler.install(records, prefix, cache_dir=downloads, show_progress=sys.stderr.isatty())
+    shutil.rmtree(downloads)
+
+
+def _install(prefix: Path) -> list[str]:
+    if sys.platform == "win32" or re.search(r"\s", str(prefix)):
+        raise ToolchainError(
+            f"CmdStan cannot be installed in {prefix}: it needs Linux, WSL or macOS, and a path without spaces."
+            " Set PYMODELS_CACHE to such a folder."
+        )
+
+    async def download() -> None:
+        task, loop = asyncio.ensure_future(_download(prefix)), asyncio.get_running_loop()
+
+        def cancel() -> None:
+            loop.call_soon_threadsafe(task.cancel)
+
+        with jobs.stoppable(cancel):
+            await task
+
+    with progress.step(f"No usable CmdStan found. Installing {PACKAGE} from conda-forge in {prefix}"):
+        try:
+            jobs.parallel(asyncio.run, [download()])  # on a thread, since a notebook already runs an event loop
+        except Exception as error:  # rattler's errors share no base class
+            cause = str(error).splitlines()[0] if str(error) else type(error).__name__
+            raise ToolchainError(f"There is no CmdStan, and the download failed ({cause}). {_SUPPLY}") from None
+    return ["bin/cmdstan/bin/stanc", "bin/cmdstan/makefile", "bin/cmdstan/src/cmdstan/main.o", "bin/make"]
+
+
+@lru_cache
+def _users_own(named: str | None, home: Path) -> Toolchain | None:
+    installed = sorted((home / ".cmdstan").glob("cmdstan-*"), key=_version, reverse=True)
+    for folder in [Path(named), *installed] if named else installed:
+        try:
+            return _inspect(folder.absolute())
+        except ToolchainError as error:
+            progress.say(f"Passing over a CmdStan: {error}.")
+    return None
+
+
+def find() -> Toolchain | None:
+    """The first usable of $CMDSTAN, the newest in ~/.cmdstan, and the private one."""
+    own = _users_own(os.environ.get("CMDSTAN"), Path.home())
+    private = cache.location("toolchain", PACKAGE)
+    return own or (_inspect(private / "bin" / "cmdstan") if cache.intact(private) else None)
+
+
+def require() -> Toolchain:
+    return find() or _inspect(cache.ensure(cache.location("toolchain", PACKAGE), _install) / "bin" / "cmdstan")

@@ -1,0 +1,156 @@
+"""Bridge sampling (Meng & Wong 1996) with Warp-III symmetrisation (Meng & Schilling 2002) and Sobol points."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymodels.arrays import Floats, Gradient, LogDensity, log_mean_exp, spread
+from pymodels.errors import Refusal
+from pymodels.evidence import proposal as proposals
+from pymodels.evidence.proposal import Normals, Proposal
+
+REPLICATES = 16  # for each half of the draws
+_FIRST_POINTS = 32  # in each replicate
+_BATCHES = 20
+_BLOCK = 2**20  # coordinates held at once
+_STUDENT = 1.05  # two errors cover 95.4% although their own estimate has 30 degrees of freedom
+LEAST_OVERLAP, LARGEST_SE = 0.005, 0.2
+
+
+@dataclass(frozen=True)
+class Integral:
+    log_value: float
+    se: float
+    evaluations: int = 0
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Add points until the error is below `target_se` or the next step would pass `evaluations`."""
+
+    target_se: float = 1e-4
+    evaluations: int = 2**17
+    draws: int = 4000  # the most draws at which to evaluate the density
+
+
+def total(parts: Sequence[Integral]) -> Integral:
+    """The sum of independently estimated integrals."""
+    logs = np.array([part.log_value for part in parts])
+    log_total = float(np.logaddexp.reduce(logs))
+    se = np.linalg.norm(np.exp(logs - log_total) * [part.se for part in parts])
+    return Integral(log_total, float(se), sum(part.evaluations for part in parts))
+
+
+class SobolSide:
+    """Log ratios of the symmetrised density to the proposal, at the proposal's points: (replicates, points)."""
+
+    def __init__(self, log_density: LogDensity, proposal: Proposal, rng: np.random.Generator) -> None:
+        self._log_density, self._proposal = log_density, proposal
+        self._normals = Normals(len(proposal.centre), REPLICATES, rng)
+        self.ratios = np.empty((REPLICATES, 0))
+
+    def grow(self, points: int) -> None:
+        centre, blocks = self._proposal.centre, [self.ratios]
+        most = 2 ** int(np.log2(_BLOCK / REPLICATES / len(centre)))
+        remaining = points - self.ratios.shape[1]
+        while remaining > 0:
+            count = min(remaining, most)
+            offsets, log_proposal = self._proposal.offsets(self._normals.take(count).reshape(-1, len(centre)))
+            values = self._log_density(np.concatenate([centre + offsets, centre - offsets])).reshape(2, -1)
+            if (values == np.inf).any():
+                raise Refusal("The density is infinite at some points, so its integral cannot be estimated.")
+            blocks.append((np.logaddexp(*values) - np.log(2) - log_proposal).reshape(REPLICATES, count))
+            remaining -= count
+        self.ratios = np.concatenate(blocks, axis=1)
+
+
+def _relative_variance(batch_means: Floats) -> float:
+    return float(batch_means.var(ddof=1) / len(batch_means) / batch_means.mean() ** 2)
+
+
+def _solve(at_draws: Floats, at_points: Floats) -> tuple[float, float, float]:
+    """The log integral, its variance and the overlap, from the log ratios on both sides."""
+    shift = np.median(at_draws)
+    draws, points = (np.exp(np.minimum(ratios - shift, 300)) for ratios in (at_draws, at_points))
+    if not points.any():
+        return np.nan, np.inf, 0.0
+    edges = np.linspace(0, len(draws), _BATCHES + 1).astype(int)
+    value, weight = 1.0, len(draws) / (len(draws) + 4 * points.size)
+    for _ in range(2):
+        for _ in range(200):
+            upper = points / (weight * points + (1 - weight) * value)
+            lower = 1 / (weight * draws + (1 - weight) * value)
+            value, previous = upper.mean() / lower.mean(), value
+            if abs(value / previous - 1) < 1e-8:
+                break
+        of_points = _relative_variance(upper.mean(axis=1))
+        of_draws = _relative_variance(np.add.reduceat(lower, edges[:-1]) / np.diff(edges))
+        # The best weights follow each side's effective size, and Sobol points count for many times their number.
+        sizes = [
+            terms.var() / terms.mean() ** 2 / max(variance, 1e-300) + 1
+            for terms, variance in ((lower, of_draws), (upper, of_points))
+        ]
+        weight = float(np.clip(sizes[0] / sum(sizes), 1e-3, 0.5))
+    return shift + np.log(value), of_points + of_draws, float(np.mean(value / np.maximum(draws, value)))
+
+
+def _steps(effort: Effort, sides: int) -> list[int]:
+    """Points a replicate at each look. Few looks keep the stopping rule from favouring lucky errors."""
+    last = max(int(np.log2(max(effort.evaluations / (2 * sides * REPLICATES), _FIRST_POINTS))), 0)
+    first = int(np.log2(_FIRST_POINTS))
+    return [2**power for power in sorted({*range(first, last - 1, 2), last})]
+
+
+def bridge(
+    log_density: LogDensity,
+    draws: Floats,
+    rng: np.random.Generator,
+    effort: Effort = Effort(),  # noqa: B008  (frozen)
+    gradient: Gradient | None = None,
+) -> Integral:
+    """The log integral of a density, from its MCMC draws (chain, draw, coordinate).
+
+    Each half of the draws fits the proposal for the other half, so that no draw is used twice in one estimate.
+    """
+    d = draws.shape[2]
+    halves = [half.reshape(-1, d) for half in np.array_split(draws, 2, axis=1)]
+    halves = [half[spread(len(half), max(effort.draws // 2, 20 * d))] for half in halves]
+    evaluated = [gradient(half) if gradient and d > 5 else (log_density(half), None) for half in halves]
+    if not all(np.isfinite(values).all() for values, _ in evaluated):
+        raise Refusal("The density is not finite at some of the draws.")
+    at_draws, sides = [], []
+    for used, other in ((0, 1), (1, 0)):
+        proposal = proposals.fit(halves[other], *evaluated[other])
+        symmetrised = np.logaddexp(evaluated[used][0], log_density(2 * proposal.centre - halves[used])) - np.log(2)
+        at_draws.append(symmetrised - proposal.log_density_at(proposal.squared_radius(halves[used])))
+        sides.append(SobolSide(log_density, proposal, rng))
+    for points in _steps(effort, len(sides)):
+        for side in sides:
+            side.grow(points)
+        logs, variances, overlaps = np.array([_solve(at_draws[i], sides[i].ratios) for i in (0, 1)]).T
+        se = _STUDENT * np.sqrt(variances.sum()) / 2
+        if se <= effort.target_se:
+            break
+    if not (overlaps.min() >= LEAST_OVERLAP and se <= LARGEST_SE):
+        raise Refusal(
+            f"Poor overlap: the proposal shares {overlaps.min():.1%} of its mass with the draws, too little for a"
+            " reliable integral. Take more draws, or write the model so that its parameters are nearer to normal."
+        )
+    return Integral(float(logs.mean()), float(se), 2 * sum(side.ratios.size for side in sides))
+
+
+def around_mode(
+    log_density: LogDensity, point: Floats, covariance: Floats, rng: np.random.Generator, effort: Effort
+) -> Integral | None:
+    """Importance sampling around the Laplace fit, with no draws. None unless its diagnostics vouch for it."""
+    side = SobolSide(log_density, proposals.around_mode(point, covariance), rng)
+    for points in _steps(effort, 1)[1:]:
+        side.grow(points)
+        log_value = float(log_mean_exp(side.ratios))
+        weights = np.exp(side.ratios - log_value)
+        se = _STUDENT**2 * np.sqrt(_relative_variance(weights.mean(axis=1)))
+        # Weights that stay within a small multiple of their mean leave no room for mass that the points missed.
+        if se <= effort.target_se and weights.max() < 8:
+            return Integral(log_value, float(se), 2 * weights.size)
+    return None

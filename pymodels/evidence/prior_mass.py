@@ -1,0 +1,145 @@
+"""The integral of a prior as it was written: by quadrature where it factorises, by bridge sampling where not."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymodels.arrays import Floats, Gradient, Ints, LogDensity
+from pymodels.errors import Refusal
+from pymodels.evidence import quadrature, structure
+from pymodels.evidence.bridge import Effort, Integral, bridge
+from pymodels.names import quoted
+
+_DRAWS = 2000
+_MOST_DOUBT = 0.05
+
+
+@dataclass(frozen=True)
+class WrittenPrior:
+    """An unnormalised density on the unconstrained scale."""
+
+    log_density: LogDensity
+    gradient: Gradient
+    labels: Sequence[str]  # the parameter of each coordinate
+    sample: Callable[[Ints], Floats]  # MCMC draws (chain, draw, coordinate) that have converged in these coordinates
+    values: Callable[[Floats], Floats] = lambda points: points  # each coordinate on its parameter's own scale
+    faithful: quadrature.Faithful = lambda points: abs(points).max(axis=1) < 1e100
+
+    def names(self, coordinates: Ints) -> str:
+        return quoted(dict.fromkeys(self.labels[index] for index in coordinates))
+
+
+@dataclass(frozen=True)
+class PriorMass:
+    integral: Integral
+    draws: Floats
+
+
+def improper(names: str) -> Refusal:
+    return Refusal(
+        f"The prior of {names} is missing or improper: it has no finite integral, so the evidence does not exist."
+        " Give it a proper prior. If all the models share it, as_written=True (--as-written) gives their Bayes factors."
+    )
+
+
+def _block(
+    prior: WrittenPrior,
+    log_density: LogDensity,
+    base: Floats,
+    block: Ints,
+    draws: Floats,
+    rng: np.random.Generator,
+    effort: Effort,
+) -> Integral:
+    """The integral over some coordinates, with the others held at the base point."""
+
+    def embed(points: Floats) -> Floats:
+        full = np.tile(base, (len(points), 1))
+        full[:, block] = points
+        return full
+
+    def gradient(points: Floats) -> tuple[Floats, Floats]:
+        heights, slopes = prior.gradient(embed(points))
+        return heights, slopes[:, block]
+
+    plain = log_density is prior.log_density
+    try:
+        return bridge(lambda part: log_density(embed(part)), draws[:, :, block], rng, effort, gradient if plain else None)
+    except Refusal as refusal:
+        raise Refusal(f"The mass of the prior of {prior.names(block)} cannot be established. {refusal}") from None
+
+
+def _factorises(
+    log_density: LogDensity, base: Floats, groups: list[Ints], draws: Floats, walls: dict[int, Floats], scale: Floats
+) -> bool:
+    """Gradients do not show a reject() or an `if` that ties parameters together; draws and walls do."""
+    for axis, positions in walls.items():
+        beyond = np.repeat(draws[:64], len(positions), axis=0)
+        beyond[:, axis] = np.tile(positions, 64)
+        if np.isfinite(log_density(beyond)).any():
+            return False
+    reach = np.maximum(8, 1000 * scale * (scale > 2))  # further out, rounding can break an exact factorisation
+    near = np.where(abs(draws - base) < reach, draws, base)
+    if not np.isfinite(log_density(near)).all():
+        return False
+    near = near[: max(8, 4000 // len(groups))]
+    at_base = log_density(base[None])[0]
+    expected = np.full(len(near), at_base)
+    parts = np.tile(base, (len(groups), len(near), 1))
+    for part, group in zip(parts, groups, strict=True):
+        part[:, group] = near[:, group]
+    expected += (log_density(parts.reshape(-1, len(base))).reshape(len(groups), -1) - at_base).sum(axis=0)
+    return bool(np.allclose(log_density(near), expected, rtol=1e-7, atol=1e-3))
+
+
+def measure(prior: WrittenPrior, points: Floats, rng: np.random.Generator, effort: Effort) -> PriorMass:
+    """`points` lie where the prior is positive, and show each coordinate's scale: posterior draws serve."""
+    with np.errstate(all="ignore"):
+        return _measure(prior, points[rng.permutation(len(points))[:200]], rng, effort)
+
+
+def _measure(prior: WrittenPrior, points: Floats, rng: np.random.Generator, effort: Effort) -> PriorMass:
+    log_density, d = prior.log_density, points.shape[1]
+    links = structure.links_by_gradient(prior.gradient, points)
+    changes: list[structure.Uncentring] = []
+    while len(changes) < 6 and (change := structure.uncentre(log_density, prior.values, points, links, rng)):
+        changes.append(change)
+        log_density, points = change.wrap(log_density), change.inverse(points)
+        links |= links[:, change.leaves].astype(float) @ links[change.leaves].astype(float) > 0
+        links[change.leaves] = links[:, change.leaves] = links[np.diag_indices(d)] = False
+        links = structure.links_by_value(log_density, points, links) if links.sum() * d < 1e6 else links
+    base = points[0].copy()
+    for change in changes:
+        base[change.leaves] = 0
+    axes = quadrature.Axes(base, np.maximum(points.std(axis=0), 1e3 * np.spacing(abs(base))))
+
+    # An axis along which the density does not fade makes the whole prior improper, however it is coupled.
+    beyond = quadrature.ends(log_density, prior.faithful, axes, np.arange(d))
+    if (endless := np.flatnonzero(~(beyond.log_mass < np.inf).all(axis=1))).size:
+        raise improper(prior.names(endless))
+
+    groups = structure.components(links)
+    alone = np.array([group[0] for group in groups if len(group) == 1], dtype=np.int64)
+    blocks = [group for group in groups if len(group) > 1]
+    own_ends = quadrature.Ends(beyond.reach[alone], beyond.log_mass[alone], beyond.log_doubt[alone])
+    lines = quadrature.integrate(log_density, axes, alone, own_ends) if len(alone) else []
+    if doubtful := [axis for axis, line in zip(alone, lines, strict=True) if not line.se < _MOST_DOUBT]:
+        raise improper(prior.names(np.array(doubtful)))
+    chains = prior.sample(np.concatenate(blocks)) if blocks else np.tile(base, (1, _DRAWS, 1))
+    draws = rng.permutation(chains.reshape(-1, d))[:_DRAWS]
+    for axis, line in zip(alone, lines, strict=True):
+        draws[:, axis] = line.quantile(rng.random(len(draws)))
+
+    walls = {axis: line.walls for axis, line in zip(alone, lines, strict=True) if len(line.walls)}
+    if len(groups) > 1 and not _factorises(log_density, base, groups, draws, walls, axes.scale):
+        chains = prior.sample(np.arange(d))
+        whole = _block(prior, prior.log_density, base, np.arange(d), chains, rng, effort)
+        return PriorMass(whole, rng.permutation(chains.reshape(-1, d))[:_DRAWS])
+
+    parts = [Integral(line.log_mass, line.se) for line in lines]
+    parts += [_block(prior, log_density, base, block, chains, rng, effort) for block in blocks]
+    log_mass = sum(part.log_value for part in parts) - (len(parts) - 1) * log_density(base[None])[0]
+    for change in reversed(changes):
+        draws = change.forward(draws)[0]
+    return PriorMass(Integral(float(log_mass), float(np.linalg.norm([part.se for part in parts]))), draws)

@@ -1,0 +1,109 @@
+"""A heavy-tailed elliptical proposal, and randomised Sobol points from it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg, special
+from scipy.stats import qmc
+
+from pymodels.arrays import Floats, log_mean_exp
+from pymodels.errors import Refusal
+
+_BITS = 32
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A normal whose squared radius s is stretched to expm1(s / tail), rescaled to leave s = d in place.
+
+    Its tails are those of a Student-t with `tail` degrees of freedom. Unlike the Student-t it needs
+    no extra Sobol dimension and no inverse gamma function.
+    """
+
+    centre: Floats
+    factor: Floats  # lower Cholesky factor of the scale matrix
+    tail: float
+
+    @property
+    def _stretch(self) -> float:
+        return len(self.centre) / np.expm1(len(self.centre) / self.tail)
+
+    def _log_density(self, s: Floats, stretched: Floats) -> Floats:
+        d = len(self.centre)
+        constant = np.log(self.tail) - 0.5 * d * np.log(2 * np.pi) - np.log(np.diag(self.factor)).sum()
+        return constant - 0.5 * s + (0.5 * d - 1) * np.log(s / stretched) - np.log(self._stretch + stretched)
+
+    def squared_radius(self, points: Floats) -> Floats:
+        white = linalg.solve_triangular(self.factor, (points - self.centre).T, lower=True, check_finite=False)
+        return np.einsum("ij,ij->j", white, white) + 1e-300
+
+    def log_density_at(self, squared_radius: Floats) -> Floats:
+        return self._log_density(self.tail * np.log1p(squared_radius / self._stretch), squared_radius)
+
+    def offsets(self, normals: Floats) -> tuple[Floats, Floats]:
+        """Offsets from the centre made from standard normal points, and their log densities."""
+        s = np.einsum("ij,ij->i", normals, normals)
+        stretched = self._stretch * np.expm1(s / self.tail)
+        return (normals @ self.factor.T) * np.sqrt(stretched / s)[:, None], self._log_density(s, stretched)
+
+
+def _geometric_mean(covariance: Floats, precision: Floats) -> Floats:
+    """The geometric mean of a covariance and the inverse of a precision."""
+    factor = np.linalg.cholesky(covariance)
+    values, vectors = np.linalg.eigh(factor.T @ precision @ factor)
+    half = factor @ vectors * np.clip(values, 0.01, 100) ** -0.25
+    return half @ half.T
+
+
+def fit(draws: Floats, log_densities: Floats, gradients: Floats | None = None) -> Proposal:
+    """The proposal for these draws. Gradients cancel most of the noise in a covariance of many dimensions."""
+    count, d = draws.shape
+    centre, covariance = draws.mean(axis=0), np.atleast_2d(np.cov(draws.T))
+    shrinkage = min(1, (d / count) ** 2)
+    covariance = (1 - shrinkage) * covariance + shrinkage * np.diag(np.diag(covariance))
+    try:
+        if gradients is not None and np.isfinite(gradients).all() and count > 2 * d:
+            covariance = _geometric_mean(covariance, np.cov(gradients.T))
+            shift = covariance @ gradients.mean(axis=0)
+            if shift @ gradients.mean(axis=0) < 20 * d / count:  # at a hard wall, the mean gradient is not zero
+                centre = centre + shift
+        base = Proposal(centre, np.linalg.cholesky(covariance), 1.0)
+    except np.linalg.LinAlgError:
+        raise Refusal("The draws do not vary in every direction, so no proposal can overlap them.") from None
+    radii = base.squared_radius(draws)
+
+    def weight_variance(shape: tuple[float, float]) -> float:
+        tail, scale = shape
+        log_proposal = replace(base, tail=tail).log_density_at(radii / scale**2) - d * np.log(scale)
+        log_weights = log_densities - log_proposal
+        return float(log_mean_exp(np.minimum(log_weights, np.partition(log_weights, -3)[-3])))
+
+    # Sobol points gain most from an integrand that fades at the edges of the cube, so even the lightest tail is heavy.
+    tails = max(_lightest_tail(d), 3) / np.array([1, 2, 4])
+    scales = np.sqrt(np.median(radii) / d) * (1 + np.array([0, 0.25, 0.5]) / d**0.5)
+    tail, scale = min(((tail, scale) for tail in tails for scale in scales), key=weight_variance)
+    return Proposal(centre, base.factor * scale, float(tail))
+
+
+def _lightest_tail(d: int) -> float:
+    return 8 + 2 * d
+
+
+def around_mode(point: Floats, covariance: Floats) -> Proposal:
+    return Proposal(point, np.linalg.cholesky(covariance) * (1 + 0.4 / len(point) ** 0.5), _lightest_tail(len(point)) / 2)
+
+
+class Normals:
+    """Replicates of one scrambled Sobol sequence, each with a random digital shift, as standard normals.
+
+    Given the scramble the replicates are independent and unbiased, so their spread is an honest error.
+    """
+
+    def __init__(self, d: int, replicates: int, rng: np.random.Generator) -> None:
+        self._sequence = qmc.Sobol(d, bits=_BITS, rng=rng)
+        self._shifts = rng.integers(2**_BITS, size=(replicates, 1, d), dtype=np.uint32)
+
+    def take(self, count: int) -> Floats:
+        """The next `count` points of every replicate: (replicates, count, d)."""
+        digits = (self._sequence.random(count) * 2.0**_BITS).astype(np.uint32)
+        return special.ndtri(((digits ^ self._shifts) + 0.5) * 2.0**-_BITS)

@@ -1,0 +1,59 @@
+"""Where the bundled files are, and how users' files are read and written."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pymodels.errors import InputError
+
+type PathLike = str | os.PathLike[str]
+
+_PACKAGE = Path(__file__).parent
+_ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parent
+STAN = _ROOT / "stan"
+DATA = _ROOT / "data"
+
+
+def read_text(path: PathLike, encoding: str = "utf-8-sig", advice: str = "") -> str:
+    try:
+        return Path(path).read_text(encoding=encoding)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (UnicodeError, LookupError):
+        raise InputError(f"{path} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8{advice}.") from None
+
+
+def check_writable(path: PathLike) -> None:
+    """Fail now, so that a long run is not lost to a mistyped folder."""
+    if Path(path).is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder.")
+    if not os.access(Path(path).absolute().parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: its folder is missing or read-only.")
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """A scratch path that replaces `path` only once the block has written all of it."""
+    check_writable(path)
+    target = Path(path).resolve()
+    scratch = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        scratch.touch()
+        if target.exists():
+            scratch.chmod(target.stat().st_mode)
+        yield scratch
+        with scratch.open("rb") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> Path:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+    return Path(path)

@@ -1,0 +1,22 @@
+#include functions/priors.stan
+#include functions/noise.stan
+
+// Turns G - 1 effects into G deviations whose mean over the observations is zero. The map is orthogonal
+// (Helmert's), so no group is special; with two groups, the second lies `effects[1]` above the first.
+vector deviations(array[] real effects, data vector share) {
+  vector[rows(share)] d = zeros_vector(rows(share));
+  real running = 0;
+  for (k in 1 : size(effects)) {
+    d[k + 1] = running + effects[k] * sqrt((k + 1.0) / (2 * k));
+    running += (d[k + 1] - running) / (k + 1);
+  }
+  return d - dot_product(share, d);
+}
+
+// The prior of one effect, or the multivariate Cauchy of several, which share one unknown scale.
+real effects_lpdf(array[] real effects, data vector prior) {
+  int K = size(effects);
+  if (K == 1) return prior_lpdf(effects | prior);
+  return lgamma(0.5 * (K + 1)) - K * log(prior[3])
+         - 0.5 * (K + 1) * (log(pi()) + log1p(dot_self(to_vector(effects)) / square(prior[3])));
+}

@@ -1,0 +1,45 @@
+// Noise around a location: 1 normal, 2 Student-t, 3 lognormal. For lognormal noise the location is that of log y.
+// Every density is a density of y itself. data.stan describes the cells.
+
+real normal_constant(data array[] vector cells, int noise) {
+  return -0.5 * log(2 * pi()) * sum(cells[2]) - (noise == 3 ? dot_product(cells[2], cells[1]) : 0);
+}
+
+real noisy_lpdf(data array[] vector cells, vector location, real sigma, array[] real nu, int noise) {
+  if (noise == 2) return student_t_lpdf(cells[1] | nu[1], location, sigma);
+  return normal_constant(cells, noise) - sum(cells[2]) * log(sigma)
+         - 0.5 * (dot_self(cells[3] .* (cells[1] - location)) + sum(cells[4])) / square(sigma);
+}
+
+real noisy_lpdf(data array[] vector cells, vector location, vector sigma, array[] real nu, int noise) {
+  if (noise == 2) return student_t_lpdf(cells[1] | nu[1], location, sigma);
+  return normal_constant(cells, noise) - dot_product(cells[2], log(sigma))
+         - 0.5 * sum((cells[2] .* square(cells[1] - location) + cells[4]) ./ square(sigma));
+}
+
+// Each observation's log density but for -log(sigma), from its standardised residual.
+vector residual_log_lik(vector y, vector z, array[] real nu, int noise) {
+  if (noise == 2) return student_t_lpdf(0 | nu[1], 0, 1) - 0.5 * (nu[1] + 1) * log(1 + square(z) / nu[1]);
+  if (noise == 3) return -0.5 * log(2 * pi()) - 0.5 * square(z) - log(y);
+  return -0.5 * log(2 * pi()) - 0.5 * square(z);
+}
+
+vector noisy_log_lik(vector y, vector location, real sigma, array[] real nu, int noise) {
+  return residual_log_lik(y, ((noise == 3 ? log(y) : y) - location) / sigma, nu, noise) - log(sigma);
+}
+
+vector noisy_log_lik(vector y, vector location, vector sigma, array[] real nu, int noise) {
+  return residual_log_lik(y, ((noise == 3 ? log(y) : y) - location) ./ sigma, nu, noise) - log(sigma);
+}
+
+vector noisy_rng(vector location, vector sigma, array[] real nu, int noise) {
+  vector[rows(location)] y;
+  for (i in 1 : rows(y)) {  // Stan's vectorised generators crash on empty vectors
+    y[i] = location[i] + sigma[i] * (noise == 2 ? student_t_rng(nu[1], 0, 1) : std_normal_rng());
+  }
+  return noise == 3 ? exp(y) : y;
+}
+
+vector noisy_rng(vector location, real sigma, array[] real nu, int noise) {
+  return noisy_rng(location, rep_vector(sigma, rows(location)), nu, noise);
+}

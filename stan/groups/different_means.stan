@@ -1,0 +1,33 @@
+// Each group has its own mean. They share one sd.
+functions {
+  #include functions/groups.stan
+}
+data {
+  #include data.stan
+  vector[9] prior_mu;
+  vector[9] prior_sigma;
+  vector[9] prior_nu;
+}
+parameters {
+  array[G] real free_mu;
+  real free_sigma;
+  array[noise == 2] real free_nu;
+}
+transformed parameters {
+  array[G] real mu = on_support_jacobian(free_mu, prior_mu);
+  real sigma = on_support_jacobian(free_sigma, prior_sigma);
+  array[noise == 2] real nu = on_support_jacobian(free_nu, prior_nu);
+  vector[G] means = to_vector(mu);
+}
+model {
+  mu ~ prior(prior_mu);
+  sigma ~ prior(prior_sigma);
+  nu ~ prior(prior_nu);
+  if (!prior_only) {
+    cells ~ noisy(means[cell_group], sigma, nu, noise);
+  }
+}
+generated quantities {
+  vector[N] log_lik = noisy_log_lik(y, means[group], sigma, nu, noise);
+  vector[M] y_rep = noisy_rng(means[group_rep], sigma, nu, noise);
+}
