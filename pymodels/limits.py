@@ -3,13 +3,15 @@
 from pymodels.errors import InputError
 
 LIMITS = {
-    "bytes in a table": 1_000_000_000,
-    "rows": 10_000_000,
+    "bytes in a table": 500_000_000,
+    "rows": 5_000_000,
+    "cells": 50_000_000,
     "columns": 20_000,
     "groups": 500,
     "parameters": 2_000,
     "pairs of groups": 5_000,
-    "draws a chain": 1_000_000,
+    "draws": 4_000_000,
+    "chains": 64,
 }
 
 

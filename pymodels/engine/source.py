@@ -32,6 +32,13 @@ def _outline(code: str, opening: str = "([{", closing: str = ")]}") -> str:
     return "".join(kept)
 
 
+def _heads_blanked(code: str) -> str:
+    """The code without the conditions of its loops and branches."""
+    for head in re.finditer(r"\b(?:for|if|while)\s*\(\s*\)", _outline(code, "(", ")")):
+        code = code[: head.start()] + head[0] + code[head.end() :]
+    return code
+
+
 def _flatten(path: Path, search: list[Path], within: tuple[Path, ...]) -> Iterator[tuple[str, str, int]]:
     if path.resolve() in within:
         raise InputError(f"{path.name} includes itself.")
@@ -94,14 +101,23 @@ class Source:
                 found |= dict.fromkeys(re.findall(r"\w+", parts[2]), " ".join(parts[1].split()))
         return found
 
-    def variates(self) -> list[str]:
-        """The data variables that the program gives a distribution, in order of appearance."""
-        code = self.body("transformed parameters") + self.body("model") + self.body("generated quantities")
-        sides = re.findall(r"_lu?p[dm]f\s*\(([^|;]*)\|", code) + re.findall(r"([^;{}]*)~", code)
-        sides = [re.sub(r"\b(?:for|if|while)\s*\(.*?\)\s", "", side, flags=re.S) for side in sides]
-        names = [name for side in sides for name in re.findall(r"\w+", _outline(side, "[", "]"))]
-        data = self.declared("data")
-        return list(dict.fromkeys(name for name in names if name in data))
+    def sides(self, code: str | None = None) -> list[str]:
+        """The expressions that some code, by default the whole program, gives a distribution; indices are blanked."""
+        if code is None:
+            code = self.body("transformed parameters") + self.body("model") + self.body("generated quantities")
+        sides = re.findall(r"_lu?p[dm]f\s*\(([^|;~]*?)(?:\||\)\s*[;+])", code) + re.findall(r"([^;{}]*)~", code)
+        sides = [re.sub(r"\b(?:(?:for|if|while)\s*\(\s*\)|else\b)", "", _heads_blanked(side)) for side in sides]
+        return [re.sub(r"[][\s]", "", _outline(side, "[", "]")) for side in sides]
+
+    def variates(self, code: str | None = None, block: str = "data") -> list[str]:
+        """The variables of a block that are given a distribution, in order of declaration."""
+        names = {name for side in self.sides(code) for name in re.findall(r"\w+", side)}
+        return [name for name in self.declared(block) if name in names]
+
+    def statements(self) -> list[tuple[str, str]]:
+        """For each switch of `with_switches`: the statement's place and its code."""
+        places = [(self.origins[self.text.count("\n", 0, first)], parts) for first, _, parts in self._terms()]
+        return [(f"{file}, line {line}", _NOT_CODE.sub(_blank, part)) for (file, line), parts in places for part in parts]
 
     def includes(self, file: str) -> bool:
         return any(origin == file for origin, _ in self.origins)

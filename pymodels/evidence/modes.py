@@ -124,6 +124,11 @@ def climb(log_density: LogDensity, gradient: Gradient, starts: Floats, known: Se
     return sorted(modes, key=lambda mode: -mode.log_mass)
 
 
+def merged(known: Sequence[Mode], found: Sequence[Mode]) -> list[Mode]:
+    new = [mode for mode in found if all(other.squared_distance(mode.point[None])[0] >= 0.25 for other in known)]
+    return sorted([*known, *new], key=lambda mode: -mode.log_mass)
+
+
 def separated(log_density: LogDensity, first: Floats, second: Floats) -> bool:
     """Whether a valley lies on the line between two points."""
     heights = log_density(np.linspace(first, second, 33))
@@ -139,6 +144,10 @@ def significant(log_density: LogDensity, modes: Sequence[Mode]) -> list[Mode]:
         ):
             kept.append(mode)
     return kept
+
+
+def distinct_smooth(log_density: LogDensity, modes: Sequence[Mode]) -> list[Mode]:
+    return significant(log_density, [mode for mode in modes if mode.smooth])
 
 
 def survey(log_density: LogDensity, gradient: Gradient, candidates: Floats, starts: int) -> list[Mode]:

@@ -39,7 +39,7 @@ array[] real on_support_jacobian(array[] real free, data vector prior) {
   return on_support_jacobian(free, prior, 1.0);
 }
 
-// The normalised density of a value that on_support_jacobian produced.
+// The normalised density.
 // The formulas are spelled out because Stan's own take several times as long to compile.
 real prior_lpdf(real v, data vector prior) {
   real family = prior[1];
@@ -47,6 +47,7 @@ real prior_lpdf(real v, data vector prior) {
   real b = prior[3];
   real c = prior[4];
   real density;
+  if (v < prior[5] || v > prior[6]) return negative_infinity();
   if (family == 1) density = -log(b - a);                                                       // uniform
   else if (family == 2) density = -log(v) - log(log(b / a));                                    // log_uniform
   else if (family == 3) density = -0.5 * square((v - a) / b) - log(b * sqrt(2 * pi()));         // normal

@@ -1,0 +1,189 @@
+"""compare, and its result."""
+
+import html
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymodels import fitting, preparing, progress, ranking, wording
+from pymodels.engine import jobs
+from pymodels.errors import InputError, ModelError, Refusal
+from pymodels.files import PathLike
+from pymodels.fit import Fit
+from pymodels.names import lookup
+from pymodels.observations import Observations
+from pymodels.options import Options
+from pymodels.problem import Problem
+from pymodels.tables import export
+
+
+def compare(models: Any = None, data: object = None, *, prior_odds: Any = None, **options: Any) -> "Comparison":
+    """Fit models to the same observations, and weigh them against each other.
+
+    `models` are Models, zoo names, paths of Stan files or finished Fits; with none, a set that suits the data.
+    `data` is a DataFrame, a dict, an array or the path of a table.
+    Choose from it with `x`, `y`, `by`, `columns`, `groups`, `pair`, `paired`, `null_value`, `missing` and `case`.
+    The other options are `priors`, `seed`, `chains`, `draws`, `target_se`, `timeout`, `stan_data` and `as_written`.
+    """
+    if data is None and isinstance(models, pd.DataFrame | Mapping | np.ndarray):
+        models, data = None, models
+    chosen, items = Options.of(options), preparing.listed(models)
+    done = [item for item in items if isinstance(item, Fit)]
+    to_fit = preparing.resolve([item for item in items if not isinstance(item, Fit)], chosen)
+    problems = preparing.prepare(to_fit, data, chosen) if to_fit or not done else []
+    later = (problem.model.name for problem in problems)
+    names = [item.name if isinstance(item, Fit) else next(later) for item in items] or list(later)
+    preparing.check_names(names)
+    ranking.log_prior_odds(names, prior_odds)
+    seen = {fit.name: fit.observations for fit in done} | {p.model.name: p.observations for p in problems}
+    _check_same({name: observations.fingerprint for name, observations in seen.items() if observations})
+    remarks = [] if items else [f"No models were named, so these were chosen for the data: {', '.join(names)}."]
+    for remark in remarks:
+        progress.say(remark)
+
+    def attempt(problem: Problem) -> Fit | ModelError:
+        try:
+            fit = fitting.run(problem, chosen.settings)
+        except ModelError as error:
+            return error
+        with progress.step(f"Scoring {fit.name}", after=2):
+            ranking.row(fit)
+        return fit
+
+    with jobs.job():
+        if problems:
+            fitting.compile_all(problems)
+        outcomes = dict(zip((p.model.name for p in problems), jobs.parallel(attempt, problems), strict=True))
+        outcomes |= {fit.name: fit for fit in done}
+        fits = {name: outcome for name in names if isinstance(outcome := outcomes[name], Fit)}
+        failures = {name: str(outcome) for name, outcome in outcomes.items() if name not in fits}
+        if not fits:
+            raise ModelError(" ".join(f"{name}: {reason}" for name, reason in failures.items()))
+        result = Comparison(fits, failures, ranking.log_prior_odds(names, prior_odds), remarks)
+        result.table  # noqa: B018  (while the workers are still up)
+    return result
+
+
+def _check_same(fingerprints: Mapping[str, str]) -> None:
+    first = next(iter(fingerprints), "")
+    for name, fingerprint in fingerprints.items():
+        if fingerprint != fingerprints[first]:
+            raise Refusal(
+                f"{first} and {name} were fitted to different observations. Each likelihood must be a density of the"
+                " same values in the same order, with a Jacobian if it transforms them."
+            )
+
+
+class Comparison:
+    """Made by `compare` or `load`. `failures` say why a model has no fit."""
+
+    def __init__(
+        self,
+        fits: Mapping[str, Fit],
+        failures: Mapping[str, str] | None = None,
+        log_prior_odds: Mapping[str, float] | None = None,
+        remarks: Sequence[str] = (),
+        results: dict[str, Any] | None = None,
+    ) -> None:
+        _check_same({name: fit.record.fingerprint for name, fit in fits.items()})
+        self.fits, self.failures, self.remarks = dict(fits), dict(failures or {}), list(remarks)
+        self.log_prior_odds = dict(log_prior_odds or dict.fromkeys([*self.fits, *self.failures], 0.0))
+        self.results = results or {}
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each model, the best first. Nothing is rounded."""
+        return ranking.build(self.fits, self.failures, self.log_prior_odds)
+
+    @property
+    def verdict(self) -> str:
+        return f"{wording.headline(self.table)} {wording.details(self.table)}".strip()
+
+    @property
+    def observations(self) -> Observations | None:
+        """As the model that knows most about them sees them."""
+        found = [fit.observations for fit in self.fits.values() if fit.observations]
+        return max(found, key=lambda data: (data.shape != "sample", data.y_name != "y"), default=None)
+
+    @property
+    def left_out(self) -> int:
+        """Rows that were not used, because a cell was empty."""
+        return self.observations.left_out if self.observations else 0
+
+    @property
+    def priors(self) -> dict[str, dict[str, str]]:
+        return {name: fit.priors for name, fit in self.fits.items()}
+
+    @property
+    def seed(self) -> int:
+        return next(iter(self.fits.values())).seed
+
+    def log_bayes_factor(self, model: object, against: object) -> tuple[float, float]:
+        """The log Bayes factor of one model against another, and its error."""
+        names = [lookup(getattr(item, "name", item), self.table.index, "model") for item in (model, against)]
+        if failed := [name for name in names if name in self.failures]:
+            raise ModelError(self.failures[failed[0]])
+        if names[0] == names[1]:
+            raise InputError("Name two different models.")
+        first, second = (self.fits[name].evidence() for name in names)
+        return first.log_z - second.log_z, float(np.hypot(first.se, second.se))
+
+    def sensitivity(self, parameters: Sequence[str] | None = None, factors: Sequence[float] | None = None) -> Any:
+        """The log Bayes factors against the width of the priors; by default those that the models do not share."""
+        from pymodels.widths import sensitivity
+
+        return sensitivity(self, parameters, factors)
+
+    def report(self, path: PathLike, **options: Any) -> Path:
+        """Write one self-contained HTML file. The options are `title`, `negligible`, `floor` and `x_range`."""
+        from pymodels.report import write
+
+        return write(self, path, **options)
+
+    def save(self, path: PathLike) -> Path:
+        """Write one netCDF file, which `pymodels.load` and plain ArviZ can open."""
+        from pymodels.saving import save
+
+        return save(self, path)
+
+    def to_csv(self, path: PathLike | None = None) -> str:
+        return export.deliver(export.to_csv(self.table), path)
+
+    def to_json(self, path: PathLike | None = None) -> str:
+        content = {
+            "verdict": self.verdict,
+            "table": self.table,
+            "observations": len(self.observations.y) if self.observations else None,
+            "left_out": self.left_out,
+            "priors": self.priors,
+            "log_prior_odds": self.log_prior_odds,
+            "seed": self.seed,
+            "remarks": self.remarks,
+        }
+        return export.deliver(export.to_json(content), path)
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [f"{name}: {note}" for name, note in self.table.note.items() if note]
+        if len(set(self.log_prior_odds.values())) > 1:
+            odds = ", ".join(f"{name} {wording.from_log(value)}" for name, value in self.log_prior_odds.items())
+            notes.append(f"Prior odds: {odds}.")
+        return notes
+
+    def _texts(self) -> tuple[list[str], list[str]]:
+        priors = [f"Priors of {name}: {wording.prior_line(priors)}" for name, priors in self.priors.items()]
+        return [f"{self.observations or 'Data as given'}. Seed {self.seed}.", *self.remarks], [wording.GUIDE, *priors, *self.notes]
+
+    def __repr__(self) -> str:
+        above, below = self._texts()
+        return "\n".join([*above, "", wording.readable(self.table).to_string(), "", *below, "", self.verdict])
+
+    def _repr_html_(self) -> str:
+        above, below = ("<br>".join(map(html.escape, lines)) for lines in self._texts())
+        table = wording.readable(self.table).to_html(border=0)
+        verdict = f"<p><b>{html.escape(self.verdict)}</b></p>"
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{above}</p>{table}<p><small>{below}</small></p>{verdict}</div>'

@@ -1,0 +1,95 @@
+"""From a problem to a fit."""
+
+import platform
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from pymodels import preparing, progress
+from pymodels.arrays import generator, spread
+from pymodels.engine import build, jobs, toolchain
+from pymodels.engine.density import to_json
+from pymodels.errors import Refusal
+from pymodels.evidence import modes as search
+from pymodels.fit import Fit, Record, Refused
+from pymodels.inference import normalising, posterior, variables
+from pymodels.inference.convergence import diagnose
+from pymodels.inference.ladder import DIVERGENT_SHARE
+from pymodels.inference.posterior import Posterior
+from pymodels.model import Model
+from pymodels.options import Options, Settings
+from pymodels.own import imported, separation
+from pymodels.problem import Problem
+
+
+@cache
+def _packages() -> dict[str, str]:
+    names = ("pymodels", "cmdstanpy", "arviz", "numpy", "scipy", "pandas", "bokeh")
+    return {"Python": platform.python_version(), **{name: version(name) for name in names}}
+
+
+def compile_all(problems: list[Problem]) -> None:
+    build.build_all(source for problem in problems for source in (problem.program, problem.sampled))
+
+
+def fit_one(model: Model, data: object, keywords: Mapping[str, Any], draws: Any = None) -> Fit:
+    options = Options.of(keywords)
+    (problem,) = preparing.prepare(preparing.resolve([model], options), data, options)
+    with jobs.job():
+        build.build_all([problem.program, problem.sampled] if draws is None else [problem.program])
+        return run(problem, options.settings, draws)
+
+
+def _adopt(problem: Problem, draws: Any, modes: list[search.Mode], rng: np.random.Generator) -> Posterior:
+    chains = imported.adopt(problem, draws, rng)
+    divergences = int(chains.statistics["diverging"].sum())
+    diagnostics = diagnose(chains.points, divergences, problem.density.labels, "made by the user", DIVERGENT_SHARE)
+    return Posterior(chains, diagnostics, modes)
+
+
+def run(problem: Problem, settings: Settings, draws: Any = None) -> Fit:
+    """Sample, unless there are `draws`. The programs must be compiled."""
+    name, shape = problem.model.name, (settings.chains, settings.draws)
+    with jobs.job(settings.timeout), progress.step(f"Fitting {name}", after=2), np.errstate(all="ignore"):
+        density, rng = problem.density, generator(problem.seed, name, "sampling")
+        modes, fallback = posterior.survey(problem, rng)
+        found = posterior.sample(problem, modes, fallback, shape, rng) if draws is None else _adopt(problem, draws, modes, rng)
+        if exact := problem.refined(np.concatenate([found.points[spread(len(found.points), 40)], *([mode.point] for mode in modes[:1])])):
+            return run(exact, settings)
+
+        results: dict[str, Any] = {}
+        if not (problem.in_zoo or problem.model.as_written):
+            key = f"prior_mass {settings.target_se!r}"
+            try:
+                effort = normalising.effort_for(problem, settings.target_se)
+                results[key] = normalising.measure_prior(problem, found.points, effort)
+            except Refusal as refusal:
+                results[key] = Refused(str(refusal))
+            else:  # the prior's draws show where else the posterior could have mass
+                more = search.survey(density, density.gradient, results[key].draws[:256], 2 if density.dimension > 25 else 8)
+                modes = search.merged(modes, more)
+                found = posterior.complete(problem, found, modes, shape, rng) if draws is None else found
+        if draws is not None and not found.diagnostics.problem and posterior.unvisited(density, found, modes):
+            found = found.failed("The posterior has a separate mode that these draws miss. Model.fit samples each mode.")
+
+        record = Record(
+            name=name,
+            description=problem.model.description,
+            family=getattr(problem, "family", ""),
+            noise=problem.model.noise,
+            source=problem.source.as_written,
+            program=problem.source.text,
+            priors=problem.priors,
+            stan_data="" if problem.in_zoo else to_json(problem.data),
+            observations=problem.observations,
+            y_variable=problem.y_variable,
+            fingerprint=separation.fingerprint(problem, found.points[0]),
+            settings=settings,
+            versions={**_packages(), "CmdStan": toolchain.require().version},
+            posterior=found,
+            notes=[*filter(None, [problem.note]), *variables.pressed(problem, found.points)],
+        )
+    return Fit(record, problem, results)

@@ -1,0 +1,50 @@
+"""Whether chains can be trusted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymodels.arrays import Floats
+
+LARGEST_R_HAT, LEAST_ESS = 1.01, 400
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """The worst over all parameters. `problem` is empty if the chains converged."""
+
+    r_hat: float
+    ess_bulk: float
+    ess_tail: float
+    divergences: int
+    draws: int
+    sampler: str  # how they were run
+    problem: str
+
+    @property
+    def converged(self) -> bool:
+        return not self.problem
+
+
+def diagnose(points: Floats, divergences: int, labels: list[str], sampler: str, divergent_share: float = 0) -> Diagnostics:
+    """Rank-normalised R-hat and effective sample sizes (Vehtari et al. 2021) of draws (chain, draw, coordinate)."""
+    from arviz_stats.base import array_stats
+
+    series = np.ascontiguousarray(np.moveaxis(points, 2, 0))
+    count, half = series[0].size, series.shape[2] // 2
+    if series.shape[1] == 1:
+        series = series[:, 0, : 2 * half].reshape(-1, 2, half)
+    with np.errstate(all="ignore"):
+        r_hat = np.nan_to_num(array_stats.rhat(series), nan=np.inf, posinf=np.inf)
+        bulk = np.nan_to_num(array_stats.ess(series))
+        tail = np.nan_to_num(array_stats.ess(series, method="tail", prob=(0.05, 0.95)))
+    ess, least = np.minimum(bulk, tail), min(LEAST_ESS, count / 10)
+    faults = []
+    if r_hat.max() > LARGEST_R_HAT:
+        faults.append(f"R-hat is {r_hat.max():.3f} for {labels[r_hat.argmax()]}")
+    if ess.min() < least:
+        faults.append(f"the effective sample size is {ess.min():.0f} for {labels[ess.argmin()]}")
+    if divergences > divergent_share * count:
+        faults.append(f"{divergences} transitions diverged")
+    problem = f"The chains did not converge: {', '.join(faults)}." if faults else ""
+    return Diagnostics(float(r_hat.max()), float(bulk.min()), float(tail.min()), divergences, count, sampler, problem)

@@ -1,0 +1,135 @@
+"""Run NUTS, with more care each time that it fails."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pymodels import progress
+from pymodels.arrays import Floats, Ints
+from pymodels.engine import sampler
+from pymodels.engine.density import Density
+from pymodels.engine.sampler import Chains
+from pymodels.engine.source import Source
+from pymodels.evidence import proposal
+from pymodels.evidence.modes import Mode
+from pymodels.inference.convergence import Diagnostics, diagnose
+
+DIVERGENT_SHARE = 0.001  # accepted only when no more care is possible
+
+
+class Rung(NamedTuple):
+    name: str
+    warmup: int
+    adapt_delta: float
+    thin: int = 1
+    max_treedepth: int = 10
+
+
+QUICK = Rung("started at the Laplace fit", 60, 0.8)
+RUNGS = (Rung("full warm-up", 1000, 0.9), Rung("careful", 300, 0.99, 2), Rung("very careful", 500, 0.999, 6, 12))
+
+
+@dataclass(frozen=True)
+class Run:
+    chains: Chains
+    diagnostics: Diagnostics
+
+
+def _near_normal(density: Density, mode: Mode, chains: int, rng: np.random.Generator) -> tuple[Floats, Floats] | None:
+    """Starts and a metric by importance sampling around the mode, if the posterior is close enough to normal."""
+    d = len(mode.point)
+    around = proposal.around_mode(mode.point, mode.covariance)
+    offsets, log_proposal = around.offsets(rng.normal(size=(512, d)))
+    log_weights = density(mode.point + offsets) - log_proposal
+    weights = np.exp(log_weights - log_weights.max())
+    weights /= weights.sum()
+    effective = 1 / (weights @ weights)
+    if not effective > 50:
+        return None
+    starts = mode.point + offsets[rng.choice(len(weights), chains, replace=chains > 20, p=weights)]
+    return starts, np.atleast_2d(np.cov(offsets.T, aweights=weights)) if effective > 30 * d else mode.covariance
+
+
+def _dispersed(density: Density, mode: Mode | None, fallback: Floats, chains: int, rng: np.random.Generator) -> Floats:
+    if mode is None:
+        return np.resize(fallback, (chains, density.dimension))
+    offsets = rng.normal(size=(chains, len(mode.point))) * np.sqrt(np.diag(mode.covariance))
+    if mode.smooth:
+        offsets = proposal.around_mode(mode.point, mode.covariance).offsets(rng.normal(size=offsets.shape))[0]
+    for _ in range(60):
+        fine = density(mode.point + offsets) > mode.log_density - 10 * len(mode.point) - 10
+        offsets[~fine] *= -0.5
+        if fine.all():
+            break
+    return mode.point + offsets
+
+
+def _metric(covariance: Floats, dense: bool) -> dict[str, Any]:
+    scale = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
+    if not dense:
+        return {"metric": "diag_e", "inv_metric": scale**2}
+    symmetric = (covariance + covariance.T) / 2 + 1e-10 * np.diag(scale**2)
+    return {"metric": "dense_e", "inv_metric": symmetric}
+
+
+def climb_ladder(
+    density: Density,
+    source: Source,
+    mode: Mode | None,
+    fallback: Floats,
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+    watched: Ints | None = None,
+    judge: Callable[[Run], Run] = lambda run: run,
+    give_up: Callable[[Run], bool] = lambda run: False,
+) -> Run:
+    """The first run that converges in the `watched` coordinates, or the last. `shape` is chains by draws.
+
+    Chains start near the mode, or at `fallback` if there is none.
+    """
+    (chains, draws), d = shape, density.dimension
+    watched = np.arange(d) if watched is None else watched
+    labels = [density.labels[index].removeprefix("free_") for index in watched]
+
+    def attempt(rung: Rung, starts: Floats, covariance: Floats | None, dense: bool, adapt: bool) -> Run:
+        # An empty window adapts the step size alone. Stan's own estimate of the metric adds a constant to every
+        # variance, which swamps those of a narrow posterior.
+        windows = {} if adapt else {"adapt_init_phase": 0, "adapt_metric_window": 0, "adapt_step_size": 0}
+        result = sampler.sample(
+            density,
+            source,
+            starts,
+            1 + int(rng.integers(10_000)) * 100,
+            rng,
+            iter_warmup=rung.warmup,
+            iter_sampling=draws * rung.thin,
+            thin=rung.thin,
+            adapt_delta=rung.adapt_delta,
+            max_treedepth=rung.max_treedepth,
+            **windows,
+            **({} if covariance is None else _metric(covariance, dense)),
+        )
+        divergences, share = int(result.statistics["diverging"].sum()), DIVERGENT_SHARE * (rung is RUNGS[-1])
+        return judge(Run(result, diagnose(result.points[:, :, watched], divergences, labels, rung.name, share)))
+
+    smooth = mode is not None and mode.smooth
+    if mode and smooth and (near := _near_normal(density, mode, chains, rng)):
+        run = attempt(QUICK, *near, dense=True, adapt=False)
+    else:
+        covariance = mode.covariance if mode and smooth else None
+        narrow = covariance is not None and np.linalg.eigvalsh(covariance).min() < 1e-5
+        starts = _dispersed(density, mode, fallback, chains, rng)
+        run = attempt(RUNGS[0], starts, covariance, dense=smooth and (narrow or d <= 6), adapt=not narrow)
+    for rung in RUNGS[1:]:
+        if run.diagnostics.converged or give_up(run):
+            break
+        progress.say(f"{source.name}: {run.diagnostics.problem} Trying again with more care.")
+        heights = run.chains.statistics["lp"].mean(axis=1)
+        pooled = run.chains.points[heights > heights.max() - 10 - 3 * d**0.5].reshape(-1, d)
+        covariance = np.atleast_2d(np.cov(pooled.T))
+        usable = np.diag(covariance).min() > 0
+        dense = d <= 20 or (run.diagnostics.sampler == QUICK.name and len(pooled) > 20 * d)
+        run = attempt(rung, rng.choice(pooled, chains), covariance if usable else None, dense, adapt=not usable)
+    return run

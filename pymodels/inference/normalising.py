@@ -1,0 +1,108 @@
+"""The evidence: the posterior's integral over the prior's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymodels.arrays import Floats, Ints, generator
+from pymodels.engine.density import Density, width
+from pymodels.errors import ModelError, Refusal
+from pymodels.evidence import modes, prior_mass
+from pymodels.evidence.bridge import Effort, Integral
+from pymodels.evidence.prior_mass import PriorMass, WrittenPrior
+from pymodels.inference.ladder import climb_ladder
+from pymodels.own import separation
+from pymodels.problem import Problem
+
+BUDGET = 2**24  # evaluations of the density, when a target error is asked for
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The natural log of the marginal likelihood, with its Monte Carlo standard error."""
+
+    log_z: float
+    se: float
+    log_prior_mass: float = 0.0  # of the prior as written; it has been subtracted. NaN if it was not measured
+    log_prior_mass_se: float = 0.0
+    as_written: bool = False
+    evaluations: int = 0
+    target_se: float | None = None
+
+    @property
+    def note(self) -> str:
+        notes = []
+        if self.as_written:
+            notes.append("Density taken as written: the prior's mass was not checked.")
+        elif abs(self.log_prior_mass) > 4 * self.log_prior_mass_se + 1e-4:
+            notes.append(f"Corrected for a prior whose log mass as written is {self.log_prior_mass:.4f}.")
+        if self.target_se is not None and self.se > self.target_se:
+            notes.append(f"The budget of {BUDGET:,} evaluations ended before the target error of {self.target_se:g}.")
+        return " ".join(notes)
+
+    def __str__(self) -> str:
+        return f"log evidence {self.log_z:.4f} ± {self.se:.2g}. {self.note}".strip()
+
+
+def effort_for(problem: Problem, target_se: float | None) -> Effort:
+    """Budgets count evaluations, never seconds, so that a seed gives the same result on any machine."""
+    if target_se is not None:
+        return Effort(target_se / (1 if problem.in_zoo else 2**0.5), BUDGET)
+    numbers = len(problem.density.json) / 15
+    evaluations = int(np.clip(2e8 / numbers, 2**13, 2**17))
+    draws = 4000 if numbers < 20_000 else 1000
+    return Effort(5e-4 if problem.in_zoo else 1e-4, evaluations, draws)
+
+
+def combine(problem: Problem, posterior: Integral, prior: Integral | None, target_se: float | None = None) -> Evidence:
+    if prior is None:
+        unknown = np.nan if problem.model.as_written else 0.0
+        return Evidence(posterior.log_value, posterior.se, unknown, unknown, problem.model.as_written, posterior.evaluations, target_se)
+    se = float(np.hypot(posterior.se, prior.se))
+    return Evidence(posterior.log_value - prior.log_value, se, prior.log_value, prior.se, False, posterior.evaluations, target_se)
+
+
+def _faithful(prior: Density, points: Floats) -> np.ndarray:
+    """Whether the parameters' values still tell where the points are, and are not about to overflow."""
+    values = prior.values(points)
+    back = prior.unconstrain(values)
+    for sphere in prior.spheres:
+        back[:, sphere] = points[:, sphere]
+    sizes = abs(values)
+    moderate = ((sizes < 1e100) & ((sizes > 1e-100) | (values == 0))).all(axis=1)
+    return moderate & (abs(back - points) <= 1e-7 * np.maximum(1, abs(points))).all(axis=1)
+
+
+def measure_prior(problem: Problem, points: Floats, effort: Effort) -> PriorMass:
+    """The mass of a user's prior as written, and draws from it. `points` are posterior draws."""
+    prior, rng = separation.prior_of(problem, points), generator(problem.seed, problem.model.name, "prior")
+    layout = prior.layout
+
+    def sample(block: Ints) -> Floats:
+        starts = points[rng.choice(len(points), 4)]
+        found = modes.distinct_smooth(prior, modes.climb(prior, prior.gradient, starts.copy()))
+        try:
+            run = climb_ladder(prior, problem.sampled, next(iter(found), None), starts, (4, 1000), rng, block, give_up=lambda run: run.diagnostics.r_hat > 1.2)
+        except ModelError as error:
+            raise Refusal(f"The prior of {written.names(block)} cannot be sampled. It may be improper. {error}") from None
+        if run.diagnostics.problem or len(found) > 1:
+            raise Refusal(
+                f"The mass of the prior of {written.names(block)} cannot be established, and it may be improper."
+                f" {run.diagnostics.problem or 'It has separate modes.'} Give each parameter a proper prior of its own,"
+                " non-centred if it is hierarchical, or vouch for the density with as_written=True (--as-written)."
+            )
+        return run.chains.points
+
+    def values(points: Floats) -> Floats:
+        """Each coordinate on its parameter's own scale, where the two match one to one."""
+        own, constrained = points.copy(), prior.values(points, range(width(layout.parameters)))
+        for name, span in layout.free.items():
+            if len(span) == len(layout.parameters[name]):
+                own[:, span] = constrained[:, layout.parameters[name]]
+        return own
+
+    labels = [label.removeprefix("free_") for label in prior.labels]
+    written = WrittenPrior(prior, prior.gradient, labels, sample, values, lambda points: _faithful(prior, points))
+    mass = prior_mass.measure(written, points, rng, effort)
+    separation.check_defined(problem, mass.draws)
+    return mass

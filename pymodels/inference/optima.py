@@ -1,0 +1,103 @@
+"""Laplace's approximation to the evidence, and the maximum-likelihood estimate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pymodels.arrays import Floats, spread
+from pymodels.engine.density import Density
+from pymodels.errors import Refusal
+from pymodels.evidence import modes
+from pymodels.evidence.modes import Mode
+from pymodels.inference.posterior import Posterior
+
+LARGEST_GAP = 0.3  # log units between Laplace and the bridge
+
+
+@dataclass(frozen=True)
+class Laplace:
+    """The log evidence of a normal fitted at the mode, on the unconstrained scale. `reason` says why not to trust it."""
+
+    log_z: float
+    reason: str = ""
+
+    @property
+    def reliable(self) -> bool:
+        return not self.reason
+
+
+@dataclass(frozen=True)
+class MaximumLikelihood:
+    """The estimate within the priors' bounds. Standard errors come from the observed information."""
+
+    estimate: dict[str, float]
+    se: dict[str, float]
+    log_likelihood: float
+    covariance: Floats  # in the order of `estimate`
+    point: Floats
+    reason: str = ""  # why there are no standard errors
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame({"estimate": self.estimate, "se": self.se}).rename_axis("parameter")
+
+    def __getitem__(self, parameter: str) -> float:
+        return self.estimate[parameter]
+
+    def __str__(self) -> str:
+        return f"{self.table}\nlog likelihood {self.log_likelihood:.4f}. {self.reason}".strip()
+
+
+def _at_bound(density: Density, mode: Mode) -> str | None:
+    """The parameter, if any, whose density on its own scale is higher at a bound than near the mode."""
+    steps = np.diag(8 + 8 * np.sqrt(np.diag(mode.covariance)))
+    heights = density(mode.point + np.concatenate([steps, -steps, 0 * steps[:1]]), jacobian=False)
+    if heights[:-1].max() < heights[-1]:
+        return None
+    return density.labels[heights[:-1].argmax() % len(steps)].removeprefix("free_")
+
+
+def laplace(density: Density, posterior: Posterior, log_prior_mass: float, bridge: float | None) -> Laplace:
+    found = posterior.separate or modes.distinct_smooth(density, posterior.modes)[:1]
+    if not found:
+        found = modes.distinct_smooth(density, modes.climb(density, density.gradient, posterior.points[:2].copy()))[:1]
+    if not found:
+        return Laplace(np.nan, "there is no mode with a negative definite Hessian")
+    log_z = float(np.logaddexp.reduce([mode.log_mass for mode in found]) - log_prior_mass)
+    if name := _at_bound(density, found[0]):
+        return Laplace(log_z, f"the mode of {name} is at a bound")
+    if bridge is None:
+        return Laplace(log_z, "there is no bridge estimate to check it against")
+    return Laplace(log_z, f"it is {abs(log_z - bridge):.2f} from the bridge estimate" * (abs(log_z - bridge) > LARGEST_GAP))
+
+
+def maximum_likelihood(density: Density, prior: Density, points: Floats, columns: dict[str, int]) -> MaximumLikelihood:
+    """`columns` are the parameters' places in the program's output."""
+
+    def log_likelihood(points: Floats) -> Floats:
+        return np.fmax(density(points) - np.where(np.isfinite(heights := prior(points)), heights, np.nan), -np.inf)
+
+    def gradient(points: Floats) -> tuple[Floats, Floats]:
+        (heights, slopes), (prior_heights, prior_slopes) = density.gradient(points), prior.gradient(points)
+        return heights - prior_heights, slopes - prior_slopes
+
+    points = points[spread(len(points), 200)]
+    found = modes.climb(log_likelihood, gradient, points[np.argsort(-log_likelihood(points))[:4]])
+    if not found:
+        raise Refusal("The likelihood has no maximum that an optimiser can find.")
+    best, indices = max(found, key=lambda mode: mode.log_density), np.array(list(columns.values()))
+    scale = np.sqrt(np.diag(best.covariance))
+    steps = np.diag(1e-3 * scale)
+    values = density.values(best.point + np.concatenate([steps, -steps, 0 * steps[:1]]), indices)
+    slopes = (values[: len(steps)] - values[len(steps) : -1]) / (2e-3 * scale[:, None])
+    regular = best.smooth and (scale < 100 * points.std(axis=0)).all()
+    covariance = slopes.T @ best.covariance @ slopes * (1 if regular else np.nan)
+    return MaximumLikelihood(
+        dict(zip(columns, values[-1].tolist(), strict=True)),
+        dict(zip(columns, np.sqrt(np.diag(covariance)).tolist(), strict=True)),
+        best.log_density,
+        covariance,
+        best.point,
+        "" if regular else "The maximum is at a bound or on a ridge, so it has no standard errors.",
+    )

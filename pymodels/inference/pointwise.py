@@ -1,0 +1,168 @@
+"""PSIS-LOO (Vehtari, Gelman & Gabry 2017) and WAIC (Watanabe 2010), without holding a large log_lik matrix whole."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pymodels.arrays import Floats, Ints, LogDensity, log_mean_exp, spread
+from pymodels.errors import Refusal
+
+type LogLik = Callable[[Floats, Ints | None], Floats]
+
+_BLOCK, _WHOLE, _MOST_CELLS = 2**18, 2**22, 5e8
+_LEAST_SMOOTHED = 40  # observations
+_MILD = 0.25  # a variance of log_lik below which smoothing changes an observation's elpd by about 1e-3 at most
+_MOST_MATCHED = 30
+
+
+@dataclass(frozen=True)
+class Pointwise:
+    """Scores for each observation. Pareto k is NaN where the weights were too even to need smoothing."""
+
+    lppd: Floats
+    variance: Floats
+    loo: Floats
+    pareto_k: Floats
+    draws: int
+    added_se: float = 0.0  # of the totals, if only some of the draws were used
+    matched: int = 0  # observations that moment matching repaired
+
+    @property
+    def waic(self) -> Floats:
+        return self.lppd - self.variance
+
+    @property
+    def good_k(self) -> float:
+        return min(1 - 1 / np.log10(self.draws), 0.7)
+
+    @property
+    def high_k(self) -> int:
+        return int((self.pareto_k > self.good_k).sum())
+
+    @property
+    def note(self) -> str:
+        notes = [
+            f"LOO is unreliable: Pareto k is above {self.good_k:.2g} for {self.high_k} observations." * bool(self.high_k),
+            f"Moment matching repaired LOO for {self.matched} observations." * bool(self.matched),
+            f"LOO and WAIC use {self.draws} of the draws, which adds an error of {self.added_se:.2g}." * bool(self.added_se),
+        ]
+        return " ".join(filter(None, notes))
+
+
+def standard_error(terms: Floats) -> float:
+    return float(np.sqrt(len(terms) * terms.var()))
+
+
+def as_arviz(scores: Pointwise, kind: str, name: str = "y") -> Any:
+    """An ELPDData, which az.compare and ArviZ's plots accept."""
+    import xarray as xr
+    from arviz_stats.utils import ELPDData, ELPDDataLOO
+
+    def labelled(values: Floats) -> xr.DataArray:
+        return xr.DataArray(values, coords={"observation": np.arange(len(values))}, name=name)
+
+    class ELPDDataWAIC(ELPDData):
+        _kind = "waic"
+
+    terms, is_loo = getattr(scores, kind), kind == "loo"
+    return (ELPDDataLOO if is_loo else ELPDDataWAIC)(
+        elpd=float(terms.sum()),
+        se=standard_error(terms),
+        p=float((scores.lppd - terms).sum()),
+        n_samples=scores.draws,
+        n_data_points=len(terms),
+        scale="log",
+        warning=bool(scores.high_k if is_loo else (scores.variance > 0.4).any()),
+        good_k=scores.good_k if is_loo else None,
+        elpd_i=labelled(terms),
+        pareto_k=labelled(scores.pareto_k) if is_loo else None,
+    )
+
+
+def smoothed_weights(log_lik: Floats, r_eff: float) -> tuple[Floats, Floats]:
+    """ArviZ's log weights and Pareto k, for log_lik as observations by draws."""
+    from arviz_stats.base import array_stats
+
+    weights, k = -log_lik - log_mean_exp(-log_lik, axis=1)[:, None] - np.log(log_lik.shape[1]), np.zeros(len(log_lik))
+    # ArviZ raises where the largest weights are all equal. Such weights have no tail to smooth.
+    varied = np.ptp(np.partition(log_lik, 20, axis=1)[:, :20], axis=1) > 1e-12
+    if varied.any():
+        with np.errstate(all="ignore"):
+            weights[varied], k[varied] = array_stats.psislw(log_lik[varied], r_eff=r_eff)
+    return weights, k
+
+
+def _moments(log_lik: LogLik, points: Floats, size: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """In one pass over the draws: lppd, the variance, LOO with raw weights, and each draw's total."""
+    reference = log_lik(points[spread(len(points), 4)], None).mean(axis=0)
+    sums, totals, rows = np.zeros((4, size)), [], max(4, _BLOCK // size)
+    for start in range(0, len(points), rows):
+        block = log_lik(points[start : start + rows], None)
+        totals.append(block.sum(axis=1))
+        block -= reference
+        ratio = np.exp(block)
+        sums += [block.sum(axis=0), np.einsum("ij,ij->j", block, block), ratio.sum(axis=0), (1 / ratio).sum(axis=0)]
+    mean, square, up, down = sums / len(points)
+    variance = (square - mean**2) * len(points) / (len(points) - 1)
+    return reference + np.log(up), variance, reference - np.log(down), np.concatenate(totals)
+
+
+def score(log_lik: LogLik, points: Floats, size: int, r_eff: float, everywhere: bool) -> Pointwise:
+    """Unless `everywhere`, only the influential observations are smoothed; the rest would barely change."""
+    if size < 2:
+        raise Refusal("LOO and WAIC need a log_lik in the generated quantities, with an entry for each observation.")
+    thinned = len(points) * size > _MOST_CELLS and not everywhere
+    points = points[spread(len(points), max(500, int(_MOST_CELLS / size)))] if thinned else points
+    with np.errstate(all="ignore"):
+        lppd, variance, loo, totals = _moments(log_lik, points, size)
+    if not np.isfinite(totals).all():
+        raise Refusal(f"log_lik[{np.isfinite(variance).argmin() + 1}] is not finite at some draws, so LOO is undefined.")
+    # A gap between the two estimates of the same penalty betrays a heavy tail that the variance hides.
+    influence = np.nan_to_num(variance + 10 * abs(lppd - loo - variance), nan=np.inf)
+    chosen = np.union1d(np.argsort(-influence)[:_LEAST_SMOOTHED], np.flatnonzero(everywhere | (influence > _MILD)))
+    pareto_k, step = np.full(size, np.nan), max(1, _WHOLE // len(points))
+    for which in np.split(chosen, range(step, len(chosen), step)):
+        block = np.ascontiguousarray(log_lik(points, which).T)
+        weights, pareto_k[which] = smoothed_weights(block, r_eff)
+        lppd[which], loo[which] = log_mean_exp(block, axis=1), log_mean_exp(block + weights, axis=1) + np.log(len(points))
+    return Pointwise(lppd, variance, loo, pareto_k, len(points), float(totals.std() / len(points) ** 0.5) * thinned)
+
+
+def match_moments(scores: Pointwise, log_lik: LogLik, log_density: LogDensity, chains: Floats, r_eff: float) -> Pointwise:
+    """Repair the observations with the highest Pareto k by ArviZ's moment matching (Paananen et al. 2021)."""
+    if not scores.high_k or scores.added_se:
+        return scores
+    import arviz_stats as azs
+    import xarray as xr
+
+    bad = np.argsort(-np.nan_to_num(scores.pareto_k, nan=0))[: min(scores.high_k, _MOST_MATCHED)]
+    dims, shape = ("chain", "draw"), chains.shape[:2]
+
+    def at(function: LogDensity, upars: xr.DataArray) -> xr.DataArray:
+        points = upars.transpose(*dims, ...).values
+        return xr.DataArray(function(points.reshape(-1, points.shape[2])).reshape(points.shape[:2]), dims=dims)
+
+    loo, pareto_k = scores.loo.copy(), scores.pareto_k.copy()
+    upars = xr.DataArray(chains, dims=(*dims, "coordinate"))
+    for index in bad:
+
+        def one(points: Floats, index: int = index) -> Floats:
+            return log_lik(points, np.array([index]))[:, 0]
+
+        matrix = xr.DataArray(one(chains.reshape(-1, chains.shape[2])).reshape(*shape, 1), dims=(*dims, "observation"))
+        tree = xr.DataTree.from_dict({"posterior": xr.Dataset({"u": upars}), "log_likelihood": xr.Dataset({"y": matrix})})
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            try:
+                before = azs.loo(tree, pointwise=True, reff=r_eff)
+                after = azs.loo_moment_match(
+                    tree, before, lambda u: at(log_density, u), lambda u, _: at(one, u), upars, reff=r_eff, pointwise=True
+                )
+            except (ValueError, np.linalg.LinAlgError):
+                continue  # its k stays high, and is shown
+        if after.pareto_k.item() < pareto_k[index] and np.isfinite(after.elpd_i.item()):
+            loo[index], pareto_k[index] = after.elpd_i.item(), after.pareto_k.item()
+    repaired = int((pareto_k[bad] <= scores.good_k).sum())
+    return Pointwise(scores.lppd, scores.variance, loo, pareto_k, scores.draws, matched=repaired)

@@ -1,0 +1,180 @@
+"""Draws from the whole posterior, however many modes it has, and its integral."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pymodels.arrays import Floats, LogDensity
+from pymodels.engine.density import Density
+from pymodels.engine.sampler import Chains
+from pymodels.errors import ModelError, Refusal
+from pymodels.evidence import modes as search
+from pymodels.evidence.bridge import Effort, Integral, bridge, total
+from pymodels.evidence.modes import Mode
+from pymodels.inference.convergence import Diagnostics, diagnose
+from pymodels.inference.ladder import DIVERGENT_SHARE, Run, climb_ladder
+from pymodels.problem import Problem
+
+_MOST_MODES = 12
+_SLIGHT, _TINY = np.log(1e-2), np.log(1e-4)  # of the heaviest mode's mass
+
+
+@dataclass(frozen=True)
+class Posterior:
+    chains: Chains
+    diagnostics: Diagnostics
+    modes: list[Mode]  # all that were found, the heaviest first
+    separate: list[Mode] = field(default_factory=list)  # if chains cannot cross between modes: those modes,
+    regions: list[Floats | None] = field(default_factory=list)  # and the draws around each; None if it is slight
+
+    @property
+    def points(self) -> Floats:
+        return self.chains.points.reshape(-1, self.chains.points.shape[2])
+
+    def failed(self, problem: str) -> "Posterior":
+        return replace(self, diagnostics=replace(self.diagnostics, problem=problem))
+
+
+def survey(problem: Problem, rng: np.random.Generator) -> tuple[list[Mode], Floats]:
+    """The modes, and the best of the points from which they were sought."""
+    density = problem.density
+    for count in (256, 4096):
+        candidates = problem.candidates(rng, count)
+        heights = density(candidates)
+        if np.isfinite(heights).any():
+            break
+    else:
+        raise ModelError(f"{problem.source.name} has no finite density at any point tried. {density.rejection}".strip())
+    starts = 4 if density.dimension > 25 else 8 if problem.in_zoo else 16
+    best = np.argsort(-np.where(np.isfinite(heights), heights, -np.inf))[: min(8, np.isfinite(heights).sum())]
+    return search.survey(density, density.gradient, candidates, starts), candidates[best]
+
+
+def _within(density: Density, modes: Sequence[Mode], index: int) -> LogDensity:
+    return lambda points: np.where(search.nearest(modes, points) == index, density(points), -np.inf)
+
+
+def _parts(density: Density, posterior: Posterior, rng: np.random.Generator, effort: Effort) -> list[Integral]:
+    if not posterior.regions:
+        return [bridge(density, posterior.chains.points, rng, effort, density.gradient)]
+    modes = posterior.separate
+    return [
+        Integral(modes[index].log_mass, 1.0) if draws is None else bridge(_within(density, modes, index), draws, rng, effort)
+        for index, draws in enumerate(posterior.regions)
+    ]
+
+
+def integrate(density: Density, posterior: Posterior, rng: np.random.Generator, effort: Effort) -> Integral:
+    if posterior.diagnostics.problem:
+        raise Refusal(posterior.diagnostics.problem)
+    return total(_parts(density, posterior, rng, effort))
+
+
+def unvisited(density: Density, posterior: Posterior, modes: Sequence[Mode]) -> list[Mode]:
+    """Modes with mass that matters, which neither the draws nor the regions account for."""
+    points = posterior.points
+    others = [mode for mode in modes if all(mode.squared_distance(known.point[None])[0] > 1 for known in posterior.separate)]
+    if not any(mode.squared_distance(points).min() > len(mode.point) for mode in others):
+        return []
+    log_masses = [mode.log_mass for mode in posterior.separate]
+    entropy = 0.5 * np.linalg.slogdet(2 * np.pi * np.e * np.atleast_2d(np.cov(points.T)))[1]
+    log_mass = np.logaddexp.reduce(log_masses) if log_masses else density(points[::20]).mean() + entropy
+    return search.missed(density, others, points, float(log_mass))
+
+
+def _restricted(run: Run, density: Density, modes: list[Mode], index: int) -> Run:
+    """Only the draws around one mode. A chain that is watched only there still has the right distribution."""
+    points = run.chains.points
+    inside = np.flatnonzero(search.nearest(modes, points.reshape(-1, points.shape[2])) == index)
+    if len(inside) < points[..., 0].size / 4:
+        return Run(run.chains, replace(run.diagnostics, problem="Chains leave one of them and do not return."))
+    kept = inside[: len(inside) // len(points) * len(points)].reshape(len(points), -1)
+    chains, old = _pick([run.chains], kept), run.diagnostics
+    share = DIVERGENT_SHARE * (old.sampler == "very careful")
+    return Run(chains, diagnose(chains.points, old.divergences, density.labels, old.sampler, share))
+
+
+def _pick(runs: list[Chains], which: np.ndarray) -> Chains:
+    points = np.concatenate([run.points.reshape(-1, run.points.shape[2]) for run in runs])[which]
+    names = runs[0].statistics
+    return Chains(points, {name: np.concatenate([run.statistics[name].ravel() for run in runs])[which] for name in names})
+
+
+def _by_region(problem: Problem, modes: list[Mode], separate: list[Mode], shape: tuple[int, int], rng: np.random.Generator) -> Posterior:
+    """Sample around each mode, and mix the draws in proportion to each region's integral."""
+    density, runs = problem.density, dict[int, Run]()
+    lead = f"The posterior has {len(separate)} separate modes."
+    for index, mode in enumerate(separate):
+        lightness = mode.log_mass - separate[0].log_mass
+        if lightness < _TINY:
+            continue
+        run = climb_ladder(
+            density,
+            problem.sampled,
+            mode,
+            mode.point,
+            shape,
+            rng,
+            judge=lambda run, index=index: _restricted(run, density, separate, index),  # type: ignore[misc]
+            give_up=lambda run, slight=lightness < _SLIGHT: slight or len(separate) > _MOST_MODES,  # type: ignore[misc]
+        )
+        if len(separate) > _MOST_MODES:
+            return Posterior(run.chains, run.diagnostics, modes).failed(f"{lead} Constrain the parameters to leave one.")
+        if run.diagnostics.converged:
+            runs[index] = run
+        elif lightness >= _SLIGHT:
+            return Posterior(run.chains, run.diagnostics, modes).failed(f"{lead} {run.diagnostics.problem}")
+    regions = [runs[index].chains.points if index in runs else None for index in range(len(separate))]
+    worst = max((run.diagnostics for run in runs.values()), key=lambda diagnostics: diagnostics.r_hat)
+    posterior = Posterior(runs[0].chains, worst, modes, separate, regions)
+    if len(runs) == 1:
+        return posterior
+    try:
+        parts = _parts(density, posterior, rng, Effort(1e-3))
+    except Refusal as refusal:
+        return posterior.failed(f"{lead} {refusal}")
+    logs = np.array([parts[index].log_value for index in runs])
+    sizes = np.array([run.chains.points[..., 0].size for run in runs.values()])
+    cumulative = np.cumsum(np.repeat(np.exp(logs - logs.max()) / sizes, sizes))
+    count = shape[0] * shape[1]
+    which = np.searchsorted(cumulative, (np.arange(count) + rng.random()) / count * cumulative[-1])
+    mixed = _pick([run.chains for run in runs.values()], rng.permutation(which).reshape(shape))
+    return replace(posterior, chains=mixed, diagnostics=replace(worst, sampler=f"{len(runs)} modes sampled separately"))
+
+
+def sample(problem: Problem, modes: list[Mode], fallback: Floats, shape: tuple[int, int], rng: np.random.Generator) -> Posterior:
+    density = problem.density
+    separate = search.distinct_smooth(density, modes)
+    if len(separate) < 2:
+
+        def finds_modes(run: Run) -> bool:
+            nonlocal modes
+            if run.diagnostics.r_hat > 1.05:
+                modes = search.climb(density, density.gradient, run.chains.points[:, -1].copy(), modes)
+            hopeless = run.diagnostics.sampler == "careful" and run.diagnostics.r_hat > 1.3
+            return hopeless or len(search.distinct_smooth(density, modes)) > 1
+
+        start = next(iter(separate or modes), None)
+        run = climb_ladder(density, problem.sampled, start, fallback, shape, rng, give_up=finds_modes)
+        posterior, separate = Posterior(run.chains, run.diagnostics, modes), search.distinct_smooth(density, modes)
+        if len(separate) < 2:
+            return complete(problem, posterior, modes, shape, rng)
+    posterior = _by_region(problem, modes, separate, shape, rng)
+    if posterior.diagnostics.problem and len(separate) <= _MOST_MODES:  # perhaps the chains cross freely after all
+        run = climb_ladder(density, problem.sampled, separate[0], fallback, shape, rng)
+        joint = Posterior(run.chains, run.diagnostics, modes)
+        if run.diagnostics.converged and not unvisited(density, joint, modes):
+            return joint
+    return posterior
+
+
+def complete(problem: Problem, posterior: Posterior, modes: list[Mode], shape: tuple[int, int], rng: np.random.Generator) -> Posterior:
+    """The posterior, sampled again if its draws miss one of these modes."""
+    density = problem.density
+    if posterior.diagnostics.problem or not (missed := unvisited(density, posterior, modes)):
+        return posterior
+    known = posterior.separate or search.climb(density, density.gradient, posterior.points[::1000].copy())[:1]
+    if not known:
+        return posterior.failed("The posterior has a separate mode that the chains never reach.")
+    return _by_region(problem, modes, sorted([*known, *missed], key=lambda mode: -mode.log_mass), shape, rng)

@@ -1,0 +1,73 @@
+"""A fit as the DataTree that ArviZ works with."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from pymodels.arrays import Floats, Ints
+from pymodels.inference.variables import Variable
+from pymodels.observations import Observations
+
+LARGEST_HELD = 20_000_000  # draws times observations
+_SAMPLE = ("chain", "draw")
+
+
+class _OnDemand(BackendArray):
+    """Chains by draws by observations, computed for the part that is asked for."""
+
+    def __init__(self, compute: Callable[[Floats, Ints], Floats], chains: Floats, size: int) -> None:
+        self._compute, self._chains = compute, chains
+        self.shape, self.dtype = (*chains.shape[:2], size), np.dtype(float)
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._get)
+
+    def _get(self, key: tuple[Any, ...]) -> np.ndarray:
+        chain, draw, which = (np.arange(length)[part] for length, part in zip(self.shape, key, strict=True))
+        points = self._chains[np.ix_(chain.ravel(), draw.ravel())].reshape(-1, self._chains.shape[2])
+        return self._compute(points, which.ravel()).reshape(*chain.shape, *draw.shape, *which.shape)
+
+
+def posterior(variables: Sequence[Variable]) -> xr.Dataset:
+    dataset = xr.Dataset(coords=dict(zip(_SAMPLE, map(np.arange, variables[0].values.shape), strict=False)))
+    taken = {*_SAMPLE, *(variable.name for variable in variables)}
+    for variable in variables:
+        dims = [f"{variable.name}_dim_{axis}" for axis in range(variable.values.ndim - 2)]
+        if variable.labels:
+            kind = "contrast" if variable.name.endswith("difference") else "group"
+            dims = dims if kind in taken else [kind]
+            dataset.coords[dims[0]] = list(variable.labels)
+        dataset[variable.name + "_" * (variable.name in _SAMPLE)] = ((*_SAMPLE, *dims), variable.values)
+    return dataset.assign_coords({dim: np.arange(size) for dim, size in dataset.sizes.items() if dim not in dataset.coords})
+
+
+def build(
+    variables: Sequence[Variable],
+    chains: Floats,
+    statistics: Mapping[str, Floats],
+    observations: Observations | None,
+    name: str,
+    pointwise: Mapping[str, tuple[int, Callable[[Floats, Ints], Floats]]],
+) -> xr.DataTree:
+    """`pointwise` gives the size and the values of log_likelihood and posterior_predictive, where the program has them."""
+    groups = {"posterior": posterior(variables)}
+    coords = {dim: groups["posterior"][dim] for dim in _SAMPLE}
+    kinds = {"diverging": bool, "tree_depth": int, "n_steps": int}
+    stats = {key: (_SAMPLE, values.astype(kinds.get(key, float))) for key, values in statistics.items()}
+    groups["sample_stats"] = xr.Dataset(stats, coords)
+    for group, (size, compute) in pointwise.items():
+        values = indexing.LazilyIndexedArray(_OnDemand(compute, chains, size))
+        dataset = xr.Dataset({name: xr.Variable((*_SAMPLE, "observation"), values)}, coords | {"observation": np.arange(size)})
+        groups[group] = dataset.load() if dataset[name].size <= LARGEST_HELD else dataset
+    if observations is not None:
+        index = {"observation": np.arange(len(observations.y))}
+        groups["observed_data"] = xr.Dataset({name: ("observation", observations.y)}, index)
+        if observations.x is not None:
+            groups["constant_data"] = xr.Dataset({"x": ("observation", observations.x)}, index)
+        elif observations.group is not None:
+            groups["constant_data"] = xr.Dataset({"group": ("observation", np.array(observations.labels)[observations.group])}, index)
+    return xr.DataTree.from_dict(groups)

@@ -1,0 +1,59 @@
+"""The observations that models are fitted to."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pymodels.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Observations:
+    """One value of y for each observation, with its x or its group if it has one."""
+
+    y: Floats
+    y_name: str = "y"
+    x: Floats | None = None
+    x_name: str = "x"
+    group: Ints | None = None  # indexes the labels
+    group_name: str = "group"
+    labels: tuple[str, ...] = ()  # of the groups; for pairs, of the two members, and y is the second minus the first
+    paired: bool = False
+    null_value: float = 0.0
+    left_out: int = 0
+    where: Callable[[int], str] | None = field(default=None, compare=False, repr=False)  # in the user's table
+
+    @property
+    def shape(self) -> str:
+        if self.x is not None:
+            return "curve"
+        return "pairs" if self.paired else "sample" if self.group is None else "groups"
+
+    @property
+    def codes(self) -> Ints:
+        return np.zeros(len(self.y), dtype=np.int64) if self.group is None else self.group
+
+    @property
+    def fingerprint(self) -> str:
+        """Evidences are comparable when they are densities of the same y, whatever each model conditions on."""
+        return hashlib.sha256((self.y + 0.0).tobytes()).hexdigest()[:16]
+
+    def by_group(self) -> list[Floats]:
+        return np.split(self.y[np.argsort(self.codes, kind="stable")], np.cumsum(np.bincount(self.codes))[:-1])
+
+    def take(self, which: Ints) -> "Observations":
+        x, group = (None if values is None else values[which] for values in (self.x, self.group))
+        return replace(self, y=self.y[which], x=x, group=group, where=None)
+
+    def row(self, index: int) -> str:
+        return self.where(index) if self.where else f"row {index + 1}"
+
+    def __str__(self) -> str:
+        text = f"{len(self.y):,} {'differences' if self.paired else 'observations'} of {self.y_name}"
+        if self.shape == "curve":
+            text += f" against {self.x_name}"
+        elif self.shape == "groups":
+            text += f" in {len(self.labels)} groups" + (f" ({', '.join(self.labels)})" if len(self.labels) <= 6 else "")
+        return text + (f"; {self.left_out:,} left out for empty cells" if self.left_out else "")

@@ -1,0 +1,1 @@
+"""Tables as researchers save them."""

@@ -1,0 +1,104 @@
+"""The comparison in plain words, and its numbers as text."""
+
+import math
+
+import pandas as pd
+
+GUIDE = (
+    "Higher is better in every column. Logs are natural. Differences are from the best model."
+    " ± is a Monte Carlo error for evidences, and a sampling error for LOO and WAIC."
+)
+_STRENGTHS = ((150, "very strongly"), (20, "strongly"), (3, "moderately"))  # the steps of Kass & Raftery (1995)
+
+
+def from_log(log_value: float, digits: int = 3) -> str:
+    """exp(log_value), even where a float cannot hold it."""
+    if not math.isfinite(log_value):
+        return "–"
+    if abs(log_value) < 700:
+        value = float(f"{math.exp(log_value):.{digits}g}")
+        return f"{value:,.0f}" if 1000 <= value < 1e6 else f"{value:.{digits}g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+    exponent, fraction = divmod(log_value / math.log(10) + 1e-9, 1)
+    return f"{min(10**fraction, 9.9):.1f}e{exponent:.0f}"
+
+
+def with_error(value: float, error: float) -> str:
+    if not math.isfinite(value):
+        return "–"
+    if not error > 0:
+        return f"{value:.2f}" if value else "0"
+    decimals = min(5, max(1, -math.floor(math.log10(error))))
+    return f"{value:.{decimals}f} ± {max(error, 1e-5):.{decimals}f}"
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    def cells(row: pd.Series) -> dict[str, str]:
+        sure = 0.999 < row.probability <= 1 and len(table) > 1
+        return {
+            "log evidence": with_error(row.log_evidence, row.log_evidence_se),
+            "log BF": with_error(row.log_bf, row.log_bf_se),
+            "probability": "> 0.999" if sure else from_log(row.log_probability),
+            "Laplace": with_error(row.log_evidence_laplace, 0) + "?" * (not row.laplace_reliable and row.log_evidence_laplace > -math.inf),
+            "elpd LOO": with_error(row.elpd_loo, 0) + "?" * (row.high_pareto_k > 0),
+            "Δ LOO": with_error(row.elpd_loo_diff, row.elpd_loo_diff_se),
+            "Δ WAIC": with_error(row.elpd_waic_diff, row.elpd_waic_diff_se),
+            "stacking": f"{row.weight:.2f}" if row.weight > -1 else "–",
+        }
+
+    return pd.DataFrame([cells(row) for _, row in table.iterrows()], index=table.index.rename(None))
+
+
+def _and(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _agreement(table: pd.DataFrame, best: str) -> str:
+    opinions: dict[str, list[str]] = {}
+    if table.laplace_reliable.all():
+        first = table.log_evidence_laplace.idxmax()
+        opinions.setdefault("agree" if first == best else f"favour {first}", []).append("Laplace")
+    for kind in ("loo", "waic"):
+        gaps, errors = table[f"elpd_{kind}_diff"], table[f"elpd_{kind}_diff_se"]
+        if gaps.notna().all():
+            first = gaps.idxmax()
+            rival = gaps.drop(best).idxmax() if first == best else best
+            clear = gaps[first] - gaps[rival] > 2 * errors[rival]
+            ahead = "agree" if first == best else f"favour {first}"
+            opinions.setdefault(ahead if clear else f"lean to {first}, within two standard errors", []).append(kind.upper())
+    clauses = [
+        f"{_and(methods)} {opinion if len(methods) > 1 else opinion.replace(' ', 's ', 1) if ' ' in opinion else 'agrees'}"
+        for opinion, methods in opinions.items()
+    ]
+    return "; ".join(clauses) + "." if clauses else "No other method could check this."
+
+
+def headline(table: pd.DataFrame) -> str:
+    known = table[table.log_evidence.notna()]
+    if len(table) == 1 and len(known):
+        return f"{table.index[0]} has a log evidence of {with_error(*known.iloc[0][['log_evidence', 'log_evidence_se']])}."
+    if len(known) < 2:
+        return f"There is no Bayes factor: {_and([str(name) for name in table.index.difference(known.index, sort=False)])} gave no evidence."
+    best, second = known.index[:2]
+    log_bf = -known.log_bf.iloc[1]
+    strength = next((word for least, word in _STRENGTHS if log_bf > math.log(least)), None)
+    if strength is None:
+        return f"The data barely tell the models apart: {best} is ahead of {second} by a Bayes factor of {from_log(log_bf)}."
+    return f"The data {strength} favour {best} over {second}, by a Bayes factor of {from_log(log_bf)}."
+
+
+def details(table: pd.DataFrame) -> str:
+    known = table[table.log_evidence.notna()]
+    if len(known) < 2:
+        return ""
+    sentences = []
+    if (likeliest := known.log_probability.idxmax()) != known.index[0]:
+        sentences.append(f"With the prior odds, {likeliest} is the most probable.")
+    if known.as_written.any():
+        sentences.append("This holds only if the densities taken as written leave out the same constant.")
+    if len(known) < len(table):
+        sentences.append(f"It leaves out {_and([str(name) for name in table.index[len(known) :]])}, with no evidence.")
+    return " ".join([*sentences, _agreement(known, known.index[0])])
+
+
+def prior_line(priors: dict[str, str]) -> str:
+    return "; ".join(prior.rstrip(";") if prior.endswith(";") else f"{name} ~ {prior}" for name, prior in priors.items())

@@ -1,0 +1,213 @@
+"""Data and priors for a program that includes stan/data.stan: a zoo model, or a file made from one."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pymodels.arrays import Floats, Ints
+from pymodels.engine.density import Density
+from pymodels.engine.source import Source
+from pymodels.errors import InputError, Refusal
+from pymodels.model import NOISES, Model
+from pymodels.observations import Observations
+from pymodels.priors import Prior, parse
+from pymodels.problem import Problem
+from pymodels.zoo import cells, support
+
+_NONE = np.zeros(0, dtype=np.int64)
+_SHORTCUT_TOLERANCE = 1e-4  # in log density
+
+
+def family_of(model: Model, source: Source) -> str:
+    if model.family:
+        return model.family
+    if declared := re.search(r"^// pymodels family: (groups|sample|pairs|curves|counts)\b", source.text, re.M):
+        return declared[1]
+    return next((family for family in ("curves", "counts") if source.includes(f"{family}.stan")), "groups")
+
+
+def parameters_with_priors(model: Model, source: Source) -> list[str]:
+    names = [name[6:] for name in source.declared("data") if name.startswith("prior_") and name != "prior_only"]
+    return [name for name in names if name != "nu" or model.noise == "student_t"]
+
+
+def _choose_priors(model: Model, source: Source, given: Mapping[str, Prior], statistics: dict[str, float]) -> dict[str, Prior]:
+    defaults = model.priors or dict(re.findall(r"\bprior_(\w+)\s*;[ \t]*//\s*default:([^\n]*)", source.text))
+    chosen = {}
+    for name in parameters_with_priors(model, source):
+        if name not in given and name not in defaults:
+            raise InputError(f"{model.name} has no default prior for {name}. Give one with priors= (--prior).")
+        default = parse(defaults[name].strip(), name, statistics).rounded() if name in defaults else given[name]
+        lower = 0 if default.family in ("lognormal", "log_uniform", "gamma") else -math.inf
+        side = set(model.options) if name == "delta" else set()
+        try:
+            chosen[name] = given.get(name, default).within(0 if "greater" in side else lower, 0 if "less" in side else math.inf)
+        except InputError:
+            raise InputError(f"The prior {given[name]} has no mass where {name} can lie in {model.name}.") from None
+    if "delta" not in chosen and {"greater", "less"} & set(model.options):
+        raise InputError(f"{model.name}: only a model with an effect size, delta, can be one-sided.")
+    return chosen
+
+
+class Templated(Problem):
+    observations: Observations
+
+    def __init__(
+        self,
+        model: Model,
+        source: Source,
+        seed: int,
+        observations: Observations,
+        given: Mapping[str, Prior],
+        extra: Mapping[str, Any],
+        like: "Templated | None" = None,
+        exact: bool = False,
+    ) -> None:
+        """`like` is a problem whose landmarks to keep; its priors were already checked against its data."""
+        super().__init__(model, source, seed)
+        self.observations, self.family, self._extra = observations, family_of(model, source), extra
+        support.check(model, self.family, observations)
+        self.statistics: dict[str, float] = like.statistics if like else support.statistics(self.family, model.noise, observations)
+        self.chosen = dict(given) if like else _choose_priors(model, source, given, self.statistics)
+        if self.in_zoo and not like:
+            support.check_bounds(model, observations, {name: self.chosen[name] for name in given if name in self.chosen})
+        self._group = observations.codes * ("pooled" not in model.options)
+        self._x = np.zeros(len(self._group)) if observations.x is None else observations.x
+        self._several_effects = self._check_effects()
+        self._exact_cells = self._cells()
+        smooth = self.in_zoo and "x" in model.needs and model.noise != "student_t" and not exact
+        self._used_cells = cells.compressed(self._exact_cells) if smooth else self._exact_cells
+        before = source.body("transformed data") + source.body("transformed parameters") + source.body("model")
+        self._reads_rows = not self.in_zoo and bool(re.search(r"\b(x|y|N|group)\b", before))
+        self.data = self._data(self._used_cells, np.arange(len(self._x)) if self._reads_rows else _NONE)
+        if "delta" in self.chosen and len(observations.labels) == 2 and not observations.paired:
+            self.note = f"delta is {observations.labels[1]} minus {observations.labels[0]}, in sds."
+
+    def _check_effects(self) -> bool:
+        several = "effects(" in self.source.body("model") and self._group.max() > 1
+        prior = self.chosen.get("delta")
+        if several and prior and prior != Prior("cauchy", (0, prior.arguments[-1])):
+            raise InputError(f"With more than two groups, {self.model.name} is two-sided and takes delta=cauchy(0, scale).")
+        return bool(several)
+
+    def _cells(self) -> cells.Cells:
+        y = np.log(self.observations.y) if self.model.noise == "lognormal" else self.observations.y
+        if self.family == "counts":
+            return cells.tallied(self._group, y)
+        key = self._x if self.family == "curves" and ("x" in self.model.needs or not self.in_zoo) else self._group
+        return cells.single(key, y) if self.model.noise == "student_t" else cells.pooled(key, y)
+
+    def _data(self, used: cells.Cells, rows: Ints = _NONE, at: Ints = _NONE, x: Floats | None = None) -> dict[str, Any]:
+        """`rows` get a log_lik. The rows `at`, or else the new `x`, get a y_rep."""
+        priors = {"nu": Prior("exponential", (1.0,))} | self.chosen
+        cell_group = (used.key * (self.family != "curves")).astype(np.int64)
+        return {
+            "prior_only": 0,
+            "noise": NOISES.index(self.model.noise) + 1,
+            "G": len(self._shares),
+            "group_share": self._shares,
+            "C": len(used.key),
+            "cells": np.array([used.mean, used.count, np.sqrt(used.count), used.squares]),
+            "cell_x": used.key,
+            "cell_group": cell_group + 1,
+            "N": len(rows),
+            "x": self._x[rows],
+            "y": self.observations.y[rows],
+            "group": self._group[rows] + 1,
+            "M": len(at if x is None else x),
+            "x_rep": self._x[at] if x is None else x,
+            "group_rep": self._group[at] + 1 if x is None else np.ones(len(x), int),
+            **{name: self.statistics[name] for name in ("x_min", "x_mean", "x_mid", "y_sd", "null_value")},
+            **{f"prior_{name}": prior.vector() for name, prior in priors.items()},
+            **self._extra,
+        }
+
+    @cached_property
+    def _shares(self) -> Floats:
+        return np.bincount(self._group) / len(self._group)
+
+    def _generating(self, rows: Ints = _NONE, at: Ints = _NONE, x: Floats | None = None) -> Density:
+        used = self._used_cells.take(slice(0)) if self.in_zoo else self._used_cells
+        return self.bind(self._data(used, np.arange(self.size) if self._reads_rows else rows, at, x))
+
+    @cached_property
+    def _every_row(self) -> Density:
+        return self._generating(np.arange(self.size))
+
+    @property
+    def priors(self) -> dict[str, str]:
+        return {name: str(prior) for name, prior in self.chosen.items()}
+
+    @property
+    def size(self) -> int:
+        return len(self._x)
+
+    def log_lik(self, points: Floats, which: Ints | None = None) -> Floats:
+        whole = which is None or self._reads_rows or self.size <= 100
+        density = self._every_row if whole or which is None else self._generating(which)
+        if "log_lik" not in density.layout.generated:
+            raise Refusal(f"{self.source.name} has no log_lik in its generated quantities.")
+        columns = np.array(density.layout.generated["log_lik"])
+        return density.values(points, columns[which] if whole and which is not None else columns)
+
+    def predict(self, points: Floats, seed: int, which: Ints | None = None, x: Floats | None = None) -> Floats:
+        density = self._generating(at=np.arange(self.size) if which is None else which, x=x)
+        if "y_rep" not in density.layout.generated:
+            raise Refusal(f"{self.source.name} has no y_rep in its generated quantities.")
+        return density.values(points, density.layout.generated["y_rep"], seed)
+
+    def _points(self, values: Mapping[str, Floats], points: Floats) -> Floats:
+        """`points`, with the free coordinates of these parameters moved to give them these values."""
+        layout = self.density.layout
+        mapped = {name: span for name in values if len(span := layout.free.get(f"free_{name}", ()))}
+        for name, span in mapped.items():
+            points[:, span] = self.chosen[name].free(values[name])
+        if "delta" in mapped:  # its map is stretched: see how far, and undo that
+            span, prior = mapped["delta"], self.chosen["delta"]
+            wanted, got = points[:, span], prior.free(self.density.values(points, layout.transformed["delta"]))
+            with np.errstate(all="ignore"):
+                points[:, span] = wanted**2 / got if np.isinf(prior.support).all() else 2 * wanted - got
+        return points
+
+    def candidates(self, rng: np.random.Generator, count: int) -> Floats:
+        """Draws from the prior, wherever the prior is data."""
+        free = self.density.layout.free
+        shapes = {name: (count, len(free.get(f"free_{name}", ()))) for name in self.chosen}
+        values = {name: self.chosen[name].quantile(rng.random(shape)) for name, shape in shapes.items()}
+        if self._several_effects:
+            values["delta"] = self.chosen["delta"].arguments[1] * rng.normal(size=shapes["delta"]) / rng.normal(size=(count, 1))
+        return self._points(values, super().candidates(rng, count))
+
+    def locate(self, other: Problem, points: Floats) -> Floats:
+        spans = other.density.layout.transformed
+        values = {name: other.density.values(points, spans[name]) for name in self.chosen if name in spans}
+        return self._points(values, points.copy())
+
+    def bounds(self) -> dict[str, tuple[Floats | float, Floats | float]]:
+        found = super().bounds()
+        for name, prior in self.chosen.items():
+            one_sided = name == "delta" and {"greater", "less"} & set(self.model.options)
+            if not one_sided:
+                found[name] = prior.support if prior.family.endswith("uniform") else (prior.lower, prior.upper)
+        return found
+
+    def _again(self, seed: int, observations: Observations, priors: Mapping[str, Prior], exact: bool = False) -> "Templated":
+        return Templated(self.model, self.source, seed, observations, priors, self._extra, self, exact)
+
+    def refined(self, points: Floats) -> Problem | None:
+        if self._used_cells is self._exact_cells:
+            return None
+        gap = abs(self.bind(self._data(self._exact_cells))(points) - self.density(points)).max()
+        return None if gap < _SHORTCUT_TOLERANCE else self._again(self.seed, self.observations, self.chosen, exact=True)
+
+    def with_y(self, y: Floats, seed: int) -> Problem:
+        return self._again(seed, replace(self.observations, y=y), self.chosen)
+
+    def widened(self, names: list[str], factor: float) -> Problem:
+        priors = {name: prior.widened(factor) if name in names else prior for name, prior in self.chosen.items()}
+        return self._again(self.seed, self.observations, priors)

@@ -1,0 +1,69 @@
+"""Observations reduced to the cells that stan/data.stan describes."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from pymodels.arrays import Floats, Ints
+
+_NODES = 10
+
+
+class Cells(NamedTuple):
+    key: Floats  # x, or the group
+    mean: Floats
+    count: Floats
+    squares: Floats
+
+    def take(self, which: slice) -> "Cells":
+        return Cells(*(values[which] for values in self))
+
+
+def single(key: Floats | Ints, y: Floats) -> Cells:
+    return Cells(key.astype(float), y, np.ones(len(y)), np.zeros(len(y)))
+
+
+def pooled(key: Floats | Ints, y: Floats) -> Cells:
+    """Sufficient statistics under normal noise, for each value of the key."""
+    keys, first, cell, count = np.unique(key, return_index=True, return_inverse=True, return_counts=True)
+    mean = y[first] + np.bincount(cell, y - y[first][cell]) / count
+    return Cells(keys.astype(float), mean, count.astype(float), np.bincount(cell, (y - mean[cell]) ** 2))
+
+
+def tallied(group: Ints, counts: Floats) -> Cells:
+    values, cell = np.unique(counts, return_inverse=True)
+    keys, times = np.unique(group * len(values) + cell, return_counts=True)
+    return Cells((keys // len(values)).astype(float), values[keys % len(values)], times.astype(float), 0.0 * times)
+
+
+def _gauss(cells: Cells) -> Cells:
+    """Cells at the Gauss nodes of these x (Golub & Welsch 1969). Their sum of squares about a curve is the same
+    wherever a polynomial through the nodes follows the curve."""
+    if len(cells.key) <= _NODES:
+        return cells
+    middle, half = (cells.key[-1] + cells.key[0]) / 2, (cells.key[-1] - cells.key[0]) / 2
+    t, root = (cells.key - middle) / half, np.sqrt(cells.count)
+    basis = np.linalg.qr(np.polynomial.legendre.legvander(t, _NODES - 1) * root[:, None])[0]
+    nodes, vectors = np.linalg.eigh(basis.T @ (t[:, None] * basis))
+    rotated = basis @ vectors
+    shares = rotated * root[:, None] * (root @ rotated)  # how much of each cell each node stands for
+    count = shares.sum(axis=0)
+    mean = cells.mean[0] + (cells.mean - cells.mean[0]) @ shares / count
+    squares = (shares * ((cells.mean[:, None] - mean) ** 2 + (cells.squares / cells.count)[:, None])).sum(axis=0)
+    return Cells(middle + half * nodes, mean, count, squares) if count.min() > 1e-6 else cells
+
+
+def compressed(cells: Cells) -> Cells:
+    """Far fewer cells that give a smooth curve the same likelihood; or the same cells, if there is little to gain.
+
+    Stretches of x shrink towards the smallest x and towards zero, where curves bend most.
+    """
+    x = cells.key
+    halvings = 0.5 ** np.arange(1, 40)
+    near_zero = x[-1] * halvings if x[0] >= 0 else []
+    near_start = x[0] + np.ptp(x) * halvings[: 2 if 0 <= x[0] < np.ptp(x) / 8 else 4]
+    edges = np.searchsorted(x, np.concatenate([near_zero, near_start, [x[0] + 0.75 * np.ptp(x)]]))
+    parts = [_gauss(cells.take(slice(*span))) for span in pairwise(np.unique([0, *edges, len(x)]))]
+    fewer = Cells(*map(np.concatenate, zip(*parts, strict=True)))
+    return fewer if 2 * len(fewer.key) < len(x) else cells
