@@ -5,7 +5,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
-from scipy import optimize
+from scipy import special
 
 # Genotype, method, n, mean and sd of the gradient widths of Reeves, Trisnadi et al. (2012), Fig. 1F.
 GRADIENTS = [
@@ -22,7 +22,7 @@ CORRELATION = 0.819243533  # of the third and fourth columns, which are the same
 
 # Percentiles of the 670 droplet diameters of Good et al. (2013), and the scaling law's fit to their spindles.
 DIAMETERS = {0: 27.1, 1: 31.9, 10: 39.2, 25: 45.6, 50: 57.9, 75: 69.1, 90: 73.2, 99: 140.0, 100: 221.4}
-DROPLETS, DISTINCT, PHI, GAMMA, SIGMA, TOTAL_SQUARES = 670, 218, 38.247, 0.860, 3.755, 15338.3231
+DROPLETS, DISTINCT, PHI, GAMMA, SIGMA = 670, 218, 38.247, 0.860, 3.755
 
 
 def standardised(values: np.ndarray, *others: np.ndarray) -> np.ndarray:
@@ -35,10 +35,12 @@ def standardised(values: np.ndarray, *others: np.ndarray) -> np.ndarray:
 def gradients(rng: np.random.Generator) -> list[str]:
     scores = [standardised(rng.normal(size=n)) for _, _, n, _, _ in GRADIENTS]
     scores[3] = CORRELATION * scores[2] + np.sqrt(1 - CORRELATION**2) * standardised(scores[3], scores[2])
-    columns = [[f"{mean + sd * z:.10f}" for z in column] for (*_, mean, sd), column in zip(GRADIENTS, scores, strict=True)]
+    columns = [
+        [f"{mean + sd * z:.10f}" for z in column] for (*_, mean, sd), column in zip(GRADIENTS, scores, strict=True)
+    ]
     return [
         "# SIMULATED DATA, not measurements: widths of the Dorsal gradient, drawn from normal distributions",
-        "# and scaled to the n, mean and sd of each group in Reeves, Trisnadi et al., Dev. Cell 22:544 (2012), Fig. 1F.",
+        "# and scaled to each group's n, mean and sd in Reeves, Trisnadi et al., Dev. Cell 22:544 (2012), Fig. 1F.",
         *(",".join(group[part] for group in GRADIENTS) for part in (0, 1)),
         *(",".join(row) for row in zip_longest(*columns, fillvalue="")),
     ]
@@ -49,26 +51,20 @@ def spindles(rng: np.random.Generator) -> list[str]:
     steps = np.linspace(0, 100, DISTINCT)  # several droplets share each diameter, as they do in the measurements
     ranks = steps[abs(ranks[:, None] - steps).argmin(axis=1)]
 
-    def diameters(bend: float) -> np.ndarray:
-        """The percentiles leave the shape of the long tail open. `bend` sets it, to match the spread of the lengths."""
-        tail = np.clip((ranks - 90) / 9, 0, 1)
-        return np.exp(np.interp(ranks + 9 * (tail**bend - tail), knots, np.log(list(DIAMETERS.values()))))
-
-    def law(d: np.ndarray) -> np.ndarray:
-        return GAMMA * d / np.cbrt(1 + (GAMMA * d / PHI) ** 3)
-
-    fitted = optimize.minimize_scalar(
-        lambda bend: (DROPLETS * (law(diameters(bend)).var() + SIGMA**2) - TOTAL_SQUARES) ** 2, bounds=(1, 4)
-    )
-    d = diameters(fitted.x).round(1)
-    share = (law(d) / PHI) ** 3  # noise that is orthogonal to the law's two derivatives leaves its fit in place
-    noise = standardised(rng.normal(size=DROPLETS), law(d) * share, law(d) * (1 - share))
-    length = law(d) + SIGMA * np.sqrt(DROPLETS / (DROPLETS - 1)) * noise
+    tail = np.clip((ranks - 90) / 9, 0, 1)  # the percentiles leave its shape open; here it thins out quickly
+    d = np.exp(np.interp(ranks + 9 * (tail**4 - tail), knots, np.log(list(DIAMETERS.values())))).round(1)
+    law = GAMMA * d / np.cbrt(1 + (GAMMA * d / PHI) ** 3)
+    # Each ten neighbours get one value from each decile, so that chance puts no pattern along d into the example.
+    deciles = rng.permuted(np.tile(np.arange(10), (DROPLETS // 10, 1)), axis=1).ravel()
+    noise = special.ndtri((deciles + rng.random(DROPLETS)) / 10)
+    share = (law / PHI) ** 3  # noise that is orthogonal to the law's two derivatives leaves its fit in place
+    noise = standardised(noise, law * share, law * (1 - share))
+    length = law + SIGMA * np.sqrt(DROPLETS / (DROPLETS - 1)) * noise
     width = length * rng.normal(0.4, 0.05, DROPLETS)
     columns = zip(d, np.pi / 6 * d**3 * 1e-9, length, width, np.pi / 4 * length * width, strict=True)
     return [
-        "# SIMULATED DATA, not measurements: spindle lengths drawn around the scaling law, at droplet diameters that follow",
-        "# the percentiles in Good et al., Science 342:856 (2013). Widths and areas are made up, to fill the layout.",
+        "# SIMULATED DATA, not measurements: spindle lengths drawn around the scaling law, at droplet diameters that",
+        "# follow those of Good et al., Science 342:856 (2013). Widths and areas are made up, to fill the layout.",
         "Droplet Diameter (um),Droplet Volume (uL),Spindle Length (um),Spindle Width (um),Spindle Area (um2)",
         *("{:.1f},{:.1E},{:.1f},{:.1f},{:.1f}".format(*row) for row in columns),
     ]

@@ -93,6 +93,8 @@ class Comparison:
         self.fits, self.failures, self.remarks = dict(fits), dict(failures or {}), list(remarks)
         self.log_prior_odds = dict(log_prior_odds or dict.fromkeys([*self.fits, *self.failures], 0.0))
         self.results = results or {}
+        for place, fit in enumerate(fits.values() if len(fits) > 1 else ()):
+            fit.place = place
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -176,7 +178,11 @@ class Comparison:
 
     def _texts(self) -> tuple[list[str], list[str]]:
         priors = [f"Priors of {name}: {wording.prior_line(priors)}" for name, priors in self.priors.items()]
-        return [f"{self.observations or 'Data as given'}. Seed {self.seed}.", *self.remarks], [wording.GUIDE, *priors, *self.notes]
+        return [f"{self.observations or 'Data as given'}. Seed {self.seed}.", *self.remarks], [
+            wording.GUIDE,
+            *priors,
+            *self.notes,
+        ]
 
     def __repr__(self) -> str:
         above, below = self._texts()

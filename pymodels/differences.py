@@ -38,16 +38,27 @@ class Difference:
         return float(np.mean((low <= self.draws) & (self.draws <= high)))
 
     def __str__(self) -> str:
-        return "{}: {:.4g} ± {:.3g} (95% interval {:.4g} to {:.4g})".format(self.name, self.mean, self.sd, *self.interval())
+        return "{}: {:.4g} ± {:.3g} (95% interval {:.4g} to {:.4g})".format(
+            self.name, self.mean, self.sd, *self.interval()
+        )
 
 
-def levels(variables: Sequence[Variable], data: Observations | None, noise: str) -> tuple[tuple[str, ...], Floats] | None:
+def levels(
+    variables: Sequence[Variable], data: Observations | None, noise: str
+) -> tuple[tuple[str, ...], Floats] | None:
     """The labels and draws (chain, draw, level) of what a model lets differ: means, or medians under lognormal noise."""
     found = {variable.name: variable for variable in variables}
     restore = np.exp if noise == "lognormal" else np.asarray
-    if data is not None and data.shape in ("sample", "pairs") and {"mu", "delta"} <= set(found) and found["mu"].values.ndim == 2:
+    if (
+        data is not None
+        and data.shape in ("sample", "pairs")
+        and {"mu", "delta"} <= set(found)
+        and found["mu"].values.ndim == 2
+    ):
         mean = restore(found["mu"].values)
-        return data.labels or (f"{data.null_value:g}", data.y_name), np.stack([0 * mean + data.null_value, mean], axis=2)
+        return data.labels or (f"{data.null_value:g}", data.y_name), np.stack(
+            [0 * mean + data.null_value, mean], axis=2
+        )
     means = next((found[name] for name in ("means", "mu", "rate") if name in found and found[name].labels), None)
     return means and (means.labels, restore(means.values))
 
@@ -56,7 +67,11 @@ def between(labels: Sequence[str], means: Floats, later: int, earlier: int, rela
     name, draws = f"{labels[later]} − {labels[earlier]}", means[..., later] - means[..., earlier]
     if relative and not means[..., earlier].all():
         raise InputError(f"{name} has no relative form, since it is measured from zero.")
-    return Difference(f"({name}) / {labels[earlier]}", draws / means[..., earlier]) if relative else Difference(name, draws)
+    return (
+        Difference(f"({name}) / {labels[earlier]}", draws / means[..., earlier])
+        if relative
+        else Difference(name, draws)
+    )
 
 
 def as_variables(labels: Sequence[str], means: Floats) -> list[Variable]:

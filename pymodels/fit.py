@@ -51,23 +51,32 @@ class Refused:
     reason: str
 
 
+def recall[R](results: dict[str, Any], key: str, compute: Callable[[], R]) -> R:
+    """Compute once, and keep the result or the refusal."""
+    if key not in results:
+        try:
+            results[key] = compute()
+        except Refusal as refusal:
+            results[key] = Refused(str(refusal))
+    if isinstance(results[key], Refused):
+        raise Refusal(results[key].reason)
+    return results[key]
+
+
 def remembered[**P, R](function: Callable[Concatenate["Fit", P], R]) -> Callable[Concatenate["Fit", P], R]:
-    """Keep a result or refusal with the fit. It is saved with it, under the function's name and arguments."""
+    """Keep a result with the fit. It is saved with it, under the function's name and arguments."""
 
     @wraps(function)
-    def recall(fit: "Fit", /, *arguments: P.args, **keywords: P.kwargs) -> R:
-        key = " ".join([function.__name__.strip("_"), *map(repr, [*arguments, *keywords.items()])])
-        if key not in fit.results:
-            try:
-                with jobs.job(fit.record.settings.timeout), np.errstate(all="ignore"):
-                    fit.results[key] = function(fit, *arguments, **keywords)
-            except Refusal as refusal:
-                fit.results[key] = Refused(str(refusal))
-        if isinstance(fit.results[key], Refused):
-            raise Refusal(fit.results[key].reason)
-        return fit.results[key]
+    def wrapper(fit: "Fit", /, *arguments: P.args, **keywords: P.kwargs) -> R:
+        def compute() -> R:
+            with jobs.job(fit.record.settings.timeout), np.errstate(all="ignore"):
+                return function(fit, *arguments, **keywords)
 
-    return recall
+        return recall(
+            fit.results, " ".join([function.__name__.strip("_"), *map(repr, [*arguments, *keywords.items()])]), compute
+        )
+
+    return wrapper
 
 
 def attempt[R](function: Callable[..., R], *arguments: Any, **keywords: Any) -> tuple[R | None, str]:
@@ -82,15 +91,18 @@ class Fit:
     """Made by `Model.fit`, `compare` or `load`."""
 
     def __init__(self, record: Record, problem: Problem | None, results: dict[str, Any] | None = None) -> None:
-        self.record, self._problem, self.results = record, problem, results or {}
+        self.record, self._problem, self.results = record, problem, {} if results is None else results
         self.name, self.priors, self.observations = record.name, record.priors, record.observations
         self.seed, self.notes = record.settings.seed, record.notes
+        self.place = 0  # in its comparison; it picks the model's colour
         self.diagnostics: Diagnostics = record.posterior.diagnostics
 
     @property
     def problem(self) -> Problem:
         if self._problem is None:
-            raise InputError(f"That was not saved with {self.name}, and a saved fit never runs its Stan code. Fit it again.")
+            raise InputError(
+                f"That was not saved with {self.name}, and a saved fit never runs its Stan code. Fit it again."
+            )
         return self._problem
 
     @property
@@ -110,7 +122,9 @@ class Fit:
     def _evidence(self, target_se: float | None) -> Evidence:
         problem, effort = self.problem, normalising.effort_for(self.problem, target_se)
         prior = None if problem.in_zoo or problem.model.as_written else self._prior_mass(target_se).integral
-        integral = posterior.integrate(problem.density, self.record.posterior, generator(self.seed_for("bridge")), effort)
+        integral = posterior.integrate(
+            problem.density, self.record.posterior, generator(self.seed_for("bridge")), effort
+        )
         return normalising.combine(problem, integral, prior, target_se)
 
     @remembered
@@ -121,7 +135,10 @@ class Fit:
         """Draws from the prior, on the unconstrained scale."""
         if self.problem.in_zoo:
             return self.problem.candidates(generator(seed), count)
-        return np.resize(generator(seed).permutation(self._prior_mass(self.record.settings.target_se).draws), (count, self.points.shape[1]))
+        return np.resize(
+            generator(seed).permutation(self._prior_mass(self.record.settings.target_se).draws),
+            (count, self.points.shape[1]),
+        )
 
     @remembered
     def laplace(self) -> optima.Laplace:
@@ -165,7 +182,9 @@ class Fit:
         names = {variable.name for variable in found}
         return found + [new for new in (differences.as_variables(*levels) if levels else []) if new.name not in names]
 
-    def difference(self, group: object = None, minus: object = None, *, relative: bool = False) -> differences.Difference:
+    def difference(
+        self, group: object = None, minus: object = None, *, relative: bool = False
+    ) -> differences.Difference:
         """The posterior of one group's mean minus another's; by default the second minus the first."""
         levels = differences.levels(self.variables(), self.observations, self.record.noise)
         if not levels:
@@ -173,7 +192,9 @@ class Fit:
         labels, means = levels
         if (group is None) != (minus is None):
             raise InputError("Name both groups, or neither.")
-        later, earlier = (1, 0) if group is None else (labels.index(lookup(name, labels, "group")) for name in (group, minus))
+        later, earlier = (
+            (1, 0) if group is None else (labels.index(lookup(name, labels, "group")) for name in (group, minus))
+        )
         return differences.between(labels, means, later, earlier, relative)
 
     def summary(self) -> pd.DataFrame:
@@ -185,7 +206,9 @@ class Fit:
             for variable in shown
             for label, values in variable.entries()
         }
-        return pd.DataFrame.from_dict(rows, "index", columns=["mean", "sd", "2.5%", "50%", "97.5%"]).rename_axis("parameter")
+        return pd.DataFrame.from_dict(rows, "index", columns=["mean", "sd", "2.5%", "50%", "97.5%"]).rename_axis(
+            "parameter"
+        )
 
     @cached_property
     def idata(self) -> Any:
@@ -201,7 +224,9 @@ class Fit:
             groups: dict[str, Any] = {"log_likelihood": (problem.size, problem.log_lik)} if problem.size else {}
             if self.observations and attempt(predict, self.points[:1], np.arange(1))[0] is not None:
                 groups["posterior_predictive"] = (len(self.observations.y), predict)
-            return tree.build(self.variables(), chains.points, chains.statistics, self.observations, self.record.y_variable, groups)
+            return tree.build(
+                self.variables(), chains.points, chains.statistics, self.observations, self.record.y_variable, groups
+            )
 
     def check(self) -> Any:
         """Predictive checks as numbers: the share of points outside each band, and whether the misses depend on x."""
@@ -224,5 +249,8 @@ class Fit:
     def __repr__(self) -> str:
         evidence, reason = attempt(self.evidence)
         priors = wording.prior_line(self.priors)
-        lines = [f"{self.name}: {self.observations or 'fitted'}", self.summary().to_string(float_format="{:.5g}".format, max_rows=40)]
+        lines = [
+            f"{self.name}: {self.observations or 'fitted'}",
+            self.summary().to_string(float_format="{:.5g}".format, max_rows=40),
+        ]
         return "\n".join([*lines, str(evidence or f"No evidence. {reason}"), f"Priors: {priors}", *self.notes])

@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -14,10 +15,10 @@ from pymodels.engine import build, jobs, toolchain
 from pymodels.engine.density import to_json
 from pymodels.errors import Refusal
 from pymodels.evidence import modes as search
-from pymodels.fit import Fit, Record, Refused
+from pymodels.fit import Fit, Record, recall
 from pymodels.inference import normalising, posterior, variables
 from pymodels.inference.convergence import diagnose
-from pymodels.inference.ladder import DIVERGENT_SHARE
+from pymodels.inference.ladder import DIVERGENT_SHARE, share_at_walls
 from pymodels.inference.posterior import Posterior
 from pymodels.model import Model
 from pymodels.options import Options, Settings
@@ -46,7 +47,13 @@ def fit_one(model: Model, data: object, keywords: Mapping[str, Any], draws: Any 
 def _adopt(problem: Problem, draws: Any, modes: list[search.Mode], rng: np.random.Generator) -> Posterior:
     chains = imported.adopt(problem, draws, rng)
     divergences = int(chains.statistics["diverging"].sum())
-    diagnostics = diagnose(chains.points, divergences, problem.density.labels, "made by the user", DIVERGENT_SHARE)
+    diagnostics = diagnose(
+        chains.points,
+        divergences,
+        problem.density.labels,
+        "made by the user",
+        DIVERGENT_SHARE + share_at_walls(problem.density, chains.points),
+    )
     return Posterior(chains, diagnostics, modes)
 
 
@@ -56,29 +63,38 @@ def run(problem: Problem, settings: Settings, draws: Any = None) -> Fit:
     with jobs.job(settings.timeout), progress.step(f"Fitting {name}", after=2), np.errstate(all="ignore"):
         density, rng = problem.density, generator(problem.seed, name, "sampling")
         modes, fallback = posterior.survey(problem, rng)
-        found = posterior.sample(problem, modes, fallback, shape, rng) if draws is None else _adopt(problem, draws, modes, rng)
-        if exact := problem.refined(np.concatenate([found.points[spread(len(found.points), 40)], *([mode.point] for mode in modes[:1])])):
+        found = (
+            posterior.sample(problem, modes, fallback, shape, rng)
+            if draws is None
+            else _adopt(problem, draws, modes, rng)
+        )
+        if exact := problem.refined(
+            np.concatenate([found.points[spread(len(found.points), 40)], *([mode.point] for mode in modes[:1])])
+        ):
             return run(exact, settings)
 
         results: dict[str, Any] = {}
         if not (problem.in_zoo or problem.model.as_written):
-            key = f"prior_mass {settings.target_se!r}"
-            try:
-                effort = normalising.effort_for(problem, settings.target_se)
-                results[key] = normalising.measure_prior(problem, found.points, effort)
-            except Refusal as refusal:
-                results[key] = Refused(str(refusal))
-            else:  # the prior's draws show where else the posterior could have mass
-                more = search.survey(density, density.gradient, results[key].draws[:256], 2 if density.dimension > 25 else 8)
+            effort = normalising.effort_for(problem, settings.target_se)
+            with suppress(Refusal):  # kept for whoever asks for the evidence
+                prior = recall(
+                    results,
+                    f"prior_mass {settings.target_se!r}",
+                    lambda: normalising.measure_prior(problem, found.points, effort),
+                )
+                # The prior's draws show where else the posterior could have mass.
+                more = search.survey(density, density.gradient, prior.draws[:256], 2 if density.dimension > 25 else 8)
                 modes = search.merged(modes, more)
                 found = posterior.complete(problem, found, modes, shape, rng) if draws is None else found
         if draws is not None and not found.diagnostics.problem and posterior.unvisited(density, found, modes):
-            found = found.failed("The posterior has a separate mode that these draws miss. Model.fit samples each mode.")
+            found = found.failed(
+                "The posterior has a separate mode that these draws miss. Model.fit samples each mode."
+            )
 
         record = Record(
             name=name,
             description=problem.model.description,
-            family=getattr(problem, "family", ""),
+            family=problem.family,
             noise=problem.model.noise,
             source=problem.source.as_written,
             program=problem.source.text,

@@ -48,7 +48,9 @@ class Model:
         if not path.is_file():
             raise InputError(f"Cannot read {path}: there is no such file.")
         folders = tuple(Path(folder).absolute() for folder in include_paths)
-        return cls(name or path.stem, path, f"The Stan program {path.name}", as_written=as_written, include_paths=folders)
+        return cls(
+            name or path.stem, path, f"The Stan program {path.name}", as_written=as_written, include_paths=folders
+        )
 
     def with_options(self, *options: str) -> Model:
         """A variant with another noise ("student_t"), one side ("greater", "less") or counts "pooled" over groups."""

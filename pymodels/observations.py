@@ -1,12 +1,13 @@
 """The observations that models are fitted to."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from pymodels.arrays import Floats, Ints
+from pymodels.tables.read import describe_row
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Observations:
     paired: bool = False
     null_value: float = 0.0
     left_out: int = 0
-    where: Callable[[int], str] | None = field(default=None, compare=False, repr=False)  # in the user's table
+    simulated: bool = False  # the name of their file says so
+    where: pd.DataFrame | None = field(default=None, compare=False, repr=False)  # their rows, without the columns
 
     @property
     def shape(self) -> str:
@@ -45,13 +47,15 @@ class Observations:
 
     def take(self, which: Ints) -> "Observations":
         x, group = (None if values is None else values[which] for values in (self.x, self.group))
-        return replace(self, y=self.y[which], x=x, group=group, where=None)
+        return replace(
+            self, y=self.y[which], x=x, group=group, where=None if self.where is None else self.where.iloc[which]
+        )
 
     def row(self, index: int) -> str:
-        return self.where(index) if self.where else f"row {index + 1}"
+        return f"row {index + 1}" if self.where is None else describe_row(self.where, index)
 
     def __str__(self) -> str:
-        text = f"{len(self.y):,} {'differences' if self.paired else 'observations'} of {self.y_name}"
+        text = f"{len(self.y):,} {'simulated ' * self.simulated}{'differences' if self.paired else 'observations'} of {self.y_name}"
         if self.shape == "curve":
             text += f" against {self.x_name}"
         elif self.shape == "groups":

@@ -17,7 +17,7 @@ from pymodels.own import data as own_data
 from pymodels.own.binding import Plain
 from pymodels.priors import Prior, parse
 from pymodels.problem import Problem
-from pymodels.selection import select
+from pymodels.selection import Selection, select
 from pymodels.zoo.binding import Templated, family_of, parameters_with_priors
 from pymodels.zoo.support import default_models
 
@@ -38,20 +38,24 @@ def resolve(models: Iterable[Any], options: Options) -> list[Model]:
 
 def check_names(names: Iterable[str]) -> None:
     if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"Two models are called {quoted(twice)}. Rename a file, or use Model.from_file(path, name=...).")
+        raise InputError(
+            f"Two models are called {quoted(twice)}. Rename a file, or use Model.from_file(path, name=...)."
+        )
 
 
 def is_templated(source: Source) -> bool:
     return source.includes("data.stan") and "cell_group" in source.declared("data")
 
 
-def observe(models: list[Model], data: object, options: Options) -> Observations:
+def selection_for(models: list[Model], options: Options) -> Selection:
     families = {family_of(model, model.source()) for model in models if is_templated(model.source())}
     if "pairs" in families and len(families) > 1:
-        raise InputError("Paired models describe differences and the others do not, so they see different observations.")
+        raise InputError(
+            "Paired models describe differences and the others do not, so they see different observations."
+        )
     if "counts" in families and len(families) > 1:
         raise InputError("Count models give probabilities and the others give densities, which cannot be compared.")
-    return select(data, replace(options.selection, paired=options.selection.paired or "pairs" in families))
+    return replace(options.selection, paired=options.selection.paired or "pairs" in families)
 
 
 def given_priors(models: list[Model], options: Options) -> dict[str, Prior]:
@@ -68,11 +72,22 @@ def given_priors(models: list[Model], options: Options) -> dict[str, Prior]:
     return priors
 
 
-def prepare(models: list[Model], data: object, options: Options) -> list[Problem]:
-    """With no models, those that suit the data."""
-    data, extra = own_data.read_json(data), own_data.read_json(options.stan_data or {})
+def priors_of(model: Model, options: Options) -> dict[str, str]:
+    """Those of the priors, named exactly, that this model takes."""
+    names = parameters_with_priors(model, model.source()) if is_templated(model.source()) else []
+    return {name: prior for name, prior in options.priors.items() if name in names}
+
+
+def extra_data(options: Options) -> Mapping[str, Any]:
+    extra = own_data.read_json(options.stan_data or {})
     if not isinstance(extra, Mapping):
         raise InputError("stan_data must be a dict or the path of a Stan JSON file.")
+    return extra
+
+
+def prepare(models: list[Model], data: object, options: Options) -> list[Problem]:
+    """With no models, those that suit the data."""
+    data, extra = own_data.read_json(data), extra_data(options)
     named = any(getattr(options.selection, role) is not None for role in ("y", "columns"))
 
     def takes_dict(source: Source) -> bool:
@@ -81,7 +96,9 @@ def prepare(models: list[Model], data: object, options: Options) -> list[Problem
         return not named or set(source.declared("data")) <= {*(data or ()), *extra, "prior_only"}
 
     direct = bool(models) and all(takes_dict(model.source()) for model in models)
-    observations = None if direct else observe(models, data, options)
+    observations = (
+        data if isinstance(data, Observations) else None if direct else select(data, selection_for(models, options))
+    )
     if observations and not models:
         models = resolve(default_models(observations), options)
     priors, seed = given_priors(models, options), options.settings.seed
@@ -90,8 +107,14 @@ def prepare(models: list[Model], data: object, options: Options) -> list[Problem
         if observations is None or takes_dict(source):
             return Plain(model, source, seed, {**(data if isinstance(data, Mapping) else {}), **extra})
         if is_templated(source):
-            return Templated(model, source, seed, observations, priors, {} if model.family else own_data.cleaned(source, extra))
-        scalars = {name: value for name, value in data.items() if not hasattr(value, "__len__")} if isinstance(data, Mapping) else {}
+            return Templated(
+                model, source, seed, observations, priors, {} if model.family else own_data.cleaned(source, extra)
+            )
+        scalars = (
+            {name: value for name, value in data.items() if not hasattr(value, "__len__")}
+            if isinstance(data, Mapping)
+            else {}
+        )
         entries = own_data.from_observations(source, observations, extra, scalars)
         return Plain(model, source, seed, entries, observations)
 

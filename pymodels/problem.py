@@ -23,11 +23,16 @@ class Problem(ABC):
     data: dict[str, Any]  # what the sampler reads
     y_variable = "y"
     note = ""
+    family = ""
 
     def __init__(self, model: Model, source: Source, seed: int) -> None:
         self.model, self.source, self.seed = model, source, seed
         self.in_zoo = model.family is not None  # then its prior is normalised, and `prior_only` is known to work
         self.program, self.switches = (source, 0) if self.in_zoo else source.with_switches()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another machine builds its own programs."""
+        return {name: value for name, value in vars(self).items() if not isinstance(value, Density)}
 
     @property
     def sampled(self) -> Source:

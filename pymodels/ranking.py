@@ -25,7 +25,9 @@ def log_prior_odds(names: Sequence[str], odds: Any) -> dict[str, float]:
     """From a list in the models' order, or a dict in which a model that is left out has odds 1."""
     try:
         if isinstance(odds, Mapping):
-            odds = dict.fromkeys(names, 1) | {lookup(getattr(key, "name", key), names, "model"): odds[key] for key in odds}
+            odds = dict.fromkeys(names, 1) | {
+                lookup(getattr(key, "name", key), names, "model"): odds[key] for key in odds
+            }
             odds = list(odds.values())
         values = np.ones(len(names)) if odds is None else np.array(odds, dtype=float)
     except InputError:
@@ -33,7 +35,9 @@ def log_prior_odds(names: Sequence[str], odds: Any) -> dict[str, float]:
     except (TypeError, ValueError):
         values = np.array([])
     if values.shape != (len(names),) or not ((values > 0) & np.isfinite(values)).all():
-        raise InputError(f"prior_odds must be {len(names)} positive numbers, one for each model, or a dict of them by name.")
+        raise InputError(
+            f"prior_odds must be {len(names)} positive numbers, one for each model, or a dict of them by name."
+        )
     return dict(zip(names, np.log(values).tolist(), strict=True))
 
 
@@ -63,7 +67,9 @@ def _stacking(scores: Mapping[str, Pointwise]) -> Mapping[str, float]:
     if len(scores) < 2:
         return dict.fromkeys(scores, 1.0)
     top = np.max([score.loo for score in scores.values()], axis=0)  # exp(elpd) underflows far below zero
-    shifted = {name: pointwise.as_arviz(replace(s, loo=np.maximum(s.loo - top, -200)), "loo") for name, s in scores.items()}
+    shifted = {
+        name: pointwise.as_arviz(replace(s, loo=np.maximum(s.loo - top, -200)), "loo") for name, s in scores.items()
+    }
     with warnings.catch_warnings(action="ignore"):
         return azs.compare(shifted, round_to="none")["weight"].to_dict()
 
@@ -84,7 +90,10 @@ def _predictive_columns(scores: Mapping[str, Pointwise]) -> dict[str, dict[str, 
             }
             if alike:
                 gaps, added = terms - getattr(best, kind), np.hypot(score.added_se, best.added_se) * (score is not best)
-                rows[name] |= {f"elpd_{kind}_diff": gaps.sum(), f"elpd_{kind}_diff_se": np.hypot(pointwise.standard_error(gaps), added)}
+                rows[name] |= {
+                    f"elpd_{kind}_diff": gaps.sum(),
+                    f"elpd_{kind}_diff_se": np.hypot(pointwise.standard_error(gaps), added),
+                }
     for name, weight in (_stacking(scores) if alike else {}).items():
         rows[name]["weight"] = weight
     return rows
@@ -92,9 +101,17 @@ def _predictive_columns(scores: Mapping[str, Pointwise]) -> dict[str, dict[str, 
 
 def row(fit: Fit) -> tuple[dict[str, Any], Pointwise | None]:
     """What the table needs of one fit alone."""
-    (evidence, refusal), (laplace, _), (scores, no_scores) = attempt(fit.evidence), attempt(fit.laplace), attempt(fit.scores, False)
+    (evidence, refusal), (laplace, _), (scores, no_scores) = (
+        attempt(fit.evidence),
+        attempt(fit.laplace),
+        attempt(fit.scores, False),
+    )
     diagnostics = fit.diagnostics
-    notes = [evidence.note if evidence else f"No evidence. {refusal}", *fit.notes, scores.note if scores else no_scores * (no_scores != refusal)]
+    notes = [
+        evidence.note if evidence else f"No evidence. {refusal}",
+        *fit.notes,
+        scores.note if scores else no_scores * (no_scores != refusal),
+    ]
     values: dict[str, Any] = {
         "r_hat": diagnostics.r_hat,
         "ess": min(diagnostics.ess_bulk, diagnostics.ess_tail),
@@ -114,9 +131,13 @@ def build(fits: Mapping[str, Fit], failures: Mapping[str, str], log_odds: Mappin
     predictive = _predictive_columns({name: scores for name, (_, scores) in parts.items() if scores})
     rows = {name: values | predictive.get(name, {}) for name, (values, _) in parts.items()}
     rows |= {name: {"note": f"No evidence. {reason}"} for name, reason in failures.items()}
-    columns: dict[str, Any] = {column: np.array([row.get(column, np.nan) for row in rows.values()]) for column in _COLUMNS}
+    columns: dict[str, Any] = {
+        column: np.array([row.get(column, np.nan) for row in rows.values()]) for column in _COLUMNS
+    }
     columns |= weigh(columns["log_evidence"], columns["log_evidence_se"], np.array([log_odds[name] for name in rows]))
     order = np.argsort(-columns["log_evidence"], kind="stable")
-    columns["log_bf_laplace"] = columns["log_evidence_laplace"] - columns["log_evidence_laplace"][order[0]] + 0 * columns["log_bf"]
+    columns["log_bf_laplace"] = (
+        columns["log_evidence_laplace"] - columns["log_evidence_laplace"][order[0]] + 0 * columns["log_bf"]
+    )
     columns |= {flag: columns[flag] == 1 for flag in ("laplace_reliable", "as_written")}
     return pd.DataFrame(columns, index=pd.Index(list(rows), name="model")).iloc[order]

@@ -14,7 +14,7 @@ from pymodels.errors import InputError
 from pymodels.names import fold, lookup, quoted
 from pymodels.observations import Observations
 from pymodels.tables.numbers import MISSING
-from pymodels.tables.read import describe_row, find_column, read_table
+from pymodels.tables.read import describe_row, file_name, find_column, read_table
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,9 @@ def chosen_levels(frame: pd.DataFrame, selection: Selection) -> tuple[Ints, list
     return np.array([*(wanted.index(label) if label in wanted else -2 for label in labels), -1])[codes], wanted
 
 
-def _differences(frame: pd.DataFrame, selection: Selection, y: Floats, codes: Ints, labels: list[str], rows: Ints) -> tuple[Floats, Ints]:
+def _differences(
+    frame: pd.DataFrame, selection: Selection, y: Floats, codes: Ints, labels: list[str], rows: Ints
+) -> tuple[Floats, Ints]:
     if len(labels) != 2:
         raise InputError(f"Paired models need two columns or groups, not {len(labels)}: {quoted(labels)}.")
     if selection.columns is None and selection.pair is None:
@@ -213,7 +215,8 @@ def select(data: object, selection: Selection) -> Observations:
         paired=paired,
         null_value=float(selection.null_value),
         left_out=int((~keep).sum()),
-        where=lambda index: describe_row(frame, rows[keep][index]),
+        simulated="simulated" in file_name(frame).lower(),
+        where=frame.iloc[:, :0].iloc[rows[keep]],
     )
     _check(observations)
     return observations

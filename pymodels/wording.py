@@ -17,7 +17,11 @@ def from_log(log_value: float, digits: int = 3) -> str:
         return "–"
     if abs(log_value) < 700:
         value = float(f"{math.exp(log_value):.{digits}g}")
-        return f"{value:,.0f}" if 1000 <= value < 1e6 else f"{value:.{digits}g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+        return (
+            f"{value:,.0f}"
+            if 1000 <= value < 1e6
+            else f"{value:.{digits}g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+        )
     exponent, fraction = divmod(log_value / math.log(10) + 1e-9, 1)
     return f"{min(10**fraction, 9.9):.1f}e{exponent:.0f}"
 
@@ -38,7 +42,8 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
             "log evidence": with_error(row.log_evidence, row.log_evidence_se),
             "log BF": with_error(row.log_bf, row.log_bf_se),
             "probability": "> 0.999" if sure else from_log(row.log_probability),
-            "Laplace": with_error(row.log_evidence_laplace, 0) + "?" * (not row.laplace_reliable and row.log_evidence_laplace > -math.inf),
+            "Laplace": with_error(row.log_evidence_laplace, 0)
+            + "?" * (not row.laplace_reliable and row.log_evidence_laplace > -math.inf),
             "elpd LOO": with_error(row.elpd_loo, 0) + "?" * (row.high_pareto_k > 0),
             "Δ LOO": with_error(row.elpd_loo_diff, row.elpd_loo_diff_se),
             "Δ WAIC": with_error(row.elpd_waic_diff, row.elpd_waic_diff_se),
@@ -64,7 +69,9 @@ def _agreement(table: pd.DataFrame, best: str) -> str:
             rival = gaps.drop(best).idxmax() if first == best else best
             clear = gaps[first] - gaps[rival] > 2 * errors[rival]
             ahead = "agree" if first == best else f"favour {first}"
-            opinions.setdefault(ahead if clear else f"lean to {first}, within two standard errors", []).append(kind.upper())
+            opinions.setdefault(ahead if clear else f"lean to {first}, within two standard errors", []).append(
+                kind.upper()
+            )
     clauses = [
         f"{_and(methods)} {opinion if len(methods) > 1 else opinion.replace(' ', 's ', 1) if ' ' in opinion else 'agrees'}"
         for opinion, methods in opinions.items()
@@ -75,7 +82,9 @@ def _agreement(table: pd.DataFrame, best: str) -> str:
 def headline(table: pd.DataFrame) -> str:
     known = table[table.log_evidence.notna()]
     if len(table) == 1 and len(known):
-        return f"{table.index[0]} has a log evidence of {with_error(*known.iloc[0][['log_evidence', 'log_evidence_se']])}."
+        return (
+            f"{table.index[0]} has a log evidence of {with_error(*known.iloc[0][['log_evidence', 'log_evidence_se']])}."
+        )
     if len(known) < 2:
         return f"There is no Bayes factor: {_and([str(name) for name in table.index.difference(known.index, sort=False)])} gave no evidence."
     best, second = known.index[:2]
@@ -101,4 +110,6 @@ def details(table: pd.DataFrame) -> str:
 
 
 def prior_line(priors: dict[str, str]) -> str:
-    return "; ".join(prior.rstrip(";") if prior.endswith(";") else f"{name} ~ {prior}" for name, prior in priors.items())
+    return "; ".join(
+        prior.rstrip(";") if prior.endswith(";") else f"{name} ~ {prior}" for name, prior in priors.items()
+    )

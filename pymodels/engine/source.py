@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from pymodels import files
@@ -14,7 +14,7 @@ COMPILED_NAME = "pymodels.stan"
 
 _NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|(?<!#include )"[^"\n]*"', re.S)
 _INCLUDE = re.compile(r'#include\s+(?:"([^"]+)"|<([^>]+)>|(\S+))')
-_BLOCK = re.compile(r"\s*([a-z]+(?:\s+[a-z]+)?)\s*\{")
+_BLOCK = re.compile(r"\b([a-z]+(?:\s+[a-z]+)?)\s*\{")
 _DENSITY_CALL = re.compile(r"\s*\w+_l(?:u?p[dm]f|c?cdf)\s*\(\s*\)\s*")
 
 
@@ -22,6 +22,7 @@ def _blank(match: re.Match[str]) -> str:
     return re.sub(r"[^\n]", " ", match[0])
 
 
+@lru_cache(maxsize=256)
 def _outline(code: str, opening: str = "([{", closing: str = ")]}") -> str:
     """The code with everything inside brackets blanked, so that positions still match."""
     kept, depth = [], 0
@@ -96,16 +97,18 @@ class Source:
         found = {}
         for statement in _outline(self.body(block)).split(";"):
             bare = re.sub(r"<.*>|[][()]", " ", statement.rpartition("}")[2], flags=re.S).partition("=")[0]
-            parts = re.fullmatch(r"\s*((?:array\s+)?\w+)\s+(\w+(?:\s*,\s*\w+)*)\s*", bare)
+            parts = re.fullmatch(r"((?:array )?\w+) (\w+(?: ?, ?\w+)*)", " ".join(bare.split()))
             if parts:
-                found |= dict.fromkeys(re.findall(r"\w+", parts[2]), " ".join(parts[1].split()))
+                found |= dict.fromkeys(re.findall(r"\w+", parts[2]), parts[1])
         return found
 
     def sides(self, code: str | None = None) -> list[str]:
         """The expressions that some code, by default the whole program, gives a distribution; indices are blanked."""
         if code is None:
             code = self.body("transformed parameters") + self.body("model") + self.body("generated quantities")
-        sides = re.findall(r"_lu?p[dm]f\s*\(([^|;~]*?)(?:\||\)\s*[;+])", code) + re.findall(r"([^;{}]*)~", code)
+        sides = re.findall(r"_lu?p[dm]f\s*\(([^|;~]*?)(?:\||\)\s*[;+])", code) + re.findall(
+            r"(?:^|[;{}])([^;{}~]*)~", code
+        )
         sides = [re.sub(r"\b(?:(?:for|if|while)\s*\(\s*\)|else\b)", "", _heads_blanked(side)) for side in sides]
         return [re.sub(r"[][\s]", "", _outline(side, "[", "]")) for side in sides]
 
@@ -117,7 +120,9 @@ class Source:
     def statements(self) -> list[tuple[str, str]]:
         """For each switch of `with_switches`: the statement's place and its code."""
         places = [(self.origins[self.text.count("\n", 0, first)], parts) for first, _, parts in self._terms()]
-        return [(f"{file}, line {line}", _NOT_CODE.sub(_blank, part)) for (file, line), parts in places for part in parts]
+        return [
+            (f"{file}, line {line}", _NOT_CODE.sub(_blank, part)) for (file, line), parts in places for part in parts
+        ]
 
     def includes(self, file: str) -> bool:
         return any(origin == file for origin, _ in self.origins)
@@ -141,7 +146,7 @@ class Source:
         """The span of each statement in the model block that adds to the target, and its separable parts."""
         _, start, end = self.blocks.get("model", (0, 0, 0))
         outline = _outline(self.code[start:end], "([", ")]")
-        heads = r"(?:\s*(?:(?:for|if|while)\s*\(\s*\)|else\b))*\s*"
+        heads = r"(?:\s*+(?:(?:for|if|while)\s*\(\s*\)|else\b))*+\s*+"
         for match in re.finditer(rf"(?:^|(?<=[;{{}}])){heads}([^;{{}}]*;)", outline):
             first, last, shape = start + match.start(1), start + match.end(1), match[1]
             statement, increment = self.text[first:last], re.match(r"target\s*\+=", shape)

@@ -16,7 +16,7 @@ from pymodels.errors import ToolchainError
 
 OLDEST = (2, 37)
 PACKAGE = "cmdstan=2.39"
-_SUPPLY = (
+SUPPLY = (
     f"To supply one, set CMDSTAN to a built CmdStan {OLDEST[0]}.{OLDEST[1]} or later, with make and a C++ compiler"
     " on PATH, or run `pymodels doctor --install` once with a network."
 )
@@ -112,7 +112,7 @@ def _install(prefix: Path) -> list[str]:
             jobs.parallel(asyncio.run, [download()])  # on a thread, since a notebook already runs an event loop
         except Exception as error:  # rattler's errors share no base class
             cause = str(error).splitlines()[0] if str(error) else type(error).__name__
-            raise ToolchainError(f"There is no CmdStan, and the download failed ({cause}). {_SUPPLY}") from None
+            raise ToolchainError(f"There is no CmdStan, and the download failed ({cause}). {SUPPLY}") from None
     return ["bin/cmdstan/bin/stanc", "bin/cmdstan/makefile", "bin/cmdstan/src/cmdstan/main.o", "bin/make"]
 
 

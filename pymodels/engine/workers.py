@@ -17,7 +17,9 @@ from pymodels.arrays import Floats
 from pymodels.engine import jobs
 from pymodels.errors import ModelError
 
-Operation = IntEnum("Operation", "LOAD NAMES DENSITY DENSITY_NO_JACOBIAN GRADIENT UNCONSTRAIN CONSTRAIN TRANSFORM GENERATE", start=0)
+Operation = IntEnum(
+    "Operation", "LOAD NAMES DENSITY DENSITY_NO_JACOBIAN GRADIENT UNCONSTRAIN CONSTRAIN TRANSFORM GENERATE", start=0
+)
 NO_POINTS = np.empty((0, 0))
 _PRINTED_TOO_MUCH = 3
 

@@ -106,7 +106,7 @@ def bridge(
     log_density: LogDensity,
     draws: Floats,
     rng: np.random.Generator,
-    effort: Effort = Effort(),  # noqa: B008  (frozen)
+    effort: Effort = Effort(),
     gradient: Gradient | None = None,
 ) -> Integral:
     """The log integral of a density, from its MCMC draws (chain, draw, coordinate).

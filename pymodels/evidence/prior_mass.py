@@ -65,7 +65,9 @@ def _block(
 
     plain = log_density is prior.log_density
     try:
-        return bridge(lambda part: log_density(embed(part)), draws[:, :, block], rng, effort, gradient if plain else None)
+        return bridge(
+            lambda part: log_density(embed(part)), draws[:, :, block], rng, effort, gradient if plain else None
+        )
     except Refusal as refusal:
         raise Refusal(f"The mass of the prior of {prior.names(block)} cannot be established. {refusal}") from None
 
@@ -142,4 +144,6 @@ def _measure(prior: WrittenPrior, points: Floats, rng: np.random.Generator, effo
     log_mass = sum(part.log_value for part in parts) - (len(parts) - 1) * log_density(base[None])[0]
     for change in reversed(changes):
         draws = change.forward(draws)[0]
-    return PriorMass(Integral(float(log_mass), float(np.linalg.norm([part.se for part in parts]))), draws)
+    # The errors of quadrature are not random, and those of similar axes add up.
+    se = np.linalg.norm([sum(line.se for line in lines), *(part.se for part in parts[len(lines) :])])
+    return PriorMass(Integral(float(log_mass), float(se)), draws)

@@ -90,7 +90,9 @@ def _lightest_tail(d: int) -> float:
 
 
 def around_mode(point: Floats, covariance: Floats) -> Proposal:
-    return Proposal(point, np.linalg.cholesky(covariance) * (1 + 0.4 / len(point) ** 0.5), _lightest_tail(len(point)) / 2)
+    return Proposal(
+        point, np.linalg.cholesky(covariance) * (1 + 0.4 / len(point) ** 0.5), _lightest_tail(len(point)) / 2
+    )
 
 
 class Normals:

@@ -26,7 +26,9 @@ class Diagnostics:
         return not self.problem
 
 
-def diagnose(points: Floats, divergences: int, labels: list[str], sampler: str, divergent_share: float = 0) -> Diagnostics:
+def diagnose(
+    points: Floats, divergences: int, labels: list[str], sampler: str, divergent_share: float = 0
+) -> Diagnostics:
     """Rank-normalised R-hat and effective sample sizes (Vehtari et al. 2021) of draws (chain, draw, coordinate)."""
     from arviz_stats.base import array_stats
 

@@ -66,6 +66,16 @@ def _dispersed(density: Density, mode: Mode | None, fallback: Floats, chains: in
     return mode.point + offsets
 
 
+def share_at_walls(density: Density, points: Floats) -> float:
+    """How many transitions may end at a wall, such as a reject() or a uniform prior inside wider bounds.
+
+    Stan counts these as divergent, but unlike true divergences they leave no part of the posterior unexplored.
+    """
+    draws = points.reshape(-1, points.shape[2])
+    beyond = draws + 0.3 * (draws - np.roll(draws, len(draws) // 3, axis=0))
+    return 50 * float(np.mean(~np.isfinite(density(beyond[:: max(1, len(draws) // 4000)]))))
+
+
 def _metric(covariance: Floats, dense: bool) -> dict[str, Any]:
     scale = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
     if not dense:
@@ -111,7 +121,8 @@ def climb_ladder(
             **windows,
             **({} if covariance is None else _metric(covariance, dense)),
         )
-        divergences, share = int(result.statistics["diverging"].sum()), DIVERGENT_SHARE * (rung is RUNGS[-1])
+        divergences = int(result.statistics["diverging"].sum())
+        share = DIVERGENT_SHARE * (rung is RUNGS[-1]) + (share_at_walls(density, result.points) if divergences else 0)
         return judge(Run(result, diagnose(result.points[:, :, watched], divergences, labels, rung.name, share)))
 
     smooth = mode is not None and mode.smooth

@@ -57,9 +57,19 @@ def effort_for(problem: Problem, target_se: float | None) -> Effort:
 def combine(problem: Problem, posterior: Integral, prior: Integral | None, target_se: float | None = None) -> Evidence:
     if prior is None:
         unknown = np.nan if problem.model.as_written else 0.0
-        return Evidence(posterior.log_value, posterior.se, unknown, unknown, problem.model.as_written, posterior.evaluations, target_se)
+        return Evidence(
+            posterior.log_value,
+            posterior.se,
+            unknown,
+            unknown,
+            problem.model.as_written,
+            posterior.evaluations,
+            target_se,
+        )
     se = float(np.hypot(posterior.se, prior.se))
-    return Evidence(posterior.log_value - prior.log_value, se, prior.log_value, prior.se, False, posterior.evaluations, target_se)
+    return Evidence(
+        posterior.log_value - prior.log_value, se, prior.log_value, prior.se, False, posterior.evaluations, target_se
+    )
 
 
 def _faithful(prior: Density, points: Floats) -> np.ndarray:
@@ -82,9 +92,20 @@ def measure_prior(problem: Problem, points: Floats, effort: Effort) -> PriorMass
         starts = points[rng.choice(len(points), 4)]
         found = modes.distinct_smooth(prior, modes.climb(prior, prior.gradient, starts.copy()))
         try:
-            run = climb_ladder(prior, problem.sampled, next(iter(found), None), starts, (4, 1000), rng, block, give_up=lambda run: run.diagnostics.r_hat > 1.2)
+            run = climb_ladder(
+                prior,
+                problem.sampled,
+                next(iter(found), None),
+                starts,
+                (4, 1000),
+                rng,
+                block,
+                give_up=lambda run: run.diagnostics.r_hat > 1.2,
+            )
         except ModelError as error:
-            raise Refusal(f"The prior of {written.names(block)} cannot be sampled. It may be improper. {error}") from None
+            raise Refusal(
+                f"The prior of {written.names(block)} cannot be sampled. It may be improper. {error}"
+            ) from None
         if run.diagnostics.problem or len(found) > 1:
             raise Refusal(
                 f"The mass of the prior of {written.names(block)} cannot be established, and it may be improper."

@@ -69,7 +69,9 @@ def laplace(density: Density, posterior: Posterior, log_prior_mass: float, bridg
         return Laplace(log_z, f"the mode of {name} is at a bound")
     if bridge is None:
         return Laplace(log_z, "there is no bridge estimate to check it against")
-    return Laplace(log_z, f"it is {abs(log_z - bridge):.2f} from the bridge estimate" * (abs(log_z - bridge) > LARGEST_GAP))
+    return Laplace(
+        log_z, f"it is {abs(log_z - bridge):.2f} from the bridge estimate" * (abs(log_z - bridge) > LARGEST_GAP)
+    )
 
 
 def maximum_likelihood(density: Density, prior: Density, points: Floats, columns: dict[str, int]) -> MaximumLikelihood:

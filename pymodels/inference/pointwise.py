@@ -45,9 +45,11 @@ class Pointwise:
     @property
     def note(self) -> str:
         notes = [
-            f"LOO is unreliable: Pareto k is above {self.good_k:.2g} for {self.high_k} observations." * bool(self.high_k),
+            f"LOO is unreliable: Pareto k is above {self.good_k:.2g} for {self.high_k} observations."
+            * bool(self.high_k),
             f"Moment matching repaired LOO for {self.matched} observations." * bool(self.matched),
-            f"LOO and WAIC use {self.draws} of the draws, which adds an error of {self.added_se:.2g}." * bool(self.added_se),
+            f"LOO and WAIC use {self.draws} of the draws, which adds an error of {self.added_se:.2g}."
+            * bool(self.added_se),
         ]
         return " ".join(filter(None, notes))
 
@@ -119,7 +121,9 @@ def score(log_lik: LogLik, points: Floats, size: int, r_eff: float, everywhere: 
     with np.errstate(all="ignore"):
         lppd, variance, loo, totals = _moments(log_lik, points, size)
     if not np.isfinite(totals).all():
-        raise Refusal(f"log_lik[{np.isfinite(variance).argmin() + 1}] is not finite at some draws, so LOO is undefined.")
+        raise Refusal(
+            f"log_lik[{np.isfinite(variance).argmin() + 1}] is not finite at some draws, so LOO is undefined."
+        )
     # A gap between the two estimates of the same penalty betrays a heavy tail that the variance hides.
     influence = np.nan_to_num(variance + 10 * abs(lppd - loo - variance), nan=np.inf)
     chosen = np.union1d(np.argsort(-influence)[:_LEAST_SMOOTHED], np.flatnonzero(everywhere | (influence > _MILD)))
@@ -127,11 +131,16 @@ def score(log_lik: LogLik, points: Floats, size: int, r_eff: float, everywhere: 
     for which in np.split(chosen, range(step, len(chosen), step)):
         block = np.ascontiguousarray(log_lik(points, which).T)
         weights, pareto_k[which] = smoothed_weights(block, r_eff)
-        lppd[which], loo[which] = log_mean_exp(block, axis=1), log_mean_exp(block + weights, axis=1) + np.log(len(points))
+        lppd[which], loo[which] = (
+            log_mean_exp(block, axis=1),
+            log_mean_exp(block + weights, axis=1) + np.log(len(points)),
+        )
     return Pointwise(lppd, variance, loo, pareto_k, len(points), float(totals.std() / len(points) ** 0.5) * thinned)
 
 
-def match_moments(scores: Pointwise, log_lik: LogLik, log_density: LogDensity, chains: Floats, r_eff: float) -> Pointwise:
+def match_moments(
+    scores: Pointwise, log_lik: LogLik, log_density: LogDensity, chains: Floats, r_eff: float
+) -> Pointwise:
     """Repair the observations with the highest Pareto k by ArviZ's moment matching (Paananen et al. 2021)."""
     if not scores.high_k or scores.added_se:
         return scores
@@ -153,12 +162,20 @@ def match_moments(scores: Pointwise, log_lik: LogLik, log_density: LogDensity, c
             return log_lik(points, np.array([index]))[:, 0]
 
         matrix = xr.DataArray(one(chains.reshape(-1, chains.shape[2])).reshape(*shape, 1), dims=(*dims, "observation"))
-        tree = xr.DataTree.from_dict({"posterior": xr.Dataset({"u": upars}), "log_likelihood": xr.Dataset({"y": matrix})})
+        tree = xr.DataTree.from_dict(
+            {"posterior": xr.Dataset({"u": upars}), "log_likelihood": xr.Dataset({"y": matrix})}
+        )
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             try:
                 before = azs.loo(tree, pointwise=True, reff=r_eff)
                 after = azs.loo_moment_match(
-                    tree, before, lambda u: at(log_density, u), lambda u, _: at(one, u), upars, reff=r_eff, pointwise=True
+                    tree,
+                    before,
+                    lambda u: at(log_density, u),
+                    lambda u, _: at(one, u),
+                    upars,
+                    reff=r_eff,
+                    pointwise=True,
                 )
             except (ValueError, np.linalg.LinAlgError):
                 continue  # its k stays high, and is shown

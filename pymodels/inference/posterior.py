@@ -10,10 +10,10 @@ from pymodels.engine.density import Density
 from pymodels.engine.sampler import Chains
 from pymodels.errors import ModelError, Refusal
 from pymodels.evidence import modes as search
-from pymodels.evidence.bridge import Effort, Integral, bridge, total
+from pymodels.evidence.bridge import Effort, Integral, around_mode, bridge, total
 from pymodels.evidence.modes import Mode
 from pymodels.inference.convergence import Diagnostics, diagnose
-from pymodels.inference.ladder import DIVERGENT_SHARE, Run, climb_ladder
+from pymodels.inference.ladder import DIVERGENT_SHARE, Run, climb_ladder, share_at_walls
 from pymodels.problem import Problem
 
 _MOST_MODES = 12
@@ -60,7 +60,9 @@ def _parts(density: Density, posterior: Posterior, rng: np.random.Generator, eff
         return [bridge(density, posterior.chains.points, rng, effort, density.gradient)]
     modes = posterior.separate
     return [
-        Integral(modes[index].log_mass, 1.0) if draws is None else bridge(_within(density, modes, index), draws, rng, effort)
+        Integral(modes[index].log_mass, 1.0)
+        if draws is None
+        else bridge(_within(density, modes, index), draws, rng, effort)
         for index, draws in enumerate(posterior.regions)
     ]
 
@@ -71,10 +73,26 @@ def integrate(density: Density, posterior: Posterior, rng: np.random.Generator, 
     return total(_parts(density, posterior, rng, effort))
 
 
+def integrate_directly(problem: Problem, rng: np.random.Generator, effort: Effort) -> Integral | None:
+    """With no MCMC, for a zoo model whose posterior has one mode and is near enough to normal. Otherwise None."""
+    density = problem.density
+    if not problem.in_zoo or density.dimension > 8:
+        return None
+    modes = search.significant(density, survey(problem, rng)[0])
+    if len(modes) != 1 or not modes[0].smooth or modes[0].hits < 3:
+        return None
+    mode = modes[0]
+    if exact := problem.refined(mode.point + 3 * np.vstack([0 * mode.point, np.linalg.cholesky(mode.covariance).T])):
+        return integrate_directly(exact, rng, effort)
+    return around_mode(density, mode.point, mode.covariance, rng, effort)
+
+
 def unvisited(density: Density, posterior: Posterior, modes: Sequence[Mode]) -> list[Mode]:
     """Modes with mass that matters, which neither the draws nor the regions account for."""
     points = posterior.points
-    others = [mode for mode in modes if all(mode.squared_distance(known.point[None])[0] > 1 for known in posterior.separate)]
+    others = [
+        mode for mode in modes if all(mode.squared_distance(known.point[None])[0] > 1 for known in posterior.separate)
+    ]
     if not any(mode.squared_distance(points).min() > len(mode.point) for mode in others):
         return []
     log_masses = [mode.log_mass for mode in posterior.separate]
@@ -91,17 +109,21 @@ def _restricted(run: Run, density: Density, modes: list[Mode], index: int) -> Ru
         return Run(run.chains, replace(run.diagnostics, problem="Chains leave one of them and do not return."))
     kept = inside[: len(inside) // len(points) * len(points)].reshape(len(points), -1)
     chains, old = _pick([run.chains], kept), run.diagnostics
-    share = DIVERGENT_SHARE * (old.sampler == "very careful")
+    share = DIVERGENT_SHARE * (old.sampler == "very careful") + share_at_walls(density, chains.points)
     return Run(chains, diagnose(chains.points, old.divergences, density.labels, old.sampler, share))
 
 
 def _pick(runs: list[Chains], which: np.ndarray) -> Chains:
     points = np.concatenate([run.points.reshape(-1, run.points.shape[2]) for run in runs])[which]
     names = runs[0].statistics
-    return Chains(points, {name: np.concatenate([run.statistics[name].ravel() for run in runs])[which] for name in names})
+    return Chains(
+        points, {name: np.concatenate([run.statistics[name].ravel() for run in runs])[which] for name in names}
+    )
 
 
-def _by_region(problem: Problem, modes: list[Mode], separate: list[Mode], shape: tuple[int, int], rng: np.random.Generator) -> Posterior:
+def _by_region(
+    problem: Problem, modes: list[Mode], separate: list[Mode], shape: tuple[int, int], rng: np.random.Generator
+) -> Posterior:
     """Sample around each mode, and mix the draws in proportion to each region's integral."""
     density, runs = problem.density, dict[int, Run]()
     lead = f"The posterior has {len(separate)} separate modes."
@@ -120,7 +142,9 @@ def _by_region(problem: Problem, modes: list[Mode], separate: list[Mode], shape:
             give_up=lambda run, slight=lightness < _SLIGHT: slight or len(separate) > _MOST_MODES,  # type: ignore[misc]
         )
         if len(separate) > _MOST_MODES:
-            return Posterior(run.chains, run.diagnostics, modes).failed(f"{lead} Constrain the parameters to leave one.")
+            return Posterior(run.chains, run.diagnostics, modes).failed(
+                f"{lead} Constrain the parameters to leave one."
+            )
         if run.diagnostics.converged:
             runs[index] = run
         elif lightness >= _SLIGHT:
@@ -143,7 +167,9 @@ def _by_region(problem: Problem, modes: list[Mode], separate: list[Mode], shape:
     return replace(posterior, chains=mixed, diagnostics=replace(worst, sampler=f"{len(runs)} modes sampled separately"))
 
 
-def sample(problem: Problem, modes: list[Mode], fallback: Floats, shape: tuple[int, int], rng: np.random.Generator) -> Posterior:
+def sample(
+    problem: Problem, modes: list[Mode], fallback: Floats, shape: tuple[int, int], rng: np.random.Generator
+) -> Posterior:
     density = problem.density
     separate = search.distinct_smooth(density, modes)
     if len(separate) < 2:
@@ -169,7 +195,9 @@ def sample(problem: Problem, modes: list[Mode], fallback: Floats, shape: tuple[i
     return posterior
 
 
-def complete(problem: Problem, posterior: Posterior, modes: list[Mode], shape: tuple[int, int], rng: np.random.Generator) -> Posterior:
+def complete(
+    problem: Problem, posterior: Posterior, modes: list[Mode], shape: tuple[int, int], rng: np.random.Generator
+) -> Posterior:
     """The posterior, sampled again if its draws miss one of these modes."""
     density = problem.density
     if posterior.diagnostics.problem or not (missed := unvisited(density, posterior, modes)):

@@ -42,7 +42,9 @@ def posterior(variables: Sequence[Variable]) -> xr.Dataset:
             dims = dims if kind in taken else [kind]
             dataset.coords[dims[0]] = list(variable.labels)
         dataset[variable.name + "_" * (variable.name in _SAMPLE)] = ((*_SAMPLE, *dims), variable.values)
-    return dataset.assign_coords({dim: np.arange(size) for dim, size in dataset.sizes.items() if dim not in dataset.coords})
+    return dataset.assign_coords(
+        {dim: np.arange(size) for dim, size in dataset.sizes.items() if dim not in dataset.coords}
+    )
 
 
 def build(
@@ -61,7 +63,9 @@ def build(
     groups["sample_stats"] = xr.Dataset(stats, coords)
     for group, (size, compute) in pointwise.items():
         values = indexing.LazilyIndexedArray(_OnDemand(compute, chains, size))
-        dataset = xr.Dataset({name: xr.Variable((*_SAMPLE, "observation"), values)}, coords | {"observation": np.arange(size)})
+        dataset = xr.Dataset(
+            {name: xr.Variable((*_SAMPLE, "observation"), values)}, coords | {"observation": np.arange(size)}
+        )
         groups[group] = dataset.load() if dataset[name].size <= LARGEST_HELD else dataset
     if observations is not None:
         index = {"observation": np.arange(len(observations.y))}
@@ -69,5 +73,7 @@ def build(
         if observations.x is not None:
             groups["constant_data"] = xr.Dataset({"x": ("observation", observations.x)}, index)
         elif observations.group is not None:
-            groups["constant_data"] = xr.Dataset({"group": ("observation", np.array(observations.labels)[observations.group])}, index)
+            groups["constant_data"] = xr.Dataset(
+                {"group": ("observation", np.array(observations.labels)[observations.group])}, index
+            )
     return xr.DataTree.from_dict(groups)

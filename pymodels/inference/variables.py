@@ -49,12 +49,16 @@ def at_draws(problem: Problem, chains: Floats, seed: int) -> list[Variable]:
     columns = np.concatenate([span for _, span, _ in shown])
     values = problem.density.values(chains.reshape(-1, chains.shape[2]), columns, seed).reshape(*chains.shape[:2], -1)
     parts = np.split(values, np.cumsum([len(span) for _, span, _ in shown])[:-1], axis=2)
-    return [_variable(problem, name, part, is_parameter) for (name, _, is_parameter), part in zip(shown, parts, strict=True)]
+    return [
+        _variable(problem, name, part, is_parameter) for (name, _, is_parameter), part in zip(shown, parts, strict=True)
+    ]
 
 
 def parameter_columns(problem: Problem) -> dict[str, int]:
     """The column of each parameter's entries in the program's output."""
-    variables = [_variable(problem, name, np.array([[span]], float), True) for name, span, own in _shown(problem) if own]
+    variables = [
+        _variable(problem, name, np.array([[span]], float), True) for name, span, own in _shown(problem) if own
+    ]
     return {label: int(column.item()) for variable in variables for label, column in variable.entries()}
 
 

@@ -42,7 +42,9 @@ class Plain(Problem):
         for _, code in self.source.statements():
             for name in self.source.variates(code, "parameters"):
                 stated[name] = f"{stated.get(name, '')} {' '.join(code.split())}".strip()
-        return {name: stated.get(name, f"as written in {self.source.name}") for name in self.source.declared("parameters")}
+        return {
+            name: stated.get(name, f"as written in {self.source.name}") for name in self.source.declared("parameters")
+        }
 
     def _columns(self, *names: str) -> Ints:
         spans = self.density.layout.generated
@@ -68,9 +70,13 @@ class Plain(Problem):
 
     def predict(self, points: Floats, seed: int, which: Ints | None = None, x: Floats | None = None) -> Floats:
         if self.observations is None or len(self._y_rep_columns) != len(self.observations.y):
-            raise Refusal(f"{self.source.name} has no y_rep: add a simulated value for each observation to its generated quantities.")
+            raise Refusal(
+                f"{self.source.name} has no y_rep: add a simulated value for each observation to its generated quantities."
+            )
         if x is None:
-            return self.density.values(points, self._y_rep_columns if which is None else self._y_rep_columns[which], seed)
+            return self.density.values(
+                points, self._y_rep_columns if which is None else self._y_rep_columns[which], seed
+            )
         room = len(self._y_rep_columns) - 1
         return np.hstack([self._at(points, seed + start, x[start : start + room]) for start in range(0, len(x), room)])
 
@@ -78,7 +84,9 @@ class Plain(Problem):
         """Put new values in place of the last measured x. The first observation shows if that changes the curve."""
         name, count = self._x_variable, len(self._y_rep_columns)
         columns = [key for key, value in self.data.items() if count in np.shape(value) and key not in self.variates]
-        refusal = Refusal(f"{self.source.name} cannot predict at new x: its y_rep depends on more than each one's own x.")
+        refusal = Refusal(
+            f"{self.source.name} cannot predict at new x: its y_rep depends on more than each one's own x."
+        )
         if columns != [name] or name is None:
             raise refusal
         try:
@@ -106,11 +114,15 @@ class Plain(Problem):
     def data_with(self, y: Floats) -> dict[str, Any]:
         old = [self.data[name] for name in self.variates]
         parts = np.split(y, np.cumsum([values.size for values in old])[:-1])
-        new = [part.reshape(values.shape, order="F").astype(values.dtype) for part, values in zip(parts, old, strict=True)]
+        new = [
+            part.reshape(values.shape, order="F").astype(values.dtype) for part, values in zip(parts, old, strict=True)
+        ]
         return self.data | dict(zip(self.variates, new, strict=True))
 
     def with_y(self, y: Floats, seed: int) -> Problem:
-        return Plain(self.model, self.source, seed, self.data_with(y), self.observations and replace(self.observations, y=y))
+        return Plain(
+            self.model, self.source, seed, self.data_with(y), self.observations and replace(self.observations, y=y)
+        )
 
     def widened(self, names: list[str], factor: float) -> Problem:
         """`names` are entries of the data that hold the priors' scales."""

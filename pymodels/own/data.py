@@ -20,8 +20,11 @@ _GROUP_COUNTS = ("k", "j", "g", "n_groups", "ngroups", "n_group")
 
 def read_json(data: object) -> object:
     """The content of a Stan JSON file. Anything else is returned as it is."""
-    if not (isinstance(data, str | os.PathLike) and os.fspath(data).lower().endswith(".json")):
-        return data
+    is_json = isinstance(data, str | os.PathLike) and os.fspath(data).lower().endswith(".json")
+    return load_json(str(data)) if is_json else data
+
+
+def load_json(data: str) -> dict[str, Any]:
     try:
         content = json.loads(files.read_text(data))
     except (json.JSONDecodeError, RecursionError) as error:
@@ -34,7 +37,9 @@ def read_json(data: object) -> object:
 def cleaned(source: Source, data: Mapping[str, Any]) -> dict[str, Any]:
     """The entries that the program declares, as arrays. Tuples and complex numbers are left for Stan to check."""
     declared = source.declared("data")
-    entries = {name: value for name, value in data.items() if re.search(rf"\b{re.escape(str(name))}\b", source.body("data"))}
+    entries = {
+        name: value for name, value in data.items() if re.search(rf"\b{re.escape(str(name))}\b", source.body("data"))
+    }
     for name, value in entries.items():
         kind = declared.get(name, "tuple")
         if "tuple" in kind or "complex" in kind:
@@ -54,12 +59,16 @@ def cleaned(source: Source, data: Mapping[str, Any]) -> dict[str, Any]:
     return entries
 
 
-def from_observations(source: Source, observations: Observations, extra: Mapping[str, Any], spare: Mapping[str, Any]) -> dict[str, Any]:
+def from_observations(
+    source: Source, observations: Observations, extra: Mapping[str, Any], spare: Mapping[str, Any]
+) -> dict[str, Any]:
     """Give each declared variable its part by how the program uses it: the variate is y, another vector is x.
 
     `extra` entries come before those parts, and `spare` ones after.
     """
-    wanted = {name: kind for name, kind in source.declared("data").items() if name not in extra and name != "prior_only"}
+    wanted = {
+        name: kind for name, kind in source.declared("data").items() if name not in extra and name != "prior_only"
+    }
     y = next(iter(source.variates()), "y")
     vectors = [name for name, kind in wanted.items() if kind in ("vector", "array real") and name != y]
     indices = [name for name, kind in wanted.items() if kind == "array int" and name != y]
@@ -95,4 +104,8 @@ def find_observations(source: Source, data: Mapping[str, Any]) -> tuple[list[str
     by = next((name for name in beside if name.lower() in ("g", "group", "groups")), None)
     labels, group = np.unique(beside[by], return_inverse=True) if by and not x else ((), None)
     x_values = beside[x].astype(float) if x else None
-    return names, x, Observations(y, ", ".join(names), x_values, x or "x", group, by or "group", tuple(map(str, labels)))
+    return (
+        names,
+        x,
+        Observations(y, ", ".join(names), x_values, x or "x", group, by or "group", tuple(map(str, labels))),
+    )

@@ -32,7 +32,9 @@ def _paths(draws: Any) -> list[Path]:
 def _read_csv(path: Path, wanted: list[str]) -> pd.DataFrame:
     text = files.read_text(path)
     try:
-        table = pd.read_csv(StringIO(text), comment="#", usecols=lambda name: name in wanted, dtype=float, float_precision="round_trip")
+        table = pd.read_csv(
+            StringIO(text), comment="#", usecols=lambda name: name in wanted, dtype=float, float_precision="round_trip"
+        )
     except ValueError:
         raise InputError(f"{path} is not a CSV file of CmdStan's draws.") from None
     settings = dict(re.findall(r"^#\s*(\w+) = (\w+)", text[:5000], re.M))
@@ -65,7 +67,9 @@ def _mended(problem: Problem, values: Floats) -> Floats:
                 block = block - block.mean(axis=-1, keepdims=True)
                 mended[:, places] = block - block.mean(axis=-2, keepdims=True) if "matrix" in kind else block
             else:
-                mended[:, places] = block / np.linalg.norm(block, 2 if "unit" in kind or "corr" in kind else 1, axis, True)
+                mended[:, places] = block / np.linalg.norm(
+                    block, 2 if "unit" in kind or "corr" in kind else 1, axis, True
+                )
     return mended
 
 
@@ -92,7 +96,9 @@ def adopt(problem: Problem, draws: Any, rng: np.random.Generator) -> Chains:
     heights = density(np.nan_to_num(points)) + np.where(np.isfinite(points).all(axis=1), 0, np.nan)
     good = np.isfinite(heights) & np.isfinite(stated)
     if good.mean() < 0.99 or not abs(mended - values)[good].max() < 0.01 * abs(values[good]).max():
-        raise Refusal(f"{foreign}, or rounding has broken a constraint ({density.rejection or 'a bound'}). {_MORE_DIGITS}")
+        raise Refusal(
+            f"{foreign}, or rounding has broken a constraint ({density.rejection or 'a bound'}). {_MORE_DIGITS}"
+        )
 
     # lp__ drops the constants of ~ statements, so it must differ from the density by one constant, but for rounding.
     some = np.flatnonzero(good)[spread(good.sum(), 500)]
@@ -115,6 +121,8 @@ def adopt(problem: Problem, draws: Any, rng: np.random.Generator) -> Chains:
     adrift = density.spheres and (abs(slopes.mean(axis=0)) > 0.5 * slopes.std(axis=0)).any()
     if adrift or not np.quantile(abs(gaps - np.median(gaps)), 0.9) <= allowed:
         raise Refusal(f"{foreign}: their lp__ does not follow its log density.")
-    nearest_good = np.flatnonzero(good)[np.searchsorted(np.flatnonzero(good), np.arange(len(good))).clip(max=good.sum() - 1)]
+    nearest_good = np.flatnonzero(good)[
+        np.searchsorted(np.flatnonzero(good), np.arange(len(good))).clip(max=good.sum() - 1)
+    ]
     statistics = {new: table[old].to_numpy().reshape(len(tables), length) for old, new in STATISTICS.items()}
     return Chains(points[nearest_good].reshape(len(tables), length, -1), statistics)

@@ -84,7 +84,10 @@ def check_defined(problem: Problem, prior_draws: Floats) -> None:
     for point in prior_draws[np.isnan(density.raw(prior_draws))][:30]:
         density.rejection = ""
         density.raw(point[None])
-        overflow = re.search(r"\b(is|=) -?(0|1|inf|nan|\S+e[-+]\d{3})\b[,!]|positive definite|not symmetric|Random var", density.rejection)
+        overflow = re.search(
+            r"\b(is|=) -?(0|1|inf|nan|\S+e[-+]\d{3})\b[,!]|positive definite|not symmetric|Random var",
+            density.rejection,
+        )
         if density.rejection and not overflow:
             raise Refusal(
                 f"The likelihood is undefined for some values that the prior allows ({density.rejection})."
@@ -122,5 +125,7 @@ def fingerprint(problem: Problem, point: Floats) -> str:
         if not (changes or derived) or (pointwise and _is_density_of_y(problem, observations.y, point)):
             return observations.fingerprint
     numbers = observations.fingerprint if observations else to_json(dict(sorted(problem.data.items())))
-    recipe = [line for line in source.body("transformed data").split(";") if set(re.findall(r"\w+", line)) & set(derived)]
+    recipe = [
+        line for line in source.body("transformed data").split(";") if set(re.findall(r"\w+", line)) & set(derived)
+    ]
     return hashlib.sha256(repr((numbers, sorted(changes), "".join("".join(recipe).split()))).encode()).hexdigest()[:16]

@@ -62,7 +62,9 @@ def _find_header(rows: list[Row], profile: _Profile) -> range:
         return range(start - 1, start)  # "# x, y", as NumPy writes it, or a first column that is called "#"
     if not plain:
         line = top[min(start, len(top) - 1)].line
-        raise InputError(f"no row of column names stands above the numbers in line {line}. Add one, or {_HEADER_ADVICE}.")
+        raise InputError(
+            f"no row of column names stands above the numbers in line {line}. Add one, or {_HEADER_ADVICE}."
+        )
 
     def apart(index: int) -> bool:
         return top[index].line - top[index - 1].line > profile.spacing
@@ -92,7 +94,9 @@ def _find_header(rows: list[Row], profile: _Profile) -> range:
 def _names(header: list[Row]) -> list[tuple[str, ...]]:
     """For each column, its cell in each header row. A merged cell covers the repeated names below it."""
     cells = [[" ".join(cell.split()) for cell in row.cells] for row in header]
-    cells[0][0] = re.sub(r"^# +(?=\S)", "", cells[0][0]) if len(cells[0]) == 1 or cells[0][0][2:3].islower() else cells[0][0]
+    cells[0][0] = (
+        re.sub(r"^# +(?=\S)", "", cells[0][0]) if len(cells[0]) == 1 or cells[0][0][2:3].islower() else cells[0][0]
+    )
     columns = [list(parts) for parts in zip_longest(*cells, fillvalue="")]
     repeats = Counter(parts[-1] for parts in columns)
     for before, parts in pairwise(columns):

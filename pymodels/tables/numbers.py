@@ -8,7 +8,9 @@ MISSING = frozenset({"", "NA", "NaN", "nan", "NAN"})  # only where a number is e
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands}'’ \xa0\u202f][0-9]{{3}})+)"
-    return re.compile(rf"[-+−]?(?:(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:e[-+−]?[0-9]+)?|inf(?:inity)?)", re.I)
+    return re.compile(
+        rf"[-+−]?(?:(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:e[-+−]?[0-9]+)?|inf(?:inity)?)", re.I
+    )
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}

@@ -60,7 +60,11 @@ def _frame(
 ) -> pd.DataFrame:
     lines = np.array([row.line for row in body])
     columns = [[row.cells[index] if index < len(row.cells) else "" for row in body] for index in range(len(names))]
-    kept = [(parts or (f"column {i + 1}",), cells) for i, (parts, cells) in enumerate(zip(names, columns, strict=True)) if parts or any(cells)]
+    kept = [
+        (parts or (f"column {i + 1}",), cells)
+        for i, (parts, cells) in enumerate(zip(names, columns, strict=True))
+        if parts or any(cells)
+    ]
     proven = numbers.marks(cell for _, cells in kept for cell in cells[: sources.SAMPLE]) if delimiter else {"."}
     values = [_column(cells, lines, marks, decimal, proven, delimiter) for _, cells in kept]
     frame = pd.DataFrame(dict(enumerate(values))).set_axis([" ".join(parts) for parts, _ in kept], axis=1)
@@ -72,7 +76,12 @@ def _frame(
 
 
 def _column(
-    cells: list[str], lines: np.ndarray, marks: Collection[str], decimal: str | None, proven: set[str], delimiter: str | None
+    cells: list[str],
+    lines: np.ndarray,
+    marks: Collection[str],
+    decimal: str | None,
+    proven: set[str],
+    delimiter: str | None,
 ) -> np.ndarray | pd.Series:
     """Numbers if every cell is one or is missing. Otherwise text, in which NA is a label like any other."""
     absent = numbers.MISSING | set(marks)
@@ -81,7 +90,9 @@ def _column(
     padded = any(f"\n0{digit}" in joined for digit in range(10)) and joined.replace("\n", "").isdigit()  # 01 is not 1
     if present and not padded and "_" not in joined and decimal != "," and (proven == {"."} or "." not in joined):
         try:
-            plain = np.array(cells if len(present) == len(cells) else ["nan" if c in absent else c for c in cells], float)
+            plain = np.array(
+                cells if len(present) == len(cells) else ["nan" if c in absent else c for c in cells], float
+            )
             return plain.astype(np.int64) if "." not in joined and _whole(plain) else plain
         except ValueError:
             pass
@@ -101,7 +112,9 @@ def _column(
         chosen[cell] = found[mark]
     if len(chosen) < len(counts):  # a stray word is an error only if this column is used as numbers
         spelled = {cell: repr(value).removesuffix(".0") for cell, value in chosen.items()}
-        return pd.Series([None if not cell or cell in marks else spelled.get(cell, cell) for cell in cells], dtype="str")
+        return pd.Series(
+            [None if not cell or cell in marks else spelled.get(cell, cell) for cell in cells], dtype="str"
+        )
     values = np.array([chosen.get(cell, np.nan) for cell in cells])
     return values.astype(np.int64) if not own and _whole(values) else values
 
@@ -132,6 +145,10 @@ def find_column(frame: pd.DataFrame, wanted: object) -> Hashable:
 
 def _was_read(frame: pd.DataFrame) -> bool:
     return "pymodels" in frame.attrs
+
+
+def file_name(frame: pd.DataFrame) -> str:
+    return json.loads(frame.attrs["pymodels"])[0] if _was_read(frame) else ""
 
 
 def describe_row(frame: pd.DataFrame, position: int) -> str:

@@ -45,7 +45,9 @@ constant = _declare("constant", "curves", "phi", phi=_LEVEL)
 proportional = _declare(
     "proportional", "curves", "slope * x", needs="x origin", slope="normal(0, 2 * y_rms / x_rms) T[y_floor, ]"
 )
-linear = _declare("linear", "curves", "phi + slope * (x - mean x)", needs="x", phi=_LEVEL, slope="normal(0, y_sd / x_sd)")
+linear = _declare(
+    "linear", "curves", "phi + slope * (x - mean x)", needs="x", phi=_LEVEL, slope="normal(0, y_sd / x_sd)"
+)
 power_law = _declare(
     "power_law",
     "curves",
@@ -92,7 +94,11 @@ spindle_scaling = _declare(
 
 poisson = _declare("poisson", "counts", "Counts with a rate for each group", rate=_RATE)
 negative_binomial = _declare(
-    "negative_binomial", "counts", "Overdispersed counts with a rate for each group", rate=_RATE, dispersion="lognormal(-1, 1.5)"
+    "negative_binomial",
+    "counts",
+    "Overdispersed counts with a rate for each group",
+    rate=_RATE,
+    dispersion="lognormal(-1, 1.5)",
 )
 
 

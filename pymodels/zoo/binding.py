@@ -36,7 +36,9 @@ def parameters_with_priors(model: Model, source: Source) -> list[str]:
     return [name for name in names if name != "nu" or model.noise == "student_t"]
 
 
-def _choose_priors(model: Model, source: Source, given: Mapping[str, Prior], statistics: dict[str, float]) -> dict[str, Prior]:
+def _choose_priors(
+    model: Model, source: Source, given: Mapping[str, Prior], statistics: dict[str, float]
+) -> dict[str, Prior]:
     defaults = model.priors or dict(re.findall(r"\bprior_(\w+)\s*;[ \t]*//\s*default:([^\n]*)", source.text))
     chosen = {}
     for name in parameters_with_priors(model, source):
@@ -46,7 +48,9 @@ def _choose_priors(model: Model, source: Source, given: Mapping[str, Prior], sta
         lower = 0 if default.family in ("lognormal", "log_uniform", "gamma") else -math.inf
         side = set(model.options) if name == "delta" else set()
         try:
-            chosen[name] = given.get(name, default).within(0 if "greater" in side else lower, 0 if "less" in side else math.inf)
+            chosen[name] = given.get(name, default).within(
+                0 if "greater" in side else lower, 0 if "less" in side else math.inf
+            )
         except InputError:
             raise InputError(f"The prior {given[name]} has no mass where {name} can lie in {model.name}.") from None
     if "delta" not in chosen and {"greater", "less"} & set(model.options):
@@ -72,10 +76,14 @@ class Templated(Problem):
         super().__init__(model, source, seed)
         self.observations, self.family, self._extra = observations, family_of(model, source), extra
         support.check(model, self.family, observations)
-        self.statistics: dict[str, float] = like.statistics if like else support.statistics(self.family, model.noise, observations)
+        self.statistics: dict[str, float] = (
+            like.statistics if like else support.statistics(self.family, model.noise, observations)
+        )
         self.chosen = dict(given) if like else _choose_priors(model, source, given, self.statistics)
         if self.in_zoo and not like:
-            support.check_bounds(model, observations, {name: self.chosen[name] for name in given if name in self.chosen})
+            support.check_bounds(
+                model, observations, {name: self.chosen[name] for name in given if name in self.chosen}
+            )
         self._group = observations.codes * ("pooled" not in model.options)
         self._x = np.zeros(len(self._group)) if observations.x is None else observations.x
         self._several_effects = self._check_effects()
@@ -92,7 +100,9 @@ class Templated(Problem):
         several = "effects(" in self.source.body("model") and self._group.max() > 1
         prior = self.chosen.get("delta")
         if several and prior and prior != Prior("cauchy", (0, prior.arguments[-1])):
-            raise InputError(f"With more than two groups, {self.model.name} is two-sided and takes delta=cauchy(0, scale).")
+            raise InputError(
+                f"With more than two groups, {self.model.name} is two-sided and takes delta=cauchy(0, scale)."
+            )
         return bool(several)
 
     def _cells(self) -> cells.Cells:
@@ -180,7 +190,9 @@ class Templated(Problem):
         shapes = {name: (count, len(free.get(f"free_{name}", ()))) for name in self.chosen}
         values = {name: self.chosen[name].quantile(rng.random(shape)) for name, shape in shapes.items()}
         if self._several_effects:
-            values["delta"] = self.chosen["delta"].arguments[1] * rng.normal(size=shapes["delta"]) / rng.normal(size=(count, 1))
+            values["delta"] = (
+                self.chosen["delta"].arguments[1] * rng.normal(size=shapes["delta"]) / rng.normal(size=(count, 1))
+            )
         return self._points(values, super().candidates(rng, count))
 
     def locate(self, other: Problem, points: Floats) -> Floats:
@@ -196,7 +208,9 @@ class Templated(Problem):
                 found[name] = prior.support if prior.family.endswith("uniform") else (prior.lower, prior.upper)
         return found
 
-    def _again(self, seed: int, observations: Observations, priors: Mapping[str, Prior], exact: bool = False) -> "Templated":
+    def _again(
+        self, seed: int, observations: Observations, priors: Mapping[str, Prior], exact: bool = False
+    ) -> "Templated":
         return Templated(self.model, self.source, seed, observations, priors, self._extra, self, exact)
 
     def refined(self, points: Floats) -> Problem | None:

@@ -29,7 +29,8 @@ def check(model: Model, family: str, data: Observations) -> None:
             raise InputError(f"{model.name} needs {need}, but {name} is {values[index]:g} in {data.row(index)}.")
 
     shapes, advice = _SHAPES[family]
-    if data.shape not in shapes or (data.shape == "sample" and {"x", "groups"} & set(model.needs)):
+    needs = model.needs if model.family else ["x"] * (family == "curves")
+    if data.shape not in shapes or (data.shape == "sample" and {"x", "groups"} & set(needs)):
         raise InputError(f"{model.name} needs {advice}, but the data are {data}.")
     allowed = {"counts": ("pooled",), "curves": NOISES}.get(family, (*NOISES[:3], *SIDES))
     for option in model.options:
@@ -94,7 +95,11 @@ def statistics(family: str, noise: str, data: Observations) -> dict[str, float]:
 
 def default_models(data: Observations) -> list[str]:
     if data.x is None:
-        sets = {"groups": "same_mean effect_size", "pairs": "paired_null paired", "sample": "one_sample_null one_sample"}
+        sets = {
+            "groups": "same_mean effect_size",
+            "pairs": "paired_null paired",
+            "sample": "one_sample_null one_sample",
+        }
         return sets[data.shape].split()
     names = ["constant", "linear"]
     if len(np.unique(data.x)) > 2:
@@ -115,7 +120,9 @@ def check_bounds(model: Model, data: Observations, priors: Mapping[str, Prior]) 
             outside = any(part.min() > high or (part.max() < low and not ceiling) for part in groups)
         elif name == "sigma" and model.noise == "normal":
             least = min(part.std() for part in groups) / 10 if data.x is None else 0
-            outside = high < least or low > 10 * max(np.ptp(data.y), abs(data.y - data.null_value).max() * (model.family != "groups"))
+            outside = high < least or low > 10 * max(
+                np.ptp(data.y), abs(data.y - data.null_value).max() * (model.family != "groups")
+            )
         else:
             outside = False
         if outside:

@@ -1,0 +1,5 @@
+import sys
+
+from pymodels.cli import main
+
+sys.exit(main())

@@ -1,0 +1,150 @@
+"""The commands' arguments. An option that is not given is left out, so that each default stands once, in the API."""
+
+import argparse
+import csv
+from typing import Any
+
+
+def _names(text: str) -> list[str]:
+    """Names with commas between them. One that holds a comma goes in double quotes."""
+    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), []) if name.strip()]
+
+
+def _lines(text: str) -> list[int]:
+    return [int(line) for line in text.split(",")]
+
+
+def _data(command: argparse.ArgumentParser) -> None:
+    command.add_argument("file", metavar="FILE", help="a CSV, TSV or xlsx table; or Stan JSON, for Stan files alone")
+    command.add_argument(
+        "--models", type=_names, metavar="NAME_OR_STAN_FILE,...", help="by default, a set that suits the data"
+    )
+    command.add_argument(
+        "--prior", action="append", metavar="NAME=PRIOR", help="such as 'phi=uniform(0,1000)'; repeatable"
+    )
+    command.add_argument("--stan-data", metavar="JSON", help="further data for Stan files")
+    add = command.add_argument_group("choosing the data").add_argument
+    add("--x", metavar="COL", help="the x of a curve")
+    add("--y", metavar="COL", help="the measured values")
+    add("--by", metavar="COL", help="the group of each row")
+    add("--columns", type=_names, metavar="A,B", help="a column for each group")
+    add("--groups", type=_names, metavar="A,B", help="the groups of --by to use, in this order")
+    add("--pair", metavar="COL", help="says which two rows belong together")
+    add("--paired", action="store_true", help="the two --columns are paired row by row")
+    add("--null-value", type=float, metavar="X", help="the mean under a one-sample null; by default 0")
+    add = command.add_argument_group("reading the file, where it is ambiguous").add_argument
+    add("--sheet", help="its name, or its position from 1")
+    add("--delimiter", metavar="CHAR", help="a character, or tab")
+    add("--decimal", choices=[".", ","], metavar="MARK", help=". or ,")
+    add("--header", type=_lines, metavar="LINE[,LINE]", help="where the column names are, from 1")
+    add("--comments", action=argparse.BooleanOptionalAction, help="whether rows that start with # are comments")
+    add("--missing", action="append", metavar="WORD", help="a mark for a missing value; repeatable")
+    add("--case", choices=["merge", "keep"], help="for labels that differ only in case")
+    add("--encoding", help="if it is not UTF-8")
+
+
+def _sampling(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("sampling").add_argument
+    add("--seed", type=int, metavar="N")
+    add("--chains", type=int, metavar="N", help="by default 4")
+    add("--draws", type=int, metavar="N", help="in each chain; by default 1000")
+    add("--target-se", type=float, metavar="SE", help="the error wanted of each log evidence")
+    add("--timeout", type=float, metavar="SECONDS", help="for each step of one model")
+    add("--as-written", action="store_true", help="take a Stan file's density as it stands, with no check of its prior")
+
+
+def _output(command: argparse.ArgumentParser, *kinds: str) -> None:
+    add = command.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print JSON")
+    helps = {
+        "report": ("OUT.html", "write the report"),
+        "save": ("OUT.nc", "save the result"),
+        "csv": ("OUT.csv", "write the table"),
+    }
+    for kind in kinds:
+        add(f"--{kind}", metavar=helps[kind][0], help=helps[kind][1])
+
+
+def _view(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("the report").add_argument
+    add("--title")
+    add("--negligible", type=float, metavar="D", help="differences of means within ±D do not matter")
+    add("--floor", type=float, metavar="Y", help="raise simulated values to this")
+    add("--x-range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="of the predictive bands")
+
+
+def _workers(group: Any) -> None:
+    group.add_argument("--workers", type=int, metavar="N", help="local processes; by default one a core")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="pymodels", description="Bayesian model comparison with Stan.")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, text: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name, help=text, description=text, argument_default=argparse.SUPPRESS, allow_abbrev=False
+        )
+
+    demo = command("demo", "compare models on real data, and run both case studies")
+    demo.add_argument("--gradients", metavar="PATH", help="your copy of the gradient measurements")
+    demo.add_argument("--spindles", metavar="PATH", help="your copy of the spindle measurements")
+    demo.add_argument(
+        "--out", default="pymodels-demo", metavar="FOLDER", help="for the reports; by default %(default)s"
+    )
+    demo.add_argument("--seed", type=int, default=1, metavar="N")
+
+    command("list", "describe the zoo's models").add_argument(
+        "--priors", action="store_true", help="with their default priors"
+    )
+
+    compare = command("compare", "compare models on a table")
+    _data(compare)
+    compare.add_argument("--prior-odds", type=_names, metavar="A,B", help="in the order of --models")
+    _sampling(compare)
+    _output(compare, "report", "save", "csv")
+    _view(compare)
+    screens = compare.add_argument_group("many comparisons")
+    screens.add_argument("--each", metavar="COL", help="one comparison for each level of this column")
+    screens.add_argument("--all-pairs", action="store_true", help="one comparison for every two groups")
+    screens.add_argument(
+        "--checkpoint", metavar="PATH", help="a killed run resumes from it; with --csv, OUT.csv.checkpoint"
+    )
+    screens.add_argument("--null", metavar="MODEL", help="the model that means no discovery; by default the first")
+    screens.add_argument("--fdr", type=float, metavar="RATE", help="the false discovery rate; by default 0.05")
+    screens.add_argument("--loo", action="store_true", help="add LOO and WAIC")
+    _workers(screens)
+
+    evidence = command("evidence", "the evidence of one Stan file")
+    evidence.add_argument("model", metavar="MODEL.stan")
+    evidence.add_argument("data", metavar="DATA.json")
+    evidence.add_argument("--from-csv", nargs="+", metavar="CSV", help="use CmdStan's saved draws, and do not sample")
+    evidence.add_argument("--include-path", action="append", metavar="FOLDER", help="where else to look for includes")
+    _sampling(evidence)
+    _output(evidence, "report", "save")
+
+    report = command("report", "print a saved result, and write its report")
+    report.add_argument("file", metavar="FILE.nc")
+    report.add_argument("--report", "--out", "-o", metavar="OUT.html", help="by default beside the file")
+    _output(report, "csv")
+    _view(report)
+
+    new = command("new", "write a commented copy of a zoo model, to edit")
+    new.add_argument("name", metavar="NAME")
+    new.add_argument("--from", dest="model", required=True, metavar="MODEL")
+
+    calibrate = command("calibrate", "simulation-based calibration of one model or several")
+    _data(calibrate)
+    calibrate.add_argument("--simulations", type=int, metavar="N", help="by default 200")
+    _workers(calibrate)
+    _sampling(calibrate)
+    _output(calibrate, "report")
+
+    doctor = command("doctor", "show the toolchain and the cache")
+    doctor.add_argument("--install", action="store_true", help="install a toolchain if there is none")
+    doctor.add_argument(
+        "--clear-cache", "--clear", dest="clear", action="store_true", help="remove all that was compiled"
+    )
+    doctor.add_argument("--clear-toolchain", action="store_true", help="remove the private toolchain")
+    return top

@@ -1,0 +1,222 @@
+"""What each command does. Imports stand inside, so that a command loads only what it needs."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from pymodels import files, progress
+from pymodels.errors import InputError, Refusal
+from pymodels.model import Model
+
+_READING = ("sheet", "delimiter", "decimal", "header", "comments", "encoding")
+_OUTPUTS = ("json", "report", "save", "csv")
+_VIEW = ("title", "negligible", "floor", "x_range")
+_SCREEN = ("checkpoint", "null", "fdr", "loo", "workers", "scheduler")
+
+
+def show(text: object, stream: TextIO | None = None) -> None:
+    """Control characters in a label must not reach the terminal."""
+    print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", str(text)), file=stream or sys.stdout, flush=True)
+
+
+def _take(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: options.pop(name) for name in names if name in options}
+
+
+def _outputs(options: dict[str, Any], *inputs: str) -> dict[str, Any]:
+    outputs, taken = _take(options, _OUTPUTS), {Path(path).resolve() for path in inputs}
+    for path in (path for kind, path in outputs.items() if kind != "json"):
+        files.check_writable(path)
+        if Path(path).resolve() in taken:
+            raise InputError(f"Cannot write {path}: this command already uses that file.")
+        taken.add(Path(path).resolve())
+    return outputs
+
+
+def _data(file: str, options: dict[str, Any]) -> object:
+    from pymodels.tables.read import read_table
+
+    priors = [prior.replace("~", "=", 1).partition("=") for prior in options.pop("prior", [])]
+    options["priors"] = {name.strip(): text for name, _, text in priors}
+    if len(options["priors"]) < len(priors) or not all(sign for _, sign, _ in priors):
+        raise InputError("Give one --prior for each parameter, in the form 'phi=uniform(0,1000)'.")
+    reading = _take(options, _READING)
+    return file if file.lower().endswith(".json") else read_table(file, **reading, missing=options.get("missing", ()))
+
+
+@contextmanager
+def _client(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+
+        client = Client(address, timeout=15)
+    except ImportError:
+        raise InputError("--scheduler needs Dask. Install pymodels with its dask extra.") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        yield client
+
+
+def _deliver(result: Any, outputs: dict[str, Any], view: dict[str, Any]) -> None:
+    for kind, write in (("save", "save"), ("csv", "to_csv"), ("report", "report")):
+        if kind in outputs:
+            getattr(result, write)(outputs[kind], **(view if kind == "report" else {}))
+            progress.say(f"Wrote {outputs[kind]}")
+
+
+def run_demo(out: str, seed: int, gradients: str | None = None, spindles: str | None = None) -> int:
+    from pymodels.studies import demo
+
+    for part in demo.run(Path(out), gradients, spindles, seed):
+        show(part)
+    return 0
+
+
+def run_list(priors: bool = False) -> int:
+    from pymodels.zoo import catalogue
+
+    show(catalogue.as_text(priors))
+    return 0
+
+
+def _screen(models: Any, data: object, outputs: dict[str, Any], options: dict[str, Any]) -> int:
+    from pymodels import screens
+    from pymodels.tables import export
+
+    if {"report", "save"} & set(outputs) or {"each", "all_pairs"} <= set(options):
+        raise InputError("Give --each or --all-pairs, and take their table with --csv or --json.")
+    if "csv" in outputs:
+        options.setdefault("checkpoint", f"{outputs['csv']}.checkpoint")
+    function: Any = screens.compare_pairs if options.pop("all_pairs", False) else screens.compare_many
+    with _client(options.pop("scheduler", None)) as client:
+        table = function(models, data, client=client, **options)
+    text = export.deliver(export.to_csv(table), outputs.get("csv"))
+    if "json" in outputs or "csv" not in outputs:
+        show(export.to_json(table) if "json" in outputs else text.replace("\r\n", "\n").rstrip())
+    count = table.model.nunique()
+    found, failed = table.discovery.sum() // count, table.q_value.isna().sum() // count
+    progress.say(
+        f"{len(table) // count} comparisons of {', '.join(table.model[:count])}: {found} discoveries, {failed} with no answer."
+    )
+    return int(table.q_value.isna().all())
+
+
+def run_compare(file: str, models: list[str] | None = None, **options: Any) -> int:
+    outputs, view = _outputs(options, file, *(models or ())), _take(options, _VIEW)
+    data = _data(file, options)
+    if "each" in options or "all_pairs" in options:
+        return _screen(models, data, outputs, options)
+    if stray := _take(options, _SCREEN):
+        raise InputError(f"--{next(iter(stray))} goes with --each or --all-pairs.")
+    from pymodels.comparison import compare
+
+    result = compare(models, data, **options)
+    show(result.to_json() if "json" in outputs else result)
+    _deliver(result, outputs, view)
+    if len(refused := result.table[result.table.log_evidence.isna()]):
+        raise Refusal(" ".join(f"{name}: {note}" for name, note in refused.note.items()))
+    return 0
+
+
+def run_evidence(
+    model: str, data: str, from_csv: list[str] | None = None, include_path: Any = (), **options: Any
+) -> int:
+    from pymodels.fit import attempt
+    from pymodels.own.data import load_json
+    from pymodels.tables import export
+
+    outputs = _outputs(options, model, data, *(from_csv or ()))
+    chosen, entries = Model.from_file(model, include_paths=include_path), load_json(data)
+    fit = chosen.from_cmdstanpy(from_csv, entries, **options) if from_csv else chosen.fit(entries, **options)
+    evidence, laplace, diagnostics = fit.evidence(), attempt(fit.laplace)[0], fit.diagnostics
+    unreliable = f"Laplace is unreliable: {laplace.reason}." if laplace and laplace.reason else ""
+    numbers = {
+        "log_evidence": evidence.log_z,
+        "se": evidence.se,
+        "log_prior_mass": evidence.log_prior_mass,
+        "log_prior_mass_se": evidence.log_prior_mass_se,
+        "log_evidence_laplace": laplace and laplace.log_z,
+        "laplace_reliable": bool(laplace and laplace.reliable),
+        "as_written": evidence.as_written,
+        "r_hat": diagnostics.r_hat,
+        "ess": min(diagnostics.ess_bulk, diagnostics.ess_tail),
+        "divergences": diagnostics.divergences,
+        "seed": fit.seed,
+    }
+    notes = list(filter(None, [evidence.note, unreliable, *fit.notes]))
+    lines = [
+        f"{name:22}{value:.10g}" if isinstance(value, float) else f"{name:22}{value}" for name, value in numbers.items()
+    ]
+    show(
+        export.to_json({**numbers, "priors": fit.priors, "notes": notes})
+        if "json" in outputs
+        else "\n".join([*lines, *notes])
+    )
+    _deliver(fit, outputs, {})
+    return 0
+
+
+def run_report(file: str, **options: Any) -> int:
+    from pymodels.comparison import Comparison
+    from pymodels.saving import load
+
+    saved = load(file)
+    options.setdefault("report", str(Path(file).with_suffix(".html")))
+    outputs = _outputs(options, file)
+    result = saved if isinstance(saved, Comparison) else Comparison({saved.name: saved})
+    show(result.to_json() if "json" in outputs else result)
+    _deliver(result, outputs, options)
+    return 0
+
+
+def run_new(name: str, model: str) -> int:
+    from pymodels.zoo import scaffold
+
+    show(scaffold.write(name, model))
+    return 0
+
+
+def run_calibrate(file: str, models: list[str] | None = None, scheduler: str | None = None, **options: Any) -> int:
+    from pymodels.calibration import calibrate
+    from pymodels.tables import export
+
+    outputs = _outputs(options, file, *(models or ()))
+    data = _data(file, options)
+    with _client(scheduler) as client:
+        result = calibrate(models, data, client=client, **options)
+    fields = ("passed", "p_value", "verdict", "table", "failures", "seed")
+    show(export.to_json({name: getattr(result, name) for name in fields}) if "json" in outputs else result)
+    _deliver(result, outputs, {})
+    return int(not result.passed)
+
+
+def run_doctor(install: bool = False, clear: bool = False, clear_toolchain: bool = False) -> int:
+    from importlib.metadata import version
+
+    from pymodels.engine import cache, jobs, toolchain
+
+    for kind in cache.KINDS:
+        if clear_toolchain if kind == "toolchain" else clear:
+            cache.clear(kind)
+    tools = toolchain.require() if install else toolchain.find()
+    show(f"pymodels {version('pymodels')} on Python {sys.version.split()[0]}, with {jobs.CORES} cores")
+    if tools:
+        show(f"CmdStan {tools.version} in {tools.folder}\nCompiler {tools.compile[0]}")
+    else:
+        show(f"No CmdStan yet: the first fit downloads one. {toolchain.SUPPLY}")
+    show(f"Cache {cache.root()}")
+    for kind in cache.KINDS:
+        entries = cache.entries(kind)
+        damaged = sum(not cache.intact(entry) for entry in entries)
+        show(
+            f"  {kind:10}{len(entries):4} entries {cache.size(kind) / 1e6:7.0f} MB"
+            + f", {damaged} damaged and to be rebuilt" * bool(damaged)
+        )
+    return 0

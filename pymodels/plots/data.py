@@ -1,0 +1,88 @@
+"""Plots of the data alone. Each takes a table with the column options of `compare`, or a fit or comparison."""
+
+import warnings
+from typing import Any
+
+import iqplot
+import numpy as np
+import pandas as pd
+
+from pymodels import predictive
+from pymodels.errors import InputError
+from pymodels.observations import Observations
+from pymodels.options import Options
+from pymodels.plots import style
+from pymodels.selection import select
+
+_MOST_SWARMED = 300  # in a group
+
+
+def _observations(data: Any, columns: dict[str, Any]) -> Observations:
+    found = data.observations if hasattr(type(data), "report") else data
+    if found is None and not columns:
+        raise InputError("It is not clear which of these data are the observations.")
+    return found if isinstance(found, Observations) else select(found, Options.of(columns).selection)
+
+
+def _title(data: Observations, shown: int) -> str:
+    return f"{'Simulated data' if data.simulated else 'Data'}" + f": {shown:,} of {len(data.y):,} points" * (
+        shown < len(data.y)
+    )
+
+
+def _by_group(draw: Any, data: Observations, sample: bool, **options: Any) -> Any:
+    """iqplot reads column names as Bokeh fields, so it gets fixed ones."""
+    shown = data.take(predictive.some(data)) if sample else data
+    labels = np.array([style.inert(label) for label in (data.labels if data.group is not None else [" "])])
+    frame = pd.DataFrame({"value": shown.y, "group": labels[shown.codes]})
+    present = [str(label) for label in labels[np.unique(shown.codes)]]
+    options = {"frame_width": 620, "frame_height": min(1200, 60 + 70 * len(present)), **options}
+    with warnings.catch_warnings(action="ignore"):
+        plot = draw(frame, q="value", cats="group", order=present, title=_title(data, len(shown.y)), **options)
+    plot.xaxis.axis_label = style.inert(data.y_name)
+    return style.styled(plot)
+
+
+def swarm(data: Any = None, **columns: Any) -> Any:
+    """A beeswarm for each group; jittered points where there are too many to swarm."""
+    found = _observations(data, columns)
+    spread = "swarm" if np.bincount(found.codes).max() <= _MOST_SWARMED else "jitter"
+    markers = {"color": style.INK, "alpha": 0.6, "size": 6 if len(found.y) < 100 else 3}
+    return _by_group(iqplot.strip, found, True, spread=spread, marker_kwargs=markers)
+
+
+def box(data: Any = None, **columns: Any) -> Any:
+    """Quartiles, with whiskers to the last points within 1.5 IQR of the box."""
+    found = _observations(data, columns)
+    looks = {"box_kwargs": {"fill_color": style.MUTED, "line_color": None}, "outlier_kwargs": {"color": style.INK}}
+    return _by_group(iqplot.box, found, False, display_points=len(found.y) <= 20 * predictive.MOST_POINTS, **looks)
+
+
+def ecdf(data: Any = None, **columns: Any) -> Any:
+    """The empirical distribution function of each group."""
+    found = _observations(data, columns)
+    palette = [style.colour(place) for place in range(len(found.labels) + 1)]
+    options = {"frame_height": 260, "frame_width": 520, "show_legend": 1 < len(found.labels) <= 12 and not found.paired}
+    return _by_group(iqplot.ecdf, found, True, style="staircase", palette=palette, **options)
+
+
+def add_points(plot: Any, x: np.ndarray, y: np.ndarray) -> None:
+    size, alpha = (6, 0.85) if len(y) < 100 else (3.5, 0.45) if len(y) < 2000 else (2, 0.3)
+    plot.scatter(x, y, size=size, alpha=alpha, color=style.INK, line_color=None)
+
+
+def x_axis_type(data: Observations) -> str:
+    return "log" if data.x is not None and predictive.spans_decades(data.x) else "linear"
+
+
+def scatter(data: Any = None, **columns: Any) -> Any:
+    """y against x."""
+    found = _observations(data, columns)
+    shown = found.take(predictive.some(found))
+    if shown.x is None:
+        raise InputError("A scatter plot needs x=.")
+    plot = style.canvas(
+        _title(found, len(shown.y)), found.x_name, found.y_name, width=700, height=360, x_axis_type=x_axis_type(found)
+    )
+    add_points(plot, shown.x, shown.y)
+    return plot

@@ -1,0 +1,118 @@
+"""Diagnostics, drawn by ArviZ."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import arviz_plots as azp
+import numpy as np
+import xarray as xr
+
+from pymodels import predictive
+from pymodels.arrays import Floats
+from pymodels.errors import InputError, Refusal
+from pymodels.fit import Fit
+from pymodels.inference import pointwise
+from pymodels.names import lookup
+from pymodels.plots import style
+
+_MOST_SHOWN = 6
+
+
+def _drawn(function: Callable[..., Any], data: Any, size: tuple[int, int], **options: Any) -> Any:
+    layout = {"figsize": size, "figsize_units": "dots", **options.pop("layout", {})}
+    with warnings.catch_warnings(action="ignore"):
+        collection = function(data, backend="bokeh", figure_kwargs=layout, **options)
+    root = collection.viz["figure"].item()
+    root.toolbar_location = None
+    return style.styled(root)
+
+
+def _draws(fit: Fit, parameters: Sequence[str] | None, most: int, draws: int) -> xr.DataTree:
+    """By default the first few parameters, and `draws` of each chain."""
+    entries = {
+        label: values
+        for variable in fit.variables()
+        if variable.is_parameter or parameters
+        for label, values in variable.entries()
+    }
+    wanted = [parameters] if isinstance(parameters, str) else parameters
+    if wanted:
+        names = [
+            lookup(name, dict.fromkeys([*entries, *(label.partition("[")[0] for label in entries)]), "parameter")
+            for name in wanted
+        ]
+        labels = [label for label in entries if label in names or label.partition("[")[0] in names]
+    else:
+        labels = sorted(entries, key=lambda label: "[" in label)[:most] if len(entries) > most else list(entries)
+    length = next(iter(entries.values())).shape[1]
+    coords = {"chain": np.arange(len(entries[labels[0]])), "draw": np.arange(length)[:: -(-length // draws)]}
+    # A DataTree reads / as a path.
+    arrays = {
+        style.inert(label).replace("/", "∕"): (("chain", "draw"), entries[label][:, coords["draw"]]) for label in labels
+    }
+    return xr.DataTree.from_dict({"posterior": xr.Dataset(arrays, coords)})
+
+
+def _per_chain(function: Callable[..., Any], tree: xr.DataTree, **options: Any) -> Any:
+    count = len(tree["posterior"].data_vars)
+    colours = [style.colour(chain) for chain in range(tree["posterior"].sizes["chain"])]
+    return _drawn(function, tree, (315 * min(count, 3), 190 * -(-count // 3)), col_wrap=3, color=colours, **options)
+
+
+def trace(fit: Fit, parameters: Sequence[str] | None = None) -> Any:
+    """Each chain's path, thinned to 250 draws. They should overlap, with no trend."""
+    visuals = {"trace": {"width": 0.7, "alpha": 0.7}, "divergence": False}
+    return _per_chain(azp.plot_trace, _draws(fit, parameters, _MOST_SHOWN, 250), visuals=visuals)
+
+
+def rank(fit: Fit, parameters: Sequence[str] | None = None) -> Any:
+    """The ECDF of each chain's ranks among all the draws, less the uniform one. They should stay near zero."""
+    return _per_chain(azp.plot_rank, _draws(fit, parameters, _MOST_SHOWN, 250), thin=False)
+
+
+def pairs(fit: Fit, parameters: Sequence[str] | None = None) -> Any:
+    """The joint posterior of each two parameters."""
+    tree = _draws(fit, parameters, 4, 250)
+    side = len(tree["posterior"].data_vars) - 1
+    if not side:
+        raise InputError(f"{fit.name} has only one parameter to show.")
+    visuals = {"scatter": {"color": style.colour(fit.place), "alpha": 0.25, "size": 8}, "divergence": False}
+    return _drawn(azp.plot_pair, tree, (min(300 * side, 940), min(240 * side, 750)), marginal=False, visuals=visuals)
+
+
+def pareto_k(fit: Fit) -> Any:
+    """Each observation's Pareto k, after moment matching. LOO is unreliable for those above the line."""
+    scores, k = fit.scores(False), predictive.leave_one_out(fit).pareto_k
+    shown = np.sort(np.argsort(-k)[: min(np.sum(~np.isnan(k)), predictive.MOST_POINTS)])
+    loo = pointwise.as_arviz(
+        replace(scores, lppd=scores.lppd[shown], loo=scores.loo[shown], pareto_k=np.minimum(k[shown], 10)), "loo"
+    )
+    visuals = {"khat": {"color": style.colour(fit.place), "alpha": 0.7}, "hlines": {}}
+    root = _drawn(azp.plot_khat, loo, (style.WIDTH, 240), hline_values=[scores.good_k], visuals=visuals)
+    plot = root.children[0][0]
+    plot.title.text = style.inert(f"{fit.name}: Pareto k")
+    plot.xaxis.axis_label = "observation" if len(shown) == len(k) else f"{len(shown):,} of the {len(k):,} observations"
+    return root
+
+
+def uniformity(values: Mapping[str, Floats], colour: str, width: int) -> Any:
+    """For each set of values that should be uniform: its ECDF less the uniform one, with ArviZ's test."""
+    arrays = {style.inert(name).replace("/", "∕"): ("sample", np.asarray(pit)) for name, pit in values.items()}
+    tree = xr.DataTree.from_dict({"pit": xr.Dataset(arrays)})
+    size = (width * min(len(values), 3), 240 * -(-len(values) // 3))
+    visuals = {
+        "ecdf_lines": {"color": colour},
+        "ylabel": {"text": "ECDF − uniform"},
+        "suspicious_points": {"color": style.INK},
+    }
+    return _drawn(azp.plot_ecdf_pit, tree, size, group="pit", sample_dims=["sample"], col_wrap=3, visuals=visuals)
+
+
+def loo_pit(fit: Fit) -> Any:
+    """Where each observation lies in what the others predict for it. A calibrated model stays near zero."""
+    pit = predictive.leave_one_out(fit).pit
+    if pit is None:
+        raise Refusal(f"LOO-PIT needs a y_rep and a log_lik for each observation, which {fit.name} lacks.")
+    return uniformity({f"{fit.name}: LOO-PIT": pit}, style.colour(fit.place), style.WIDTH)

@@ -1,0 +1,112 @@
+"""Predictive checks as pictures: nested percentile bands with the data on top."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pymodels import predictive
+from pymodels.arrays import Floats
+from pymodels.errors import InputError, Refusal
+from pymodels.fit import Fit
+from pymodels.plots import style
+from pymodels.plots.data import add_points, x_axis_type
+
+_SOURCES = {"posterior": "", "mle": ", from the MLE", "prior": ", from the prior"}
+_MOST_VERTICES = 400
+
+
+def _draw_bands(plot: Any, at: Floats, edges: Floats, colour: str, steps: bool = False) -> None:
+    edges = np.where(np.isfinite(edges), edges, np.nan)
+    if steps:
+        at, edges = np.repeat(at, 2)[1:], np.repeat(edges, 2, axis=1)[:, :-1]
+    for index in range(len(edges) // 2):
+        plot.varea(at, edges[index], edges[-1 - index], fill_color=colour, fill_alpha=0.2)
+    plot.line(at, edges[len(edges) // 2], color=colour, line_width=2)
+
+
+def _averaged(x: Floats, edges: Floats) -> tuple[Floats, Floats]:
+    """One vertex for each distinct x, or for each run of neighbours where there are very many."""
+    distinct, cell = np.unique(x, return_inverse=True)
+    cell = cell * min(len(distinct), _MOST_VERTICES) // len(distinct)
+    means = np.array([np.bincount(cell, row) for row in [x, *edges]]) / np.bincount(cell)
+    return means[0], means[1:]
+
+
+def _floored(values: Floats, floor: float | None) -> Floats:
+    return values if floor is None else np.maximum(values, floor)
+
+
+def checked_range(x_range: Sequence[float] | None) -> tuple[float, float] | None:
+    if x_range is not None and not (len(x_range) == 2 and -np.inf < x_range[0] < x_range[1] < np.inf):
+        raise InputError(f"x_range must be two numbers, the smaller first, not {x_range!r}.")
+    return None if x_range is None else (float(x_range[0]), float(x_range[1]))
+
+
+def predictive_regression(
+    fit: Fit,
+    *,
+    difference: bool = False,
+    source: str = "posterior",
+    x_range: Sequence[float] | None = None,
+    floor: float | None = None,
+    levels: Sequence[float] = predictive.LEVELS,
+) -> Any:
+    """Bands of simulated y against x. With `difference`, at the measured x and with the median subtracted.
+
+    `source` is "posterior", "mle" or "prior". Simulated values below `floor` are raised to it.
+    """
+    (source, levels), data = predictive.arguments(source, levels), predictive.observed(fit)
+    shown = data.take(predictive.some(data))
+    if shown.x is None:
+        raise InputError(f"{fit.name} was fitted with no x. Use predictive_ecdf.")
+    y, bands = shown.y, None
+    if not difference:
+        try:
+            bands = predictive.curve(fit, source, levels, checked_range(x_range))
+            at, edges = bands.at, _floored(bands.edges, floor)
+        except Refusal:
+            if x_range is not None:
+                raise
+    if bands is None:
+        edges = _floored(predictive.simulated(fit, source, levels).pointwise.edges, floor)
+        median = edges[len(levels)] * difference
+        (at, edges), y = _averaged(shown.x, edges - median), y - median
+    y_label = f"{data.y_name} − predicted median" if difference else data.y_name
+    axis = x_axis_type(data) if at.min() > 0 else "linear"
+    plot = style.canvas(fit.name + _SOURCES[source], data.x_name, y_label, x_axis_type=axis)
+    _draw_bands(plot, at, edges, style.colour(fit.place))
+    add_points(plot, shown.x, y)
+    return plot
+
+
+def predictive_ecdf(
+    fit: Fit,
+    *,
+    difference: bool = False,
+    source: str = "posterior",
+    floor: float | None = None,
+    levels: Sequence[float] = predictive.LEVELS,
+) -> Any:
+    """Bands of the ECDFs of simulated data sets, a panel for each group. `difference` subtracts their median."""
+    source, levels = predictive.arguments(source, levels)
+    simulated = predictive.simulated(fit, source, levels)
+    data, plots = predictive.observed(fit).take(simulated.which), []
+    panel = predictive.panels(data)
+    for index, bands in zip(np.unique(panel), simulated.ecdfs, strict=True):
+        y, at, edges = np.sort(data.y[panel == index]), bands.at, bands.edges
+        if floor is not None and at[0] < floor:
+            first = np.searchsorted(at, floor, "right") - 1
+            at, edges = np.r_[floor, floor, at[first + 1 :]], np.column_stack([0 * edges[:, 0], edges[:, first:]])
+        median = edges[len(levels)] * difference
+        steps = np.unique([*y[:: 1 + len(y) // _MOST_VERTICES], *at])
+        below = np.r_[0, median][np.searchsorted(at, steps, "right")]
+        title = fit.name + _SOURCES[source] + (f": {data.labels[index]}" if len(simulated.ecdfs) > 1 else "")
+        size = {"width": 315, "height": 240} if len(simulated.ecdfs) > 2 else {}
+        plot = style.canvas(title, data.y_name, "ECDF − predicted median" if difference else "ECDF", **size)
+        _draw_bands(plot, at, edges - median, style.colour(fit.place), steps=True)
+        plot.step(
+            steps, np.searchsorted(y, steps, "right") / len(y) - below, mode="after", color=style.INK, line_width=1.5
+        )
+        plots.append(plot)
+    return style.grid(plots, 3 if len(plots) > 2 else 2)

@@ -1,0 +1,113 @@
+"""Plots of what a comparison found."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from arviz_stats.base import array_stats
+from bokeh.models import BoxAnnotation, Legend, LegendItem, Span
+
+from pymodels.comparison import Comparison
+from pymodels.fit import Fit
+from pymodels.plots import style
+
+_PANELS = {"log_bf": "Bridge sampling", "log_bf_laplace": "Laplace", "elpd_loo_diff": "LOO", "elpd_waic_diff": "WAIC"}
+
+
+def _zero(plot: Any, dimension: str, at: float = 0) -> None:
+    plot.add_layout(Span(location=at, dimension=dimension, line_color=style.MUTED, line_dash="dashed"))
+
+
+def comparison(result: Comparison) -> Any:
+    """Each method's distance from its best model, with two standard errors. A hollow mark is unreliable."""
+    table = result.table.loc[[name for name in result.table.index if name in result.fits]]
+    names = [style.inert(name) for name in table.index]
+    colours = np.array([style.colour(result.fits[name].place) for name in table.index])
+    trusted = {"log_bf_laplace": table.laplace_reliable, "elpd_loo_diff": table.high_pareto_k == 0}
+    errors = {column: 2 * table.get(f"{column}_se", 0 * table[column]).fillna(0) for column in _PANELS}
+    ends = np.array([table[column] + sign * errors[column] for column in _PANELS for sign in (-1, 1)])
+    low, high = np.nanmin([*ends.ravel(), -1]), np.nanmax([*ends.ravel(), 0])
+    plots: list[Any] = []
+    for column, title in _PANELS.items():
+        plot = style.canvas(
+            title,
+            "log Bayes factor" if "bf" in column else "elpd difference",
+            "",
+            x_range=(low - 0.1 * (high - low), high + 0.1 * (high - low)),
+            y_range=names[::-1],
+            width=None,
+            height=None,
+            frame_width=185,
+            frame_height=30 + 34 * len(names),
+        )
+        values, error = table[column].to_numpy(), errors[column].to_numpy()
+        fills = np.where(trusted.get(column, True), colours, "white").tolist()
+        _zero(plot, "height")
+        plot.segment(values - error, names, values + error, names, color=colours.tolist(), line_width=2)
+        plot.scatter(values, names, size=10, fill_color=fills, line_color=colours.tolist(), line_width=2)
+        plot.yaxis.update(visible=not plots, major_label_text_color=style.INK, major_label_text_font_size="12px")
+        plot.xaxis.ticker.desired_num_ticks = 4
+        plots.append(plot)
+    return style.grid(plots, 4)
+
+
+def difference(
+    fit: Fit,
+    group: object = None,
+    minus: object = None,
+    *,
+    relative: bool = False,
+    negligible: float | Sequence[float] | None = None,
+    probability: float = 0.95,
+) -> Any:
+    """The posterior of a difference of means. `negligible` is a range, or the half-width of one around zero."""
+    found = fit.difference(group, minus, relative=relative)
+    (low, high), draws = found.interval(probability), found.draws.ravel()
+    inner = draws[
+        abs(draws - np.median(draws)) < 2 * (high - low) + 0.3 * np.subtract(*np.quantile(draws, [0.99, 0.01]))
+    ]
+    x, density, _ = array_stats.kde(inner, grid_len=256)
+    title = f"{fit.name}: {found.mean:.3g}, {probability:.0%} interval {low:.3g} to {high:.3g}"
+    units = "" if relative or not fit.observations or fit.observations.paired else f", {fit.observations.y_name}"
+    plot, colour = (
+        style.canvas(title, found.name + units.removesuffix(", value"), "posterior density"),
+        style.colour(fit.place),
+    )
+    inside = (low <= x) & (x <= high)
+    plot.varea(x[inside], 0, density[inside], fill_color=colour, fill_alpha=0.25)
+    plot.line(x, density, color=colour, line_width=2)
+    plot.scatter([0], [0], alpha=0)  # keeps zero in view
+    _zero(plot, "height")
+    if negligible is not None:
+        left, right = negligible if isinstance(negligible, Sequence) else (-negligible, negligible)
+        label = f"P(negligible: {left:g} to {right:g}) = {found.probability_within(left, right):.3f}"
+        plot.add_layout(BoxAnnotation(left=left, right=right, fill_color=style.MUTED, fill_alpha=0.15, line_color=None))
+        key = plot.scatter([left, right], [0, 0], marker="square", color=style.MUTED, alpha=0.4, size=1)
+        plot.add_layout(
+            Legend(items=[LegendItem(label=label, renderers=[key])], border_line_color=None, margin=0), "above"
+        )
+    return plot
+
+
+def sensitivity(
+    result: Comparison, parameters: Sequence[str] | None = None, factors: Sequence[float] | None = None
+) -> Any:
+    """Each model's log Bayes factor against the best one, as the priors widen. Above zero, the verdict has flipped."""
+    found = result.sensitivity(parameters, factors)
+    x_label = f"width of the priors of {', '.join(found.parameters)}, relative to those used"
+    plot = style.canvas(
+        "Prior sensitivity", x_label, f"log Bayes factor against {found.best}", x_axis_type="log", width=860, height=340
+    )
+    items = []
+    for name in [name for name in found.log_evidence if name != found.best]:
+        colour = style.colour(result.fits[name].place)
+        line = plot.line(found.factors, found.log_bf(name), color=colour, line_width=2)
+        plot.scatter(found.factors, found.log_bf(name), color=colour, size=6)
+        items.append(LegendItem(label={"value": style.inert(name)}, renderers=[line]))
+    plot.scatter(list(found.flips.values()), [0] * len(found.flips), marker="x", size=14, color=style.INK, line_width=2)
+    plot.add_layout(Legend(items=items, border_line_color=None, location="top"), "right")
+    plot.xaxis.ticker = [float(f"{factor:.1g}") for factor in found.factors[::2]]
+    plot.xaxis.major_label_overrides = {tick: f"{tick:g}×" for tick in plot.xaxis[0].ticker.ticks}
+    _zero(plot, "width")
+    _zero(plot, "height", 1)
+    return plot

@@ -1,0 +1,30 @@
+"""The classical tests that a reader will look for beside the Bayes factor."""
+
+import warnings
+
+import pandas as pd
+from scipy import stats
+
+from pymodels.observations import Observations
+
+MEANING = (
+    "A p-value is the probability of a statistic at least this extreme if the means were equal and the test's"
+    " assumptions held. It is not the probability that they are equal, and a large one is not evidence that they are."
+)
+
+
+def tests(data: Observations) -> pd.DataFrame:
+    groups = data.by_group()
+    with warnings.catch_warnings(action="ignore"):
+        if len(groups) == 1:
+            results = {
+                "Paired t-test" if data.paired else "One-sample t-test": stats.ttest_1samp(data.y, data.null_value)
+            }
+        elif len(groups) == 2:
+            kinds = {"Student's t-test": True, "Welch's t-test": False}
+            results = {name: stats.ttest_ind(*groups[::-1], equal_var=equal) for name, equal in kinds.items()}
+        else:
+            kinds = {"One-way ANOVA": True, "Welch's ANOVA": False}
+            results = {name: stats.f_oneway(*groups, equal_var=equal) for name, equal in kinds.items()}
+    rows = {name: (float(result.statistic), float(result.pvalue) or "< 1e-300") for name, result in results.items()}
+    return pd.DataFrame.from_dict(rows, "index", columns=["F" if len(groups) > 2 else "t", "p-value"])

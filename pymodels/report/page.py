@@ -1,0 +1,69 @@
+"""Sections to HTML, with Bokeh's script and the plots' data inside the file."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from bokeh.core.json_encoder import serialize_json
+from bokeh.document import Document
+from bokeh.resources import Resources
+
+from pymodels import files, progress, results, wording
+from pymodels.comparison import Comparison
+from pymodels.engine import jobs
+from pymodels.files import PathLike
+from pymodels.plots import style
+from pymodels.plots.predictions import checked_range
+from pymodels.report import sections
+from pymodels.report.blocks import Block, Fold, Plots, Section
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
+)
+
+
+def _plots(blocks: Iterable[Block]) -> Iterator[Any]:
+    for block in blocks:
+        yield from block.plots if isinstance(block, Plots) else _plots(block.blocks) if isinstance(block, Fold) else ()
+
+
+def render(title: str, headline: str, shown: Sequence[Section], **context: Any) -> str:
+    document = Document()
+    with document.models.freeze():
+        for plot in _plots(block for section in shown for block in section.blocks):
+            document.add_root(plot)
+    # With no "<" in it, nothing in the JSON can close its script element.
+    data = serialize_json(document.to_json(deferred=False)).replace("<", "\\u003c")
+    script = Resources(mode="inline", components=["bokeh"], log_level="warn").render_js()
+    shown = [section for section in shown if section.blocks]
+    return _TEMPLATES.get_template("page.html").render(
+        title=title, headline=headline, sections=shown, data=data, script=script, **context
+    )
+
+
+def write(
+    result: Comparison,
+    path: PathLike,
+    *,
+    title: str = "",
+    negligible: float | Sequence[float] | None = None,
+    floor: float | None = None,
+    x_range: Sequence[float] | None = None,
+    extra: Sequence[Section] = (),
+) -> Path:
+    """`extra` sections follow the table."""
+    files.check_writable(path)
+    view, data = sections.View(negligible, floor, checked_range(x_range)), result.observations
+    with jobs.job(), progress.step(f"Writing {path}", after=2):
+        results.compute_all(result)
+        first, *rest = sections.standard(result, view)
+        page = render(
+            title or ("Model comparison" + (f": {data.y_name}" if data and data.y_name not in ("value", "y") else "")),
+            wording.headline(result.table),
+            [first, *extra, *rest],
+            answers=sections.summary(result),
+            simulated=bool(data and data.simulated),
+            colours={name: style.colour(fit.place) for name, fit in result.fits.items()},
+        )
+    return files.write_text(path, page)

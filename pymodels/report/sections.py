@@ -1,0 +1,205 @@
+"""What a report says, in order."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymodels import plots, wording
+from pymodels.checks import LEVEL
+from pymodels.comparison import Comparison
+from pymodels.fit import Fit, attempt
+from pymodels.report import classical, methods
+from pymodels.report.blocks import Block, Fold, Plots, Section, Table, Text, numbers
+
+_MOST_DRAWN, _MOST_ROWS = 6, 60  # models, and parameters of one
+
+
+@dataclass(frozen=True)
+class View:
+    negligible: float | Sequence[float] | None = None
+    floor: float | None = None
+    x_range: Sequence[float] | None = None
+
+
+def _ranked(result: Comparison) -> list[Fit]:
+    return [result.fits[name] for name in result.table.index if name in result.fits]
+
+
+def _drawn(makers: Iterable[Callable[[], Any]]) -> list[Block]:
+    """The plots that can be made, then why the others cannot."""
+    outcomes = [attempt(make) for make in makers]
+    reasons = dict.fromkeys(reason for _, reason in outcomes if reason)
+    return [Plots([plot for plot, _ in outcomes if plot is not None]), *(Text(reason, "note") for reason in reasons)]
+
+
+def summary(result: Comparison) -> list[tuple[str, str]]:
+    """The questions that a co-author asks after "which model won?", with their answers."""
+    best = _ranked(result)[0]
+    check, sensitivity = attempt(best.check)[0], attempt(result.sensitivity)[0]
+    answers = {
+        "Do other methods agree?": wording.details(result.table),
+        "Did the priors decide it?": str(sensitivity or ""),
+    }
+    if check:
+        pattern = (
+            ""
+            if np.isnan(check.p_value)
+            else f" The misses {'show no pattern in' if check.passed else 'depend on'} {check.against}."
+        )
+        answers[f"Does {best.name} fit?"] = (
+            f"{check.outside[0.8]:.0%} of the points fall outside its 80% band, where about 20% should.{pattern}"
+        )
+    return [(question, answer) for question, answer in answers.items() if answer]
+
+
+def _comparison(result: Comparison) -> Section:
+    described = [f"{fit.name}: {fit.record.description}" for fit in _ranked(result)]
+    blocks: list[Block] = [
+        Table(wording.readable(result.table)),
+        Text(wording.GUIDE + " A ? marks an unreliable value.", "note"),
+    ]
+    blocks += [Text(note, "warning" if "No evidence" in note else "note") for note in [*result.remarks, *result.notes]]
+    if len(result.fits) > 1:
+        blocks += [
+            Plots([plots.comparison(result)]),
+            Text("Distance from the best model, with two standard errors.", "note"),
+        ]
+    explanation = (
+        "The evidence is the probability of the data under a model, averaged over its priors. A Bayes factor is the ratio"
+        " of two evidences. LOO and WAIC ask something else: how well the fitted model would predict a new observation."
+    )
+    return Section("The comparison", [Text(explanation), *blocks, Text("\n".join(described), "note")])
+
+
+def _data(result: Comparison) -> Section:
+    data = result.observations
+    if data is None or data.x is not None:
+        return Section("The data", [Text(f"{data}."), Plots([plots.scatter(data)])] if data else [])
+    groups = dict(zip(data.labels if data.group is not None else [data.y_name], data.by_group(), strict=True))
+    rows = {label: {"n": len(y), "mean": y.mean(), "sd": y.std(ddof=min(1, len(y) - 1))} for label, y in groups.items()}
+    pictures = [Plots([plots.swarm(data)]), Fold("Box plot and ECDF", [Plots([plots.box(data), plots.ecdf(data)])])]
+    blocks: list[Block] = [
+        Text(f"{data}."),
+        numbers(pd.DataFrame.from_dict(rows, "index")),
+        *pictures[: 2 * (len(groups) <= 50)],
+    ]
+    if data.group is not None or any(fit.record.family in ("sample", "pairs") for fit in result.fits.values()):
+        blocks += [numbers(classical.tests(data), 3), Text(classical.MEANING, "note")]
+    return Section("The data", blocks)
+
+
+def _checks(result: Comparison, view: View) -> Section:
+    fits, rows = _ranked(result)[:_MOST_DRAWN], {}
+    for fit in _ranked(result):
+        if check := attempt(fit.check)[0]:
+            rows[fit.name] = {f"outside the {level:.0%} band": f"{share:.0%}" for level, share in check.outside.items()}
+            if check.p_value >= 0:
+                rows[fit.name][f"misses depend on {check.against}?"] = (
+                    f"{'no sign' if check.passed else 'yes'} (p = {check.p_value:.2g})"
+                )
+    curves = [fit for fit in fits if fit.observations and fit.observations.x is not None]
+    others = [fit for fit in fits if fit not in curves]
+    regression, ecdf = (
+        partial(draw, floor=view.floor) for draw in (plots.predictive_regression, plots.predictive_ecdf)
+    )
+    forms = [{"x_range": view.x_range}, {"difference": True}]
+    blocks = [
+        Text("Each model simulated new data. The bands hold 50%, 80% and 95% of them; the observations are in black."),
+        *_drawn(
+            [
+                *(partial(regression, fit, **form) for fit in curves for form in forms),
+                *(partial(ecdf, fit) for fit in others),
+            ]
+        ),
+    ]
+    if rows:
+        caution = (
+            "A wrong model can miss the right share of points and still miss them in the wrong places. The last column"
+            f" tests for that, and fails {LEVEL:.0%} of true models."
+        )
+        blocks += [numbers(pd.DataFrame.from_dict(rows, "index")), Text(caution, "note")]
+    return Section("Do the models fit?", blocks)
+
+
+def _sensitivity(result: Comparison) -> Section:
+    found, reason = attempt(result.sensitivity)
+    blocks: list[Block] = [Text(reason, "note")] * (len(result.fits) > 1)
+    if found:
+        failed = found.table[found.table.log_evidence.isna()]
+        lead = "An evidence falls as a prior widens past the values that fit. Here the priors that the models do not share are scaled."
+        blocks = [Text(f"{lead} {found}"), Plots([plots.sensitivity(result)])]
+        blocks += [Text(f"{row.model} at {row.factor:.2g}×: {row.method}", "note") for row in failed.itertuples()]
+    return Section("Did the priors decide it?", blocks)
+
+
+def _estimates(result: Comparison, view: View) -> Section:
+    blocks: list[Block] = []
+    for fit in _ranked(result):
+        table, mle = fit.summary().drop(columns="50%")[:_MOST_ROWS], attempt(fit.mle)[0]
+        table = table.join(mle.table.set_axis(["MLE", "its se"], axis=1)) if mle else table
+        digits = 3 + int(np.clip(np.log10((abs(table["mean"]) / table.sd).max() + 1), 1, 12))
+        blocks += [
+            numbers(table.rename_axis(fit.name), digits),
+            *(Text(mle.reason, "note") for _ in range(bool(mle and mle.reason))),
+        ]
+    differing = [fit for fit in _ranked(result) if attempt(fit.difference)[0]]
+    if differing and (data := differing[0].observations):
+        fit, later = differing[0], data.labels[1:_MOST_DRAWN] if data.group is not None else ()
+        pairs = [(label, data.labels[0]) for label in later] or [(None, None)]
+        makers = [partial(plots.difference, fit, *pair, negligible=view.negligible) for pair in pairs]
+        blocks = [*_drawn(makers + [partial(plots.difference, fit, relative=True)] * (len(later) == 1)), *blocks]
+    return Section("Estimates", blocks)
+
+
+def _diagnostics(result: Comparison) -> Section:
+    rows = {
+        fit.name: {
+            "R-hat": f"{fit.diagnostics.r_hat:.3f}",
+            "bulk ESS": f"{fit.diagnostics.ess_bulk:,.0f}",
+            "tail ESS": f"{fit.diagnostics.ess_tail:,.0f}",
+            "divergences": fit.diagnostics.divergences,
+            "largest Pareto k": result.table.max_pareto_k[fit.name],
+            "sampler": fit.diagnostics.sampler,
+        }
+        for fit in _ranked(result)
+    }
+    limits = (
+        "A fit gets an evidence only with R-hat at most 1.01 and enough effective draws. LOO needs Pareto k below 0.7."
+    )
+    blocks: list[Block] = [numbers(pd.DataFrame.from_dict(rows, "index"), 2), Text(limits, "note")]
+    for place, fit in enumerate(_ranked(result)[:_MOST_DRAWN]):
+        closer = place == 0 or not fit.diagnostics.converged
+        draw: list[Callable[[Fit], Any]] = [
+            plots.pareto_k,
+            plots.loo_pit,
+            *[plots.trace, plots.rank, plots.pairs] * closer,
+        ]
+        blocks.append(Fold(f"Plots for {fit.name}", _drawn(partial(function, fit) for function in draw)))
+    return Section("Diagnostics", blocks)
+
+
+def _methods(result: Comparison) -> Section:
+    text, fits = methods.paragraph(result), list(result.fits.values())
+    versions = ", ".join(f"{name} {version}" for name, version in fits[0].record.versions.items())
+    blocks: list[Block] = [Text(f"{fit.name}: {wording.prior_line(fit.priors)}", "code") for fit in fits]
+    for fit in fits:
+        whole = [Fold("With its includes", [Text(fit.record.program, "code")])] * ("#include" in fit.record.source)
+        blocks.append(Fold(f"Stan source of {fit.name}", [Text(fit.record.source, "code"), *whole]))
+    blocks.append(Text(f"Seed {', '.join(dict.fromkeys(str(fit.seed) for fit in fits))}. {versions}.", "note"))
+    return Section("Priors and methods", [*blocks, Text(text), Text("\n".join(methods.references(text)), "note")])
+
+
+def standard(result: Comparison, view: View) -> list[Section]:
+    return [
+        _comparison(result),
+        _data(result),
+        _checks(result, view),
+        _sensitivity(result),
+        _estimates(result, view),
+        _diagnostics(result),
+        _methods(result),
+    ]

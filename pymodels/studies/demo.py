@@ -1,0 +1,44 @@
+"""`pymodels demo`: two comparisons on real data, then both case studies."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from pymodels import zoo
+from pymodels.comparison import compare
+from pymodels.datasets import dataset
+from pymodels.engine import build, jobs
+from pymodels.errors import InputError
+from pymodels.files import PathLike
+from pymodels.selection import Selection, select
+from pymodels.studies import gradients, spindles
+from pymodels.tables.read import file_name, read_table
+
+
+def run(folder: Path, gradient_file: PathLike | None, spindle_file: PathLike | None, seed: int) -> Iterator[str]:
+    """The text of each part, as it finishes."""
+    widths = read_table(gradient_file) if gradient_file else dataset("gradients_simulated")
+    lengths = read_table(spindle_file) if spindle_file else dataset("spindles_simulated")
+    select(gradients.four_groups(widths), Selection(columns=["wt", "dorsal", "venus", "gfp"]))
+    select(lengths, Selection(x=spindles.COLUMNS["x"], y=spindles.COLUMNS["y"]))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+
+    def part(title: str, text: object) -> str:
+        return f"{title}\n{'=' * len(title)}\n{text}\n"
+
+    with jobs.job():
+        build.build_all(zoo.get(name).source() for name in (*gradients.MODELS, *spindles.MODELS, "michaelis_menten"))
+        plants = compare(gradients.MODELS[:3], dataset("plant_growth"), y="weight", by="group", seed=seed)
+        yield part("PlantGrowth: do the treatments change the yield?", plants)
+        treated = dataset("puromycin").query("state == 'treated'")
+        enzyme = compare(["constant", "michaelis_menten"], treated, x="conc", y="rate", seed=seed)
+        yield part("Puromycin: does the rate saturate?", f"{enzyme}\n\n{enzyme.fits['michaelis_menten'].mle()}")
+        paths = []
+        for name, study, table in (("gradients", gradients, widths), ("spindles", spindles, lengths)):
+            simulated = "simulated" in file_name(table).lower()
+            found = study.run(table, seed)
+            yield part(f"Case study: {name}, on {'SIMULATED data' if simulated else file_name(table)}", found)
+            paths.append(found.report(folder / f"{name}{'_simulated' * simulated}.html").absolute())
+    yield "\n".join(["Reports:", *map(str, paths)])

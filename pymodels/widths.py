@@ -1,0 +1,170 @@
+"""Prior sensitivity: how the Bayes factors change with the width of the priors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pymodels import fitting
+from pymodels.arrays import Floats, generator, log_mean_exp, spread
+from pymodels.engine import jobs
+from pymodels.errors import InputError, PymodelsError, Refusal
+from pymodels.evidence.bridge import Effort
+from pymodels.fit import Fit, recall
+from pymodels.inference import normalising, posterior, variables
+from pymodels.names import lookup
+from pymodels.problem import Problem
+from pymodels.zoo.binding import Templated
+
+if TYPE_CHECKING:
+    from pymodels.comparison import Comparison
+
+FACTORS = tuple(10 ** np.linspace(-1, 1, 9))
+_LARGEST_SE = 0.01  # of a reweighted evidence
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """Evidences with the priors of `parameters` made wider by each factor. Bayes factors are against `best`."""
+
+    parameters: list[str]
+    best: str
+    factors: Floats
+    log_evidence: dict[str, Floats]
+    se: dict[str, Floats]
+    methods: dict[str, list[str]]  # or why a point failed
+
+    def log_bf(self, model: str) -> Floats:
+        return self.log_evidence[model] - self.log_evidence[self.best]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        def rows(model: str) -> pd.DataFrame:
+            columns = {"log_evidence": self.log_evidence[model], "log_bf": self.log_bf(model)}
+            error = np.hypot(self.se[model], self.se[self.best]) * (model != self.best)
+            return pd.DataFrame(
+                {"model": model, "factor": self.factors, **columns, "log_bf_se": error, "method": self.methods[model]}
+            )
+
+        return pd.concat(map(rows, self.log_evidence), ignore_index=True)
+
+    @property
+    def flips(self) -> dict[str, float]:
+        """For each model that overtakes the best within the range, the factor nearest to 1 at which it does."""
+        found = {}
+        for model in self.log_evidence:
+            known = np.isfinite(self.log_bf(model))
+            x, y = np.log(self.factors[known]), self.log_bf(model)[known]
+            left = np.flatnonzero((y[:-1] > 0) != (y[1:] > 0))
+            if len(left):
+                crossings = x[left] - y[left] * np.diff(x)[left] / np.diff(y)[left]
+                found[model] = float(np.exp(min(crossings, key=abs)))
+        return found
+
+    def __str__(self) -> str:
+        priors = f"the prior{'s' * (len(self.parameters) > 1)} of {', '.join(self.parameters)}"
+        known = self.factors[np.isfinite(list(self.log_evidence.values())).all(axis=0)]
+        if not len(known):
+            return f"No width of {priors} gave an evidence for every model."
+        flips = [
+            f"{model} overtakes {self.best} with {priors} {factor:.2g} times as wide."
+            for model, factor in self.flips.items()
+        ]
+        return (
+            " ".join(flips)
+            or f"{self.best} stays ahead with {priors} from {known.min():.2g} to {known.max():.2g} times as wide."
+        )
+
+
+def _adjustable(fit: Fit) -> dict[str, tuple[str, int]]:
+    """Each prior that is data, with how many numbers it governs."""
+    problem = fit.problem
+    if not isinstance(problem, Templated):
+        return {}
+    columns = [label.partition("[")[0] for label in variables.parameter_columns(problem)]
+    return {name: (str(prior), columns.count(name)) for name, prior in problem.chosen.items()}
+
+
+def _reweighted(fit: Fit, wider: Problem) -> tuple[float, float] | None:
+    """The evidence as the old one times the posterior mean of the ratio of the priors, if that mean can be trusted."""
+    old, base = fit.problem, fit.evidence()
+    points = fit.points[spread(len(fit.points), 4000)]
+    moved = wider.locate(old, points)
+    ratios = wider.density(np.nan_to_num(moved), jacobian=False) - old.density(points, jacobian=False)
+    ratios[~np.isfinite(moved).all(axis=1)] = -np.inf
+    log_mean = float(log_mean_exp(ratios))
+    weights = np.exp(ratios - log_mean)
+    se = np.std([batch.mean() for batch in np.array_split(weights, 20)], ddof=1) / 20**0.5
+    if not (se < _LARGEST_SE and weights.max() < 10):
+        return None
+    # The draws know nothing of what lies beyond the old prior's bounds.
+    inside = moved[np.isfinite(ratios)]
+    beyond = inside + (inside - np.roll(inside, 7, axis=0))
+    beyond = beyond[wider.density(beyond) > np.median(wider.density(inside)) - 10 - beyond.shape[1]]
+    if not np.isfinite(old.density(old.locate(wider, beyond))).all() or variables.pressed(old, points):
+        return None
+    log_z, error = base.log_z + log_mean, np.hypot(base.se, se)
+    if not (old.in_zoo or old.model.as_written):
+        mass = normalising.measure_prior(wider, inside, Effort(1e-3)).integral
+        log_z, error = log_z + base.log_prior_mass - mass.log_value, np.hypot(error, mass.se)
+    return log_z, float(error)
+
+
+def _evidence(fit: Fit, names: list[str], factor: float) -> tuple[float, float, str]:
+    if factor == 1 or not names:
+        return fit.evidence().log_z, fit.evidence().se, "as fitted"
+    try:
+        with jobs.job(fit.record.settings.timeout), np.errstate(all="ignore"):
+            wider = fit.problem.widened(names, factor)
+            if reused := _reweighted(fit, wider):
+                return *reused, "reweighted"
+            if direct := posterior.integrate_directly(
+                wider, generator(fit.seed, fit.name, factor), Effort(3e-3, 2**15)
+            ):
+                return direct.log_value, direct.se, "refitted"
+            evidence = fitting.run(wider, replace(fit.record.settings, target_se=None)).evidence()
+    except PymodelsError as error:
+        return np.nan, np.nan, str(error)
+    return evidence.log_z, evidence.se, "refitted"
+
+
+def _compute(result: "Comparison", parameters: Sequence[str] | None, factors: Floats) -> Sensitivity:
+    fits = [result.fits[name] for name in result.table.log_evidence.dropna().index]
+    if len(fits) < 2:
+        raise Refusal("Prior sensitivity needs two models that have an evidence.")
+    priors = [_adjustable(fit) for fit in fits]
+    if parameters is None:
+        names = [
+            name
+            for name in dict.fromkeys(n for own in priors for n in own)
+            if len({own.get(name) for own in priors}) > 1
+        ]
+    else:
+        priors = [own or dict.fromkeys(fit.problem.data, ("", 0)) for own, fit in zip(priors, fits, strict=True)]
+        known = dict.fromkeys(name for own in priors for name in own)
+        names = [lookup(name, known, "prior or data entry") for name in parameters]
+    if not names:
+        raise Refusal(
+            "No prior that pymodels can widen differs between the models. For a Stan file, make a prior's scale an"
+            " entry of its data, and name that in sensitivity(parameters=[...])."
+        )
+    points = {
+        fit.name: list(zip(*(_evidence(fit, [name for name in names if name in own], f) for f in factors), strict=True))
+        for fit, own in zip(fits, priors, strict=True)
+    }
+    log_z, se = ({name: np.array(columns[index]) for name, columns in points.items()} for index in (0, 1))
+    return Sensitivity(
+        names, fits[0].name, factors, log_z, se, {name: list(columns[2]) for name, columns in points.items()}
+    )
+
+
+def sensitivity(result: "Comparison", parameters: Sequence[str] | None, factors: Sequence[float] | None) -> Sensitivity:
+    parameters = [parameters] if isinstance(parameters, str) else parameters
+    widths = np.unique(np.array(FACTORS if factors is None else factors, dtype=float))
+    if not len(widths) or not ((widths > 0) & np.isfinite(widths)).all():
+        raise InputError("factors must be positive numbers.")
+    key = f"sensitivity {parameters and list(parameters)} {None if factors is None else widths.tolist()}"
+    with jobs.job():
+        return recall(result.results, key, lambda: _compute(result, parameters, widths))
