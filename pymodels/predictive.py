@@ -124,10 +124,10 @@ def curve(fit: Fit, source: str, levels: tuple[float, ...], x_range: tuple[float
 
 @remembered
 def leave_one_out(fit: Fit) -> LeaveOneOut:
-    """LOO-PIT values for up to 500 observations, and Pareto k for those and for the influential ones."""
+    """LOO-PIT values for up to 1,000 observations, and Pareto k for those and for the influential ones."""
     scores, problem = fit.scores(False), fit.problem
-    which = np.sort(generator(0).permutation(problem.size)[:500])
-    points = fit.points[spread(len(fit.points), 4000)]
+    which = np.sort(generator(0).permutation(problem.size)[:1000])
+    points = fit.points[spread(len(fit.points), 4000 if len(which) < 300 else 2000)]
     weights, k = pointwise.smoothed_weights(np.ascontiguousarray(problem.log_lik(points, which).T), fit.r_eff)
     pareto_k = scores.pareto_k.copy()
     pareto_k[which] = np.where(np.isnan(pareto_k[which]), k, pareto_k[which])

@@ -1,7 +1,8 @@
 """Prior sensitivity: how the Bayes factors change with the width of the priors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ from pymodels.arrays import Floats, generator, log_mean_exp, spread
 from pymodels.engine import jobs
 from pymodels.errors import InputError, PymodelsError, Refusal
 from pymodels.evidence.bridge import Effort
-from pymodels.fit import Fit, recall
+from pymodels.fit import Fit, attempt, recall
 from pymodels.inference import normalising, posterior, variables
 from pymodels.names import lookup
 from pymodels.problem import Problem
@@ -21,7 +22,6 @@ from pymodels.zoo.binding import Templated
 if TYPE_CHECKING:
     from pymodels.comparison import Comparison
 
-FACTORS = tuple(10 ** np.linspace(-1, 1, 9))
 _LARGEST_SE = 0.01  # of a reweighted evidence
 
 
@@ -74,7 +74,7 @@ class Sensitivity:
         ]
         return (
             " ".join(flips)
-            or f"{self.best} stays ahead with {priors} from {known.min():.2g} to {known.max():.2g} times as wide."
+            or f"{self.best} stays ahead with {priors} from {known.min():.2g} to {known.max():.3g} times as wide."
         )
 
 
@@ -130,41 +130,67 @@ def _evidence(fit: Fit, names: list[str], factor: float) -> tuple[float, float, 
     return evidence.log_z, evidence.se, "refitted"
 
 
-def _compute(result: "Comparison", parameters: Sequence[str] | None, factors: Floats) -> Sensitivity:
+def _default_factors(fits: list[Fit], names: list[list[str]]) -> Floats:
+    """A hundredfold range, from a tenth unless a prior's bounds would then cut off the values that fit."""
+
+    def keeps_draws(fit: Fit, own: list[str], factor: float) -> bool:
+        wider, _ = attempt(fit.problem.widened, own, factor)
+        return bool(wider and np.isfinite(wider.locate(fit.problem, fit.points[::10])).all(axis=1).mean() > 0.9)
+
+    for first in range(-4, 1):
+        if not first or all(keeps_draws(*pair, 10 ** (first / 4)) for pair in zip(fits, names, strict=True) if pair[1]):
+            break
+    return 10 ** (np.arange(first, first + 9) / 4)
+
+
+def _names(fits: list[Fit], parameters: Sequence[str] | None) -> list[list[str]]:
+    """For each fit, what to widen."""
+    priors = [_adjustable(fit) for fit in fits]
+    if parameters is None:
+        return [[name for name in own if len({other.get(name) for other in priors}) > 1] for own in priors]
+    known = [list(own or fit.problem.data) for own, fit in zip(priors, fits, strict=True)]
+    names = [lookup(name, dict.fromkeys(chain(*known)), "prior or data entry") for name in parameters]
+    return [[name for name in own if name in names] for own in known]
+
+
+def _compute(result: "Comparison", parameters: Sequence[str] | None, factors: Floats | None) -> Sensitivity:
     fits = [result.fits[name] for name in result.table.log_evidence.dropna().index]
     if len(fits) < 2:
         raise Refusal("Prior sensitivity needs two models that have an evidence.")
-    priors = [_adjustable(fit) for fit in fits]
-    if parameters is None:
-        names = [
-            name
-            for name in dict.fromkeys(n for own in priors for n in own)
-            if len({own.get(name) for own in priors}) > 1
-        ]
-    else:
-        priors = [own or dict.fromkeys(fit.problem.data, ("", 0)) for own, fit in zip(priors, fits, strict=True)]
-        known = dict.fromkeys(name for own in priors for name in own)
-        names = [lookup(name, known, "prior or data entry") for name in parameters]
-    if not names:
+    names = _names(fits, parameters)
+    if not any(names):
         raise Refusal(
             "No prior that pymodels can widen differs between the models. For a Stan file, make a prior's scale an"
             " entry of its data, and name that in sensitivity(parameters=[...])."
         )
-    points = {
-        fit.name: list(zip(*(_evidence(fit, [name for name in names if name in own], f) for f in factors), strict=True))
-        for fit, own in zip(fits, priors, strict=True)
-    }
-    log_z, se = ({name: np.array(columns[index]) for name, columns in points.items()} for index in (0, 1))
-    return Sensitivity(
-        names, fits[0].name, factors, log_z, se, {name: list(columns[2]) for name, columns in points.items()}
-    )
+    points: dict[float, list[tuple[float, float, str]]] = {}
+
+    def extended(more: Iterable[float]) -> Sensitivity:
+        for factor in more:
+            points[factor] = jobs.parallel(lambda pair, f=factor: _evidence(*pair, f), zip(fits, names, strict=True))
+        ordered = sorted(points)
+        log_z, se, methods = (
+            {fit.name: kind([points[factor][place][part] for factor in ordered]) for place, fit in enumerate(fits)}
+            for part, kind in enumerate((np.array, np.array, list))
+        )
+        return Sensitivity(list(dict.fromkeys(chain(*names))), fits[0].name, np.array(ordered), log_z, se, methods)
+
+    found = extended(_default_factors(fits, names) if factors is None else factors)
+    for _ in range(3 if factors is None else 0):  # where the curve is steep, interpolation misplaces a flip
+        steep = [
+            factor
+            for model, factor in found.flips.items()
+            if abs(np.diff(found.log_bf(model))[np.searchsorted(found.factors, factor) - 1]) > 2
+        ]
+        found = extended(steep)
+    return found
 
 
 def sensitivity(result: "Comparison", parameters: Sequence[str] | None, factors: Sequence[float] | None) -> Sensitivity:
     parameters = [parameters] if isinstance(parameters, str) else parameters
-    widths = np.unique(np.array(FACTORS if factors is None else factors, dtype=float))
-    if not len(widths) or not ((widths > 0) & np.isfinite(widths)).all():
+    widths = None if factors is None else np.unique(np.array(factors, dtype=float))
+    if widths is not None and not (len(widths) and ((widths > 0) & np.isfinite(widths)).all()):
         raise InputError("factors must be positive numbers.")
-    key = f"sensitivity {parameters and list(parameters)} {None if factors is None else widths.tolist()}"
-    with jobs.job():
+    key = f"sensitivity {parameters and list(parameters)} {None if widths is None else widths.tolist()}"
+    with jobs.job(), np.errstate(all="ignore"):
         return recall(result.results, key, lambda: _compute(result, parameters, widths))

@@ -78,7 +78,7 @@ def share_at_walls(density: Density, points: Floats) -> float:
 
 def _metric(covariance: Floats, dense: bool) -> dict[str, Any]:
     scale = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
-    if not dense:
+    if not dense or len(scale) == 1:  # Stan refuses a dense 1 x 1 metric below 1e-8
         return {"metric": "diag_e", "inv_metric": scale**2}
     symmetric = (covariance + covariance.T) / 2 + 1e-10 * np.diag(scale**2)
     return {"metric": "dense_e", "inv_metric": symmetric}

@@ -51,7 +51,7 @@ def effort_for(problem: Problem, target_se: float | None) -> Effort:
     numbers = len(problem.density.json) / 15
     evaluations = int(np.clip(2e8 / numbers, 2**13, 2**17))
     draws = 4000 if numbers < 20_000 else 1000
-    return Effort(5e-4 if problem.in_zoo else 1e-4, evaluations, draws)
+    return Effort(1e-3 if problem.in_zoo else 1e-4, evaluations, draws)
 
 
 def combine(problem: Problem, posterior: Integral, prior: Integral | None, target_se: float | None = None) -> Evidence:

@@ -21,7 +21,7 @@ _MOST_SHOWN = 6
 
 
 def _drawn(function: Callable[..., Any], data: Any, size: tuple[int, int], **options: Any) -> Any:
-    layout = {"figsize": size, "figsize_units": "dots", **options.pop("layout", {})}
+    layout = {"figsize": size, "figsize_units": "dots"}
     with warnings.catch_warnings(action="ignore"):
         collection = function(data, backend="bokeh", figure_kwargs=layout, **options)
     root = collection.viz["figure"].item()
@@ -78,8 +78,9 @@ def pairs(fit: Fit, parameters: Sequence[str] | None = None) -> Any:
     side = len(tree["posterior"].data_vars) - 1
     if not side:
         raise InputError(f"{fit.name} has only one parameter to show.")
-    visuals = {"scatter": {"color": style.colour(fit.place), "alpha": 0.25, "size": 8}, "divergence": False}
-    return _drawn(azp.plot_pair, tree, (min(300 * side, 940), min(240 * side, 750)), marginal=False, visuals=visuals)
+    colour = {"color": style.colour(fit.place)}
+    visuals = {"scatter": {**colour, "alpha": 0.25, "size": 8}, "dist": colour, "divergence": False}
+    return _drawn(azp.plot_pair, tree, (min(235 * (side + 1), 940), min(190 * (side + 1), 760)), visuals=visuals)
 
 
 def pareto_k(fit: Fit) -> Any:
@@ -92,6 +93,7 @@ def pareto_k(fit: Fit) -> Any:
     visuals = {"khat": {"color": style.colour(fit.place), "alpha": 0.7}, "hlines": {}}
     root = _drawn(azp.plot_khat, loo, (style.WIDTH, 240), hline_values=[scores.good_k], visuals=visuals)
     plot = root.children[0][0]
+    plot.scatter([0], [scores.good_k + 0.05], alpha=0)  # keeps the line in view
     plot.title.text = style.inert(f"{fit.name}: Pareto k")
     plot.xaxis.axis_label = "observation" if len(shown) == len(k) else f"{len(shown):,} of the {len(k):,} observations"
     return root

@@ -106,7 +106,7 @@ def sensitivity(
         items.append(LegendItem(label={"value": style.inert(name)}, renderers=[line]))
     plot.scatter(list(found.flips.values()), [0] * len(found.flips), marker="x", size=14, color=style.INK, line_width=2)
     plot.add_layout(Legend(items=items, border_line_color=None, location="top"), "right")
-    plot.xaxis.ticker = [float(f"{factor:.1g}") for factor in found.factors[::2]]
+    plot.xaxis.ticker = [step * 10.0**power for power in range(-6, 7) for step in (1, 3)]
     plot.xaxis.major_label_overrides = {tick: f"{tick:g}×" for tick in plot.xaxis[0].ticker.ticks}
     _zero(plot, "width")
     _zero(plot, "height", 1)

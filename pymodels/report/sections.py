@@ -57,7 +57,7 @@ def summary(result: Comparison) -> list[tuple[str, str]]:
 
 
 def _comparison(result: Comparison) -> Section:
-    described = [f"{fit.name}: {fit.record.description}" for fit in _ranked(result)]
+    described = [f"{fit.name}: {'y = ' * (fit.record.family == 'curves' and not fit.record.stan_data)}{fit.record.description}" for fit in _ranked(result)]
     blocks: list[Block] = [
         Table(wording.readable(result.table)),
         Text(wording.GUIDE + " A ? marks an unreliable value.", "note"),

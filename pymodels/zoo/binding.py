@@ -147,7 +147,15 @@ class Templated(Problem):
 
     @cached_property
     def _every_row(self) -> Density:
-        return self._generating(np.arange(self.size))
+        return self._generating(self._distinct[0])
+
+    @cached_property
+    def _distinct(self) -> tuple[Ints, Ints]:
+        """The rows that need a log_lik, and each row's place among them. Counts repeat, and are slow to score."""
+        if self.family != "counts" or self._reads_rows:
+            return np.arange(self.size), np.arange(self.size)
+        values = np.unique(self.observations.y, return_inverse=True)[1]
+        return np.unique(self._group * self.size + values, return_index=True, return_inverse=True)[1:]
 
     @property
     def priors(self) -> dict[str, str]:
@@ -158,12 +166,14 @@ class Templated(Problem):
         return len(self._x)
 
     def log_lik(self, points: Floats, which: Ints | None = None) -> Floats:
-        whole = which is None or self._reads_rows or self.size <= 100
+        whole = which is None or self._reads_rows or len(self._distinct[0]) <= 100
         density = self._every_row if whole or which is None else self._generating(which)
         if "log_lik" not in density.layout.generated:
             raise Refusal(f"{self.source.name} has no log_lik in its generated quantities.")
-        columns = np.array(density.layout.generated["log_lik"])
-        return density.values(points, columns[which] if whole and which is not None else columns)
+        span = density.layout.generated["log_lik"]
+        if len(span) != len(self._distinct[0] if whole or which is None else which):
+            raise Refusal(f"In {self.source.name}, log_lik must have N entries.")
+        return density.values(points, span.start + self._distinct[1][... if which is None else which] if whole else span)
 
     def predict(self, points: Floats, seed: int, which: Ints | None = None, x: Floats | None = None) -> Floats:
         density = self._generating(at=np.arange(self.size) if which is None else which, x=x)

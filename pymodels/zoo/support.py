@@ -10,6 +10,7 @@ from pymodels.errors import InputError
 from pymodels.model import NOISES, SIDES, Model
 from pymodels.observations import Observations
 from pymodels.priors import Prior
+from pymodels.zoo import catalogue
 
 _SHAPES = {
     "groups": (("groups", "sample"), "by= or columns="),
@@ -46,6 +47,8 @@ def check(model: Model, family: str, data: Observations) -> None:
         every(data.x >= 0, data.x, data.x_name, "an x that is not negative")
     if data.x is not None and "origin" in model.needs and model.noise in NOISES[2:]:
         every(data.x > 0 if model.noise == "lognormal" else data.x != 0, data.x, data.x_name, "a mean above zero")
+    if model.family == "curves" and len(data.y) <= (count := len(catalogue.defaults(model)) - 1):
+        raise InputError(f"{model.name} can pass through any {count} points, so it needs more than {len(data.y)}.")
     if family == "groups" and data.group is not None:
         flat = [label for label, y in zip(data.labels, data.by_group(), strict=True) if not np.ptp(y)]
         if len(flat) == len(data.labels) or (flat and "spreads" in model.needs):
@@ -102,7 +105,7 @@ def default_models(data: Observations) -> list[str]:
         }
         return sets[data.shape].split()
     names = ["constant", "linear"]
-    if len(np.unique(data.x)) > 2:
+    if len(np.unique(data.x)) > 2 and len(data.x) > 4:
         doses = data.x.min() >= 0 and data.y.mean() > 0
         rising = np.cov(data.x, data.y)[0, 1] > 0
         names += ["power_law", "michaelis_menten"] if doses and rising else ["exponential_decay"]
