@@ -89,7 +89,7 @@ class Comparison:
         remarks: Sequence[str] = (),
         results: dict[str, Any] | None = None,
     ) -> None:
-        _check_same({name: fit.record.fingerprint for name, fit in fits.items()})
+        _check_same({name: fit.fingerprint() for name, fit in fits.items() if len(fits) > 1})
         self.fits, self.failures, self.remarks = dict(fits), dict(failures or {}), list(remarks)
         self.log_prior_odds = dict(log_prior_odds or dict.fromkeys([*self.fits, *self.failures], 0.0))
         self.results = results or {}

@@ -1,7 +1,7 @@
 """One model fitted to one data set. Each result is computed when it is first asked for, and kept."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, Concatenate
@@ -39,7 +39,6 @@ class Record:
     stan_data: str  # JSON; empty where the observations and priors say it all
     observations: Observations | None
     y_variable: str
-    fingerprint: str
     settings: Settings
     versions: dict[str, str]
     posterior: posterior.Posterior
@@ -113,6 +112,11 @@ class Fit:
     def seed_for(self, purpose: str) -> int:
         return derive_seed(self.seed, self.name, purpose) | 1
 
+    @remembered
+    def fingerprint(self) -> str:
+        """Equal for fits whose evidences can be compared."""
+        return separation.fingerprint(self.problem, self.points[0])
+
     def evidence(self, target_se: float | None = None) -> Evidence:
         """The bridge-sampled log evidence. With `target_se`, points are added until it is met or the budget ends."""
         check_target(target_se)
@@ -151,8 +155,9 @@ class Fit:
     @remembered
     def mle(self) -> optima.MaximumLikelihood:
         """The maximum-likelihood estimate, with standard errors."""
-        prior, columns = separation.prior_of(self.problem, self.points), variables.parameter_columns(self.problem)
-        return optima.maximum_likelihood(self.problem.density, prior, self.points, columns)
+        prior, dropped = separation.separate(self.problem, self.points)
+        found = optima.maximum_likelihood(self.problem.density, prior, self.points, variables.parameter_columns(self.problem))
+        return replace(found, log_likelihood=found.log_likelihood + dropped)
 
     @property
     def r_eff(self) -> float:

@@ -22,7 +22,7 @@ from pymodels.inference.ladder import DIVERGENT_SHARE, share_at_walls
 from pymodels.inference.posterior import Posterior
 from pymodels.model import Model
 from pymodels.options import Options, Settings
-from pymodels.own import imported, separation
+from pymodels.own import imported
 from pymodels.problem import Problem
 
 
@@ -102,7 +102,6 @@ def run(problem: Problem, settings: Settings, draws: Any = None) -> Fit:
             stan_data="" if problem.in_zoo else to_json(problem.data),
             observations=problem.observations,
             y_variable=problem.y_variable,
-            fingerprint=separation.fingerprint(problem, found.points[0]),
             settings=settings,
             versions={**_packages(), "CmdStan": toolchain.require().version},
             posterior=found,

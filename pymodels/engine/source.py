@@ -113,9 +113,12 @@ class Source:
         return [re.sub(r"[][\s]", "", _outline(side, "[", "]")) for side in sides]
 
     def variates(self, code: str | None = None, block: str = "data") -> list[str]:
-        """The variables of a block that are given a distribution, in order of declaration."""
-        names = {name for side in self.sides(code) for name in re.findall(r"\w+", side)}
-        return [name for name in self.declared(block) if name in names]
+        """The variables of a block that are given a distribution. In `head(y, N) - x * b`, that is y alone."""
+        declared, names = self.declared(block), set()
+        for side in self.sides(code):
+            found = [name for name in re.findall(r"\w+", side) if name in declared]
+            names.update(sorted(found, key=lambda name: declared[name] in ("int", "real"))[:1])
+        return [name for name in declared if name in names]
 
     def statements(self) -> list[tuple[str, str]]:
         """For each switch of `with_switches`: the statement's place and its code."""

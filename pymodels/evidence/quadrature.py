@@ -14,6 +14,7 @@ _KNOTS = np.array([1.5, 3, 4.5, 6, 8, 10, 13, 16, 20, 28, 40, 60, 100, 160, 225]
 _NODES = np.linspace(0, 1, 9)
 _BOOLE = np.array([7, 32, 12, 32, 14, 32, 12, 32, 7]) / 180
 _COARSE = np.array([7, 0, 32, 0, 12, 0, 32, 0, 7]) / 90
+_SEARCHED = 20  # out to 10^8 scales, every interval is searched for a peak
 _BLOCK = 2**21  # coordinates held at once
 
 
@@ -81,6 +82,14 @@ def ends(log_density: Callable[[Floats], Floats], faithful: Faithful, axes: Axes
     return Ends(signs * inside, np.where(faded, -np.inf, tails[..., 0]), np.where(faded, -np.inf, doubt))
 
 
+def _hidden_peak(heights: Floats) -> Floats:
+    """How high a peak between the nodes may be, such as the far component of a mixture: its flanks give it away."""
+    bend = 2 * heights[:, 1:-1] - heights[:, :-2] - heights[:, 2:]
+    offset = (heights[:, 2:] - heights[:, :-2]) / (2 * bend)
+    unresolved = (bend > 2) & (bend < np.inf) & (abs(offset) < 1.2)
+    return np.where(unresolved, heights[:, 1:-1] + bend * (offset**2 / 2 + 0.5), -np.inf).max(axis=1)
+
+
 def integrate(log_density: Callable[[Floats], Floats], axes: Axes, which: Ints, beyond: Ends) -> list[Line]:
     """Adaptive Boole's rule. Its nodes include each interval's ends, so it follows walls and narrow peaks."""
 
@@ -91,7 +100,8 @@ def integrate(log_density: Callable[[Floats], Floats], axes: Axes, which: Ints, 
     knots = np.clip(np.concatenate([-_KNOTS[::-1], [0], _KNOTS]), beyond.reach[:, :1], beyond.reach[:, 1:])
     heights = integrand(np.arange(count)[:, None], knots)
     top = heights.max(axis=1)
-    live = (np.maximum(heights[:, 1:], heights[:, :-1]) > top[:, None] - 35) & (np.diff(knots) > 0)
+    high = np.maximum(heights[:, 1:], heights[:, :-1]) > top[:, None] - 35
+    live = (high | (abs(knots[:, 1:]) <= _SEARCHED)) & (np.diff(knots) > 0)
     line, left, size = np.nonzero(live)[0], knots[:, :-1][live], np.diff(knots)[live]
     mass, error, finished = np.zeros(count), np.zeros(count), []
     for depth in range(45):
@@ -103,6 +113,7 @@ def integrate(log_density: Callable[[Floats], Floats], axes: Axes, which: Ints, 
         values = np.exp(heights - top[line, None])
         fine, gap = size * (values @ _BOOLE), size * abs(values @ (_BOOLE - _COARSE))
         done = gap <= 3e-6 * (mass + np.bincount(line, fine, count))[line]
+        done &= ~(_hidden_peak(heights) > top[line] - 20)
         done |= depth == 44 or len(line) > 2000 * count
         mass += np.bincount(line[done], fine[done], count)
         smooth = np.isfinite(heights).all(axis=1)  # there, halving the step divides the error by 64

@@ -1,6 +1,6 @@
 """The evidence: the posterior's integral over the prior's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -85,7 +85,7 @@ def _faithful(prior: Density, points: Floats) -> np.ndarray:
 
 def measure_prior(problem: Problem, points: Floats, effort: Effort) -> PriorMass:
     """The mass of a user's prior as written, and draws from it. `points` are posterior draws."""
-    prior, rng = separation.prior_of(problem, points), generator(problem.seed, problem.model.name, "prior")
+    (prior, dropped), rng = separation.separate(problem, points), generator(problem.seed, problem.model.name, "prior")
     layout = prior.layout
 
     def sample(block: Ints) -> Floats:
@@ -116,14 +116,14 @@ def measure_prior(problem: Problem, points: Floats, effort: Effort) -> PriorMass
 
     def values(points: Floats) -> Floats:
         """Each coordinate on its parameter's own scale, where the two match one to one."""
-        own, constrained = points.copy(), prior.values(points, range(width(layout.parameters)))
+        own, constrained = points.copy(), prior.values(points, range(width(layout.transformed)))
         for name, span in layout.free.items():
-            if len(span) == len(layout.parameters[name]):
-                own[:, span] = constrained[:, layout.parameters[name]]
+            if len(span) == len(columns := layout.transformed.get(name.removeprefix("free_"), ())):
+                own[:, span] = constrained[:, columns]
         return own
 
     labels = [label.removeprefix("free_") for label in prior.labels]
     written = WrittenPrior(prior, prior.gradient, labels, sample, values, lambda points: _faithful(prior, points))
     mass = prior_mass.measure(written, points, rng, effort)
     separation.check_defined(problem, mass.draws)
-    return mass
+    return replace(mass, integral=replace(mass.integral, log_value=mass.integral.log_value - dropped))

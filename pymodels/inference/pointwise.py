@@ -1,5 +1,6 @@
 """PSIS-LOO (Vehtari, Gelman & Gabry 2017) and WAIC (Watanabe 2010), without holding a large log_lik matrix whole."""
 
+import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ _BLOCK, _WHOLE, _MOST_CELLS = 2**18, 2**22, 5e8
 _LEAST_SMOOTHED = 40  # observations
 _MILD = 0.25  # a variance of log_lik below which smoothing changes an observation's elpd by about 1e-3 at most
 _MOST_MATCHED = 30
+_ONE_THREAD = threading.Lock()  # catch_warnings changes the whole process
 
 
 @dataclass(frozen=True)
@@ -165,7 +167,7 @@ def match_moments(
         tree = xr.DataTree.from_dict(
             {"posterior": xr.Dataset({"u": upars}), "log_likelihood": xr.Dataset({"y": matrix})}
         )
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with _ONE_THREAD, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             try:
                 before = azs.loo(tree, pointwise=True, reff=r_eff)
                 after = azs.loo_moment_match(

@@ -33,7 +33,7 @@ def _read_csv(path: Path, wanted: list[str]) -> pd.DataFrame:
     text = files.read_text(path)
     try:
         table = pd.read_csv(
-            StringIO(text), comment="#", usecols=lambda name: name in wanted, dtype=float, float_precision="round_trip"
+            StringIO(text), comment="#", usecols=lambda name: name in wanted, dtype=float
         )
     except ValueError:
         raise InputError(f"{path} is not a CSV file of CmdStan's draws.") from None

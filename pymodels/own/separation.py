@@ -6,11 +6,13 @@ It is the program itself, run with its likelihood switched off.
 
 import hashlib
 import re
+from contextlib import suppress
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from pymodels.arrays import Floats, spread
+from pymodels.arrays import Floats, Ints, spread
 from pymodels.engine.density import Density, to_json
 from pymodels.errors import ModelError, Refusal
 from pymodels.own.binding import Plain
@@ -24,57 +26,65 @@ def _same(first: Floats, second: Floats | float, scale: Floats) -> bool:
     return bool((abs(first - second) <= 1e-6 + 1e-10 * abs(scale)).all())
 
 
-def prior_of(problem: Problem, points: Floats) -> Density:
-    """The prior as written, on the unconstrained scale. `points` are posterior draws."""
+class Separated(NamedTuple):
+    prior: Density  # as written, on the unconstrained scale
+    dropped: float = 0.0  # the constant that a likelihood written by hand leaves out, and log_lik supplies
+
+
+def separate(problem: Problem, points: Floats) -> Separated:
+    """`points` are posterior draws."""
     if problem.in_zoo:
-        return problem.prior_only()
-    name, points = problem.source.name, points[spread(len(points), 2 * problem.switches + 12)]
-    full = problem.density(points)
-    if "prior_only" in problem.data:
-        prior = problem.prior_only()
-        likelihood = full - prior(points)
-        if _same(likelihood, 0, full):
-            raise Refusal(f"prior_only switches nothing off in {name}. Put its likelihood inside `if (!prior_only)`.")
-        if problem.size and not _same(likelihood, problem.log_lik(points).sum(axis=1), full):
-            raise Refusal(
-                f"In {name}, the sum of log_lik is not the likelihood that prior_only switches off."
-                f" Make the two agree, constants included, {_VOUCH}"
-            )
-        return prior
-    if not problem.size:
+        return Separated(problem.prior_only())
+    source, points = problem.source, points[spread(len(points), 2 * problem.switches + 12)]
+    full, switched = problem.density(points), "prior_only" in problem.data
+    observed = np.array([bool(source.variates(code)) for _, code in source.statements()], dtype=bool)
+    if not (switched or problem.size):
         raise Refusal(
-            f"Nothing in {name} tells its prior from its likelihood, so the prior's mass cannot be measured."
+            f"Nothing in {source.name} tells its prior from its likelihood, so the prior's mass cannot be measured."
             f" Add log_lik to its generated quantities, or a prior_only switch to its data, {_VOUCH}"
         )
-    return problem.bind(problem.data, 1 - _likelihood_statements(problem, points, full))
-
-
-def _likelihood_statements(problem: Problem, points: Floats, full: Floats) -> np.ndarray:
-    """Which statements of the model block add up to the sum of log_lik."""
-    source, count = problem.source, problem.switches
-    wanted = problem.log_lik(points).sum(axis=1)
-    terms = [full - problem.bind(problem.data, 1 - off)(points) for off in np.eye(count, dtype=int)]
-    parts = np.reshape(terms, (count, len(points))).T
-    observed = np.array([bool(source.variates(code)) for _, code in source.statements()], dtype=bool)
-    chosen = observed.astype(int)
-    if np.isfinite(parts).all() and np.isfinite(wanted).all() and not _same(parts @ chosen, wanted, full):
-        constant = np.array([_same(part, part[0], full) for part in parts.T], dtype=bool)
-        centred = (parts - parts.mean(axis=0))[:, ~constant]
-        chosen[~constant] = np.linalg.lstsq(centred, wanted - wanted.mean())[0].round().clip(0, 1)
-        free = np.flatnonzero(constant & ~observed)[:_MOST_CONSTANTS]
-        for chosen[free] in product((0, 1), repeat=len(free)):
-            if _same(parts @ chosen, wanted, full):
-                break
-    if not chosen.any() or not _same(parts @ chosen, wanted, full):
+    wanted = problem.log_lik(points).sum(axis=1) if problem.size else None
+    data = {**problem.data, "prior_only": 1} if switched else problem.data
+    on = np.ones(len(observed), int) if switched else 1 - _likelihood_statements(problem, points, full, observed)
+    prior = problem.bind(data, on)
+    heights = prior(points)
+    likelihood = full - heights
+    if switched and _same(likelihood, 0, full):
+        raise Refusal(f"prior_only switches nothing off in {source.name}. Put its likelihood in `if (!prior_only)`.")
+    by_hand = not observed.any() and bool(source.variates(source.body("generated quantities")))
+    dropped = float(wanted[0] - likelihood[0]) if wanted is not None and by_hand else 0.0
+    if wanted is not None and (_same(likelihood, 0, full) or not _same(likelihood + dropped, wanted, full)):
+        part = "what prior_only switches off" if switched else "the sum of some statements of the model block"
         raise Refusal(
-            f"In {source.name}, no set of statements in the model block adds up to the sum of log_lik. Make log_lik"
-            f" the whole likelihood, constants included, and give the priors statements of their own, {_VOUCH}"
+            f"In {source.name}, the sum of log_lik is not {part}. Make log_lik the whole likelihood, constants"
+            f" included, and give the priors statements of their own, {_VOUCH}"
         )
     names = "|".join(source.variates()) or "$^"
-    for (place, code), is_observed, part, used in zip(source.statements(), observed, parts.T, chosen, strict=True):
-        jacobian = re.search(rf"\b({names})\b", code) and not source.sides(code) and _same(part, part[0], full)
-        if not used and (is_observed or jacobian) and not _same(part, 0, full):
-            raise Refusal(f"log_lik leaves out the statement about the data in {place}. Add its terms, {_VOUCH}")
+    for index, (place, code) in enumerate(source.statements()):
+        if on[index] and re.search(rf"\b({names})\b", code) and (observed[index] or not source.sides(code)):
+            part = heights - problem.bind(data, on * (np.arange(len(on)) != index))(points)
+            jacobian = _same(part, part[0], full) and not by_hand
+            if (observed[index] or jacobian) and not _same(part, 0, full):
+                culprit = "prior_only does not switch off" if switched else "log_lik leaves out"
+                raise Refusal(f"{culprit} the statement about the data in {place}. Include it, {_VOUCH}")
+    return Separated(prior, dropped)
+
+
+def _likelihood_statements(problem: Problem, points: Floats, full: Floats, observed: np.ndarray) -> Ints:
+    """The statements of the model block that come nearest to adding up to the sum of log_lik."""
+    wanted, chosen = problem.log_lik(points).sum(axis=1), observed.astype(np.int64)
+    if not np.isfinite(wanted).all() or _same(full - problem.bind(problem.data, 1 - chosen)(points), wanted, full):
+        return chosen
+    terms = [full - problem.bind(problem.data, 1 - off)(points) for off in np.eye(len(chosen), dtype=int)]
+    parts = np.nan_to_num(np.reshape(terms, (len(chosen), len(points))).T, posinf=0, neginf=0)
+    constant = np.array([_same(part, part[0], full) for part in parts.T], dtype=bool)
+    centred = (parts - parts.mean(axis=0))[:, ~constant]
+    chosen[~constant] = np.linalg.lstsq(centred, wanted - wanted.mean())[0].round().clip(0, 1)
+    free = np.flatnonzero(constant & ~observed)[:_MOST_CONSTANTS]
+    for choice in product((0, 1), repeat=len(free)):
+        chosen[free] = choice
+        if _same(parts @ chosen, wanted, full):
+            break
     return chosen
 
 
@@ -96,19 +106,16 @@ def check_defined(problem: Problem, prior_draws: Floats) -> None:
 
 
 def _is_density_of_y(problem: Plain, y: Floats, point: Floats) -> bool:
-    """Whether exp(log_lik) integrates to 1 over y itself, for three observations."""
-    which = np.argsort(y)[spread(len(y), 3)]
+    """Whether exp(log_lik) integrates to 1 over y itself, for three of the larger observations."""
+    which = np.argsort(y)[spread(len(y), 4)[1:]]
     offsets = 1e-4 * y.std() * np.sinh(np.linspace(-14, 14, 281))
     heights = np.zeros((len(offsets), len(which)))
-    for column, index in enumerate(which):
-        for row, offset in enumerate(offsets):
-            moved = y.copy()
-            moved[index] += offset
-            try:
-                density = problem.bind(problem.data_with(moved))
-                heights[row, column] = np.exp(density.values(point[None], problem.log_lik_columns[[index]])[0, 0])
-            except ModelError:
-                continue  # outside the data's declared bounds
+    for row, offset in enumerate(offsets):
+        moved = y.copy()
+        moved[which] += offset
+        with suppress(ModelError):  # outside the data's declared bounds
+            density = problem.bind(problem.data_with(moved))
+            heights[row] = np.exp(density.values(point[None], problem.log_lik_columns[which])[0])
     return bool((abs(np.trapezoid(np.nan_to_num(heights), offsets, axis=0) - 1) < 0.15).all())
 
 

@@ -94,9 +94,7 @@ def _find_header(rows: list[Row], profile: _Profile) -> range:
 def _names(header: list[Row]) -> list[tuple[str, ...]]:
     """For each column, its cell in each header row. A merged cell covers the repeated names below it."""
     cells = [[" ".join(cell.split()) for cell in row.cells] for row in header]
-    cells[0][0] = (
-        re.sub(r"^# +(?=\S)", "", cells[0][0]) if len(cells[0]) == 1 or cells[0][0][2:3].islower() else cells[0][0]
-    )
+    cells[0][0] = cells[0][0].removeprefix("# ")
     columns = [list(parts) for parts in zip_longest(*cells, fillvalue="")]
     repeats = Counter(parts[-1] for parts in columns)
     for before, parts in pairwise(columns):

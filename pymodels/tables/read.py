@@ -138,6 +138,7 @@ def find_column(frame: pd.DataFrame, wanted: object) -> Hashable:
     parts = json.loads(frame.attrs["pymodels"])[3] if _was_read(frame) else {}
     if not any(fold(name) == fold(wanted) for name in frame.columns):
         owners = [name for name in frame.columns if fold(wanted) in map(fold, parts.get(name, ()))]
+        owners = owners or [name for name in frame.columns if f"#{fold(name)}" == fold(wanted)]
         if len(owners) == 1:
             return owners[0]
     return lookup(wanted, frame.columns, "column")

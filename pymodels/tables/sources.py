@@ -35,6 +35,8 @@ def _split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterat
         for cells in reader:
             if strict and reader.line_num > line and any(_swallows_rows(cell, delimiter) for cell in cells):
                 raise csv.Error
+            if delimiter == " " and cells[:1] == ["#"]:
+                cells[:2] = [" ".join(cells[:2])]
             if any(stripped := tuple(map(str.strip, cells))):
                 yield Row(line, stripped)
             line = reader.line_num + 1
@@ -92,14 +94,14 @@ def workbook_rows(path: Path, sheet: str | int | None) -> list[Row]:
         with CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
             if sheet is None:
-                names = [name for name in names if book.get_sheet_by_name(name).height] or names[:1]
+                names = [name for name in names if book.get_sheet_by_name(name, load_merged_cells=False).height] or names[:1]
             elif str(sheet) not in names and str(sheet).isdecimal() and 0 < int(sheet) <= len(names):
                 names = [names[int(sheet) - 1]]
             else:
                 names = [lookup(sheet, names, "sheet")]
             if len(names) > 1:
                 raise InputError(f"it has the sheets {quoted(names)}. Choose one with sheet= (--sheet).")
-            chosen = book.get_sheet_by_name(names[0])
+            chosen = book.get_sheet_by_name(names[0], load_merged_cells=False)
             limits.enforce("cells", (chosen.total_height + 1) * (chosen.total_width + 1))
             rows = (tuple(map(text, cells)) for cells in chosen.to_python(skip_empty_area=False))
             return [Row(line, cells) for line, cells in enumerate(rows, 1) if any(cells)]

@@ -1,0 +1,14 @@
+"""Run the benchmarks and print their tables. Usage: python benchmarks/run.py [PART]..."""
+
+import sys
+
+import accuracy
+import speed
+
+PARTS = speed.PARTS | accuracy.PARTS
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(PARTS):
+        sys.exit(f"There is no part {', '.join(unknown)}. The parts are {', '.join(PARTS)}.")
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()

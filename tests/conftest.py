@@ -1,0 +1,42 @@
+import os
+
+import pytest
+from helpers import CASES, PROGRAMS
+from hypothesis import settings
+
+from pymodels import Model, compare, dataset, zoo
+from pymodels.engine.build import build_all
+from pymodels.studies import gradients, spindles
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
+def pytest_sessionstart(session):
+    """Before the whole suite, compile on all cores, so that no worker waits for another's build."""
+    if not hasattr(session.config, "workerinput") and not session.config.option.file_or_dir:
+        own = [*CASES.glob("*.stan"), *PROGRAMS.glob("*.stan"), PROGRAMS / "with spaces" / "every type.stan"]
+        switched = [Model.from_file(path).source().with_switches()[0] for path in own]
+        build_all([*(model.source() for model in zoo.MODELS.values()), *switched])
+
+
+@pytest.fixture(scope="session")
+def widths():
+    return gradients.four_groups(dataset("gradients_simulated"))
+
+
+@pytest.fixture(scope="session")
+def spindle_study():
+    return spindles.run(dataset("spindles_simulated"), seed=1)
+
+
+@pytest.fixture(scope="session")
+def plants():
+    return compare(None, dataset("plant_growth"), y="weight", by="group", seed=1)
+
+
+@pytest.fixture
+def no_toolchain(monkeypatch):
+    """Fails the test if anything is compiled or run."""
+    monkeypatch.setattr("pymodels.engine.toolchain.require", lambda: pytest.fail("It reached for the toolchain."))

@@ -1,0 +1,3 @@
+real spread() {
+  return 1.5;
+}

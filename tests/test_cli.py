@@ -1,0 +1,60 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import CASES, ROOT, cli
+
+from pymodels import Model, dataset, zoo
+from pymodels.options import Options
+from pymodels.preparing import prepare
+from pymodels.zoo import scaffold
+
+PLANTS = [ROOT / "data" / "plant_growth.csv", "--y", "Weight", "--by", "group"]
+
+
+def test_compare_gives_the_table_of_the_api(plants, tmp_path):
+    done = cli("compare", *PLANTS, "--seed", 1, "--json", "--csv", tmp_path / "t.csv")
+    assert done.stdout.strip() == plants.to_json()
+    assert "No models were named" in done.stderr
+    written = pd.read_csv(tmp_path / "t.csv", index_col="model")
+    assert written.log_evidence.to_dict() == pytest.approx(plants.table.log_evidence.to_dict(), rel=1e-14)
+
+
+def test_evidence():
+    found = json.loads(cli("evidence", CASES / "half_normal.stan", CASES / "half_normal.json", "--seed", 1, "--json").stdout)
+    assert abs(found["log_evidence"] + 25.583903) < 4 * found["se"]
+    assert [found["log_prior_mass"], found["log_evidence_laplace"]] == pytest.approx([np.log(0.5), -25.6], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["evidence", CASES / "flat_prior.stan", CASES / "flat_prior.json", "--json"], "'mu' is missing or improper"),
+        (["compare", *PLANTS, "--prior", "mu"], "in the form"),
+        (["compare", *PLANTS, "--csv", PLANTS[0]], "already uses that file"),
+        (["compare", *PLANTS, "--report", "/no/such/folder/r.html"], "Cannot write"),
+        (["demo", "--gradients", PLANTS[0]], "needs one column whose name has 'cross-section'"),
+    ],
+)
+def test_a_refusal_is_one_line_on_standard_error(arguments, message, tmp_path):
+    done = cli(*arguments, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert message in done.stderr.splitlines()[-1]
+
+
+def test_new_never_overwrites(tmp_path):
+    (tmp_path / "mine.stan").write_text("my work")
+    assert cli("new", "mine", "--from", "linear", cwd=tmp_path).returncode == 1
+    assert (tmp_path / "mine.stan").read_text() == "my work"
+
+
+@pytest.mark.parametrize("model", zoo.MODELS.values(), ids=zoo.MODELS)
+def test_a_new_file_is_its_model_with_the_same_default_priors(model, tmp_path):
+    (tmp_path / "mine.stan").write_text(scaffold.text("mine", model))
+    mine, table = Model.from_file(tmp_path / "mine.stan"), dataset("puromycin")
+    columns = {"curves": {"x": "conc", "y": "rate"}, "sample": {"y": "rate"}, "pairs": {"columns": ["conc", "rate"]}}
+    options = Options.of(columns.get(model.family, {"y": "rate", "by": "state"}))
+    original, copy = prepare([model, mine], table, options)
+    assert copy.priors == original.priors
+    assert copy.source.code.split() == original.source.code.split()

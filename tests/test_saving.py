@@ -1,0 +1,79 @@
+import json
+import os
+import re
+import resource
+import shutil
+import signal
+
+import arviz as az
+import pandas as pd
+import pytest
+import xarray as xr
+from helpers import CASES, FIXTURES, cli
+
+from pymodels import InputError, Model, Refusal, load
+
+
+def words(path):
+    """A report's text and plot data, without Bokeh's running numbers."""
+    return re.sub(r'"p\d+"|[0-9a-f]{8}-[0-9a-f-]{27}', "", path.read_text())
+
+
+def test_a_comparison_opens_elsewhere_with_no_toolchain(plants, tmp_path):
+    plants.save(tmp_path / "a.nc")
+    (tmp_path / "other").mkdir()
+    shutil.move(tmp_path / "a.nc", tmp_path / "other" / "b.nc")
+    bare = {"PYMODELS_CACHE": str(tmp_path / "cache"), "HOME": str(tmp_path), "PATH": ""}
+    done = cli("report", "b.nc", cwd=tmp_path / "other", env=bare)
+    assert done.stdout.strip() == str(plants)
+    assert words(tmp_path / "other" / "b.html") == words(plants.report(tmp_path / "a.html"))
+    assert not (tmp_path / "cache").exists()
+
+    loaded = load(tmp_path / "other" / "b.nc")
+    pd.testing.assert_frame_equal(loaded.table, plants.table, check_exact=True)
+    assert loaded.fits["effect_size"].idata.equals(plants.fits["effect_size"].idata)
+    assert az.from_netcdf(tmp_path / "other" / "b.nc")["effect_size"].posterior.delta.shape == (4, 1000, 2)
+    with pytest.raises(InputError, match="never runs its Stan code"):
+        loaded.fits["same_mean"].evidence(target_se=1e-5)
+
+
+def test_a_single_fit_keeps_its_data_source_and_refusal(tmp_path):
+    fit = Model.from_file(CASES / "flat_prior.stan").fit(CASES / "flat_prior.json", seed=1)
+    path = fit.save(tmp_path / "fit.nc")
+    assert az.loo(az.from_netcdf(path)).elpd == pytest.approx(fit.loo().elpd, abs=0.01)
+    loaded = load(path)
+    assert loaded.record.source == (CASES / "flat_prior.stan").read_text()
+    assert json.loads(loaded.record.stan_data) == json.loads((CASES / "flat_prior.json").read_text())
+    assert str(load(loaded.save(path))) == str(fit)
+    with pytest.raises(Refusal, match="'mu' is missing or improper"):
+        loaded.evidence()
+
+
+@pytest.mark.usefixtures("no_toolchain")
+def test_format_1_still_opens_whole(tmp_path):
+    result = load(FIXTURES / "format_1.nc")
+    saved = pd.DataFrame(json.loads((FIXTURES / "format_1.json").read_text())["table"]).set_index("model")
+    pd.testing.assert_frame_equal(result.table[saved.columns], saved, check_dtype=False)
+    page = result.report(tmp_path / "r.html").read_text()
+    assert result.sensitivity().parameters[0] in page
+    assert "was not saved" not in page
+
+
+def test_other_files_are_refused(tmp_path):
+    (tmp_path / "cut.nc").write_bytes((FIXTURES / "format_1.nc").read_bytes()[:20_000])
+    xr.Dataset({"a": 1}).to_netcdf(tmp_path / "plain.nc", engine="h5netcdf")
+    xr.Dataset(attrs={"pymodels_format_version": 99}).to_netcdf(tmp_path / "later.nc", engine="h5netcdf")
+    for name, message in (("cut", "damaged"), ("plain", "not a result"), ("later", "version 99"), ("none", "no such file")):
+        with pytest.raises(InputError, match=message):
+            load(tmp_path / f"{name}.nc")
+
+
+def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path):
+    def full_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    (tmp_path / "r.html").write_text("earlier")
+    done = cli("report", FIXTURES / "format_1.nc", "--report", tmp_path / "r.html", preexec_fn=full_disk)
+    assert (done.returncode, "Cannot write" in done.stderr) == (1, True)
+    assert (os.listdir(tmp_path), (tmp_path / "r.html").read_text()) == (["r.html"], "earlier")
