@@ -9,7 +9,11 @@ from pymodels import Fit, Model, Refusal, calibrate, compare, zoo
 from pymodels.zoo import catalogue
 
 CASES = HERE.parent / "tests" / "cases"
-EXACT = {name: case["log_evidence"] for name, case in json.loads((CASES / "expected.json").read_text()).items() if "log_evidence" in case}
+EXACT = {
+    name: case["log_evidence"]
+    for name, case in json.loads((CASES / "expected.json").read_text()).items()
+    if "log_evidence" in case
+}
 
 
 def ours(name, seeds):
@@ -54,7 +58,10 @@ def coverage():
     for name in EXACT:
         errors, se, _ = ours(name, range(1001, 1101))
         rows.append({"case": name, "answers": len(errors), "within two errors": int((abs(errors) < 2 * se).sum())})
-    show("Coverage over 100 seeds", [*rows, {key: sum(row[key] for row in rows) if key != "case" else "all" for key in rows[0]}])
+    show(
+        "Coverage over 100 seeds",
+        [*rows, {key: sum(row[key] for row in rows) if key != "case" else "all" for key in rows[0]}],
+    )
 
 
 def turtles():
@@ -87,8 +94,18 @@ def calibration():
     for models in sets:
         first = zoo.get(models.split(",")[0])
         priors = {"sigma": "log_uniform(0.05, 0.5)"} if "sigma" in catalogue.defaults(first) else {}
-        result = calibrate(models, None, **designs[first.family], priors=priors, simulations=600 if "," in models else 200, seed=1)
-        rows.append({"models": models, "simulations": result.simulations, "no result": len(result.failures), "p": result.p_value, "passed": result.passed})
+        result = calibrate(
+            models, None, **designs[first.family], priors=priors, simulations=600 if "," in models else 200, seed=1
+        )
+        rows.append(
+            {
+                "models": models,
+                "simulations": result.simulations,
+                "no result": len(result.failures),
+                "p": result.p_value,
+                "passed": result.passed,
+            }
+        )
     show("Simulation-based calibration", rows)
 
 

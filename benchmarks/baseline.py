@@ -13,7 +13,9 @@ def fit(executable, data, seed=1):
     """cmdstanpy's default 4 x 1,000 draws, then az.from_cmdstanpy and az.loo."""
     cmdstanpy.utils.get_logger().setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        draws = cmdstanpy.CmdStanModel(exe_file=executable).sample(data, seed=seed, show_progress=False, output_dir=folder)
+        draws = cmdstanpy.CmdStanModel(exe_file=executable).sample(
+            data, seed=seed, show_progress=False, output_dir=folder
+        )
         tree = az.from_cmdstanpy(draws, log_likelihood="log_lik", posterior_predictive="y_rep")
         az.loo(tree)
     return tree

@@ -40,7 +40,9 @@ def watched(*command):
         process = psutil.Popen(list(map(str, command)), stdout=output)
         while process.poll() is None:
             try:
-                peak = max(peak, sum(member.memory_info().rss for member in [process, *process.children(recursive=True)]))
+                peak = max(
+                    peak, sum(member.memory_info().rss for member in [process, *process.children(recursive=True)])
+                )
             except psutil.Error:
                 continue
             time.sleep(0.05)
@@ -61,6 +63,14 @@ def rscript():
 
 
 def show(title, rows):
-    table = pd.DataFrame(rows).map(lambda cell: f"{cell:.3g}" if isinstance(cell, float) and cell < 1000 else f"{cell:.0f}" if isinstance(cell, float) else cell)
+    table = pd.DataFrame(rows).map(
+        lambda cell: (
+            f"{cell:.3g}"
+            if isinstance(cell, float) and cell < 1000
+            else f"{cell:.0f}"
+            if isinstance(cell, float)
+            else cell
+        )
+    )
     lines = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
     print(f"\n## {title}\n", *("| " + " | ".join(map(str, line)) + " |" for line in lines), sep="\n", flush=True)

@@ -36,7 +36,11 @@ def simulate(family, n):
         return pd.DataFrame({"x": x, "y": y}), {"x": "x", "y": "y"}, {"N": n, "x": x, "y": y}
     g = np.arange(n) % 2
     means = RNG.uniform(5, 15, 2)[g]
-    y = RNG.negative_binomial(4, 4 / (4 + means)) if family == "negative_binomial" else RNG.normal(means, RNG.uniform(1, 3))
+    y = (
+        RNG.negative_binomial(4, 4 / (4 + means))
+        if family == "negative_binomial"
+        else RNG.normal(means, RNG.uniform(1, 3))
+    )
     return pd.DataFrame({"g": g, "y": y}), {"y": "y", "by": "g"}, {"N": n, "G": 2, "g": g + 1, "y": y}
 
 
@@ -53,10 +57,16 @@ def row(work, models, frame, columns, stan_data, rounds, priors=None):
     def theirs(seed):
         return [baseline.fit(program, stan_data, seed)["posterior"].to_dataset() for program in programs]
 
-    slow, quick, trees, results = race(theirs, lambda seed: compare(models, frame, **columns, priors=priors, seed=seed), rounds)
+    slow, quick, trees, results = race(
+        theirs, lambda seed: compare(models, frame, **columns, priors=priors, seed=seed), rounds
+    )
     frame.to_csv(FOLDER / "data.csv", index=False)
     (FOLDER / "data.json").write_text(to_json(stan_data))
-    script = [sys.executable, HERE / "baseline.py", *(word for program in programs for word in (program, FOLDER / "data.json"))]
+    script = [
+        sys.executable,
+        HERE / "baseline.py",
+        *(word for program in programs for word in (program, FOLDER / "data.json")),
+    ]
     command = [*PYMODELS, "compare", FOLDER / "data.csv", "--models", ",".join(models), *flags(columns)]
     command += [f"--prior={name}={prior}" for name, prior in (priors or {}).items()]
     cold_slow, cold_quick, _, _ = race(lambda _: run(*script), lambda _: run(*command), min(rounds, 3))
@@ -80,7 +90,11 @@ def spindle_data():
 def tables():
     frame, stan_data = spindle_data()
     rows = [row("spindle comparison", spindles.MODELS, frame, spindles.COLUMNS, stan_data, 7, spindles.PRIORS)]
-    for family, model in (("groups", "different_means"), ("curves", "michaelis_menten"), ("counts", "negative_binomial")):
+    for family, model in (
+        ("groups", "different_means"),
+        ("curves", "michaelis_menten"),
+        ("counts", "negative_binomial"),
+    ):
         for n, rounds in ((30, 15), (1000, 5), (10_000, 1)):
             rows.append(row(f"{family}, n = {n:,}", [model], *simulate(model, n), rounds))
     own = [str(HERE / "stan" / "michaelis_menten.stan")]
@@ -90,7 +104,9 @@ def tables():
 
 def report():
     frame, stan_data = spindle_data()
-    results = [compare(spindles.MODELS, frame, **spindles.COLUMNS, priors=spindles.PRIORS, seed=seed) for seed in range(6)]
+    results = [
+        compare(spindles.MODELS, frame, **spindles.COLUMNS, priors=spindles.PRIORS, seed=seed) for seed in range(6)
+    ]
     results[0].report(FOLDER / "report.html")
     programs = [executable(name) for name in spindles.MODELS]
     slow, quick, _, _ = race(
@@ -106,7 +122,10 @@ def scale():
     rows = []
     fit_alone = "f = zoo.different_means.fit(d, y='y', by='g'); e = f.evidence().se; f.summary()"
     table = "r = compare('michaelis_menten', d, x='x', y='y'); e = r.table.log_evidence_se.max(); f, = r.fits.values()"
-    for model, code, sizes in (("michaelis_menten", table, (10_000, 100_000)), ("different_means", fit_alone, (1000, 1_000_000))):
+    for model, code, sizes in (
+        ("michaelis_menten", table, (10_000, 100_000)),
+        ("different_means", fit_alone, (1000, 1_000_000)),
+    ):
         for n in sizes:
             simulate(model, n)[0].to_csv(FOLDER / "data.csv", index=False)
             script = (
@@ -116,12 +135,25 @@ def scale():
             )
             seconds, peak, output = watched(sys.executable, "-c", script, FOLDER / "data.csv")
             fitting, ess, error = map(float, output.split())
-            rows.append({"work": f"{model}, n = {n:,}", "fitting s": fitting, "with start-up and reading s": seconds, "peak GB": peak, "ESS": ess, "evidence error": error})
+            rows.append(
+                {
+                    "work": f"{model}, n = {n:,}",
+                    "fitting s": fitting,
+                    "with start-up and reading s": seconds,
+                    "peak GB": peak,
+                    "ESS": ess,
+                    "evidence error": error,
+                }
+            )
     show("Scale", rows)
 
 
 def start_up():
-    commands = {"pymodels --help": [*PYMODELS, "--help"], "pymodels list": [*PYMODELS, "list"], "import pymodels": [sys.executable, "-c", "import pymodels"]}
+    commands = {
+        "pymodels --help": [*PYMODELS, "--help"],
+        "pymodels list": [*PYMODELS, "list"],
+        "import pymodels": [sys.executable, "-c", "import pymodels"],
+    }
     rows = []
     for work, command in commands.items():
         slow, quick, _, _ = race(lambda _: run(sys.executable, "-c", "import arviz"), lambda _, c=command: run(*c), 5)
@@ -137,9 +169,13 @@ def screen():
         y = RNG.normal(10 + g * RNG.normal(0, 2, levels)[level] * (RNG.random(levels) < 0.1)[level])
         pd.DataFrame({"gene": level, "g": g, "y": y}).to_csv(FOLDER / "screen.csv", index=False)
         some = [{"N": 2 * size, "G": 2, "g": g[level == i] + 1, "y": y[level == i]} for i in range(20)]
-        slow, _ = timed(lambda some=some: [baseline.fit(program, data) and None for data in some for program in programs])
+        slow, _ = timed(
+            lambda some=some: [baseline.fit(program, data) and None for data in some for program in programs]
+        )
         compare_many(None, pd.DataFrame({"gene": level, "g": g, "y": y})[: 2 * size], each="gene", y="y", by="g")
-        seconds, peak, output = watched(*PYMODELS, "compare", FOLDER / "screen.csv", *flags({"each": "gene", "y": "y", "by": "g"}), "--json")
+        seconds, peak, output = watched(
+            *PYMODELS, "compare", FOLDER / "screen.csv", *flags({"each": "gene", "y": "y", "by": "g"}), "--json"
+        )
         table = pd.DataFrame(json.loads(output))
         rows.append(
             {
@@ -165,13 +201,23 @@ def peers():
         return np.median(runs)
 
     rows = []
-    commands = {"PyMC with nutpie, then az.loo": os.environ.get("PYMC_PYTHON") and [os.environ["PYMC_PYTHON"], HERE / "pymc_peer.py"]}
-    commands["rstan, bridgesampling and loo"] = (found := rscript()) and [found, HERE / "peer.R", "table", HERE / "stan"]
+    commands = {
+        "PyMC with nutpie, then az.loo": os.environ.get("PYMC_PYTHON")
+        and [os.environ["PYMC_PYTHON"], HERE / "pymc_peer.py"]
+    }
+    commands["rstan, bridgesampling and loo"] = (found := rscript()) and [
+        found,
+        HERE / "peer.R",
+        "table",
+        HERE / "stan",
+    ]
     for peer, command in commands.items():
         if command:
             seconds, ess = map(float, run(*command, FOLDER / "data.json").split()[-2:])
             quick = ours()
-            rows.append({"peer": peer, "peer s": seconds, "pymodels s": quick, "ratio": seconds / quick, "peer's ESS": ess})
+            rows.append(
+                {"peer": peer, "peer s": seconds, "pymodels s": quick, "ratio": seconds / quick, "peer's ESS": ess}
+            )
     show("Other peers, on the spindle comparison", rows)
 
 

@@ -68,7 +68,8 @@ class Calibration:
         failed = failed + f" Most often: {Counter(self.failures).most_common(1)[0][0]}" if self.failures else ""
         if self.p_value <= LEVEL:
             return f"Not calibrated (p = {self.p_value:.2g}): the worst is {worst.quantity} in {worst.model}.{failed}"
-        return f"{'No sign of miscalibration' if self.passed else 'Too many fits failed to judge'} (p = {self.p_value:.2g}).{failed}"
+        lead = "No sign of miscalibration" if self.passed else "Too many fits failed to judge"
+        return f"{lead} (p = {self.p_value:.2g}).{failed}"
 
     def plot(self, model: str | None = None) -> Any:
         """The ECDFs of a model's ranks, less the uniform one. By default the first model's."""

@@ -39,7 +39,9 @@ class Check:
 
     def __str__(self) -> str:
         shares = ", ".join(f"{share:.0%} outside the {level:.0%} band" for level, share in self.outside.items())
-        test = f" {'No sign that the' if self.passed else 'The'} misses depend on {self.against} (p = {self.p_value:.2g})."
+        test = (
+            f" {'No sign that the' if self.passed else 'The'} misses depend on {self.against} (p = {self.p_value:.2g})."
+        )
         return f"Of {self.points:,} points: {shares}." + test * (self.p_value >= 0)
 
 

@@ -3,6 +3,7 @@
 import html
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,8 @@ def compare(models: Any = None, data: object = None, *, prior_odds: Any = None, 
 
     `models` are Models, zoo names, paths of Stan files or finished Fits; with none, a set that suits the data.
     `data` is a DataFrame, a dict, an array or the path of a table.
-    Choose from it with `x`, `y`, `by`, `columns`, `groups`, `pair`, `paired`, `null_value`, `missing` and `case`.
+    Choose from it with `x`, `y`, `by`, `columns`, `groups`, `pair`, `paired`, `null_value`, `label`,
+    `missing` and `case`.
     The other options are `priors`, `seed`, `chains`, `draws`, `target_se`, `timeout`, `stan_data` and `as_written`.
     """
     if data is None and isinstance(models, pd.DataFrame | Mapping | np.ndarray):
@@ -93,8 +95,10 @@ class Comparison:
         self.fits, self.failures, self.remarks = dict(fits), dict(failures or {}), list(remarks)
         self.log_prior_odds = dict(log_prior_odds or dict.fromkeys([*self.fits, *self.failures], 0.0))
         self.results = results or {}
-        for place, fit in enumerate(fits.values() if len(fits) > 1 else ()):
-            fit.place = place
+        taken: set[int] = set()
+        for fit in fits.values():  # a model keeps its colour unless an earlier one has it
+            fit.place = next(place for place in count(fit.place) if place not in taken)
+            taken.add(fit.place)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -192,4 +196,5 @@ class Comparison:
         above, below = ("<br>".join(map(html.escape, lines)) for lines in self._texts())
         table = wording.readable(self.table).to_html(border=0)
         verdict = f"<p><b>{html.escape(self.verdict)}</b></p>"
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{above}</p>{table}<p><small>{below}</small></p>{verdict}</div>'
+        body = f"<p>{above}</p>{table}<p><small>{below}</small></p>{verdict}"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

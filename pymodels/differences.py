@@ -46,7 +46,7 @@ class Difference:
 def levels(
     variables: Sequence[Variable], data: Observations | None, noise: str
 ) -> tuple[tuple[str, ...], Floats] | None:
-    """The labels and draws (chain, draw, level) of what a model lets differ: means, or medians under lognormal noise."""
+    """The labels and draws (chain, draw, level) of the means that differ; medians under lognormal noise."""
     found = {variable.name: variable for variable in variables}
     restore = np.exp if noise == "lognormal" else np.asarray
     if (
@@ -60,7 +60,7 @@ def levels(
             [0 * mean + data.null_value, mean], axis=2
         )
     means = next((found[name] for name in ("means", "mu", "rate") if name in found and found[name].labels), None)
-    return means and (means.labels, restore(means.values))
+    return (means.labels, restore(means.values)) if means else None
 
 
 def between(labels: Sequence[str], means: Floats, later: int, earlier: int, relative: bool) -> Difference:

@@ -93,7 +93,7 @@ class Fit:
         self.record, self._problem, self.results = record, problem, {} if results is None else results
         self.name, self.priors, self.observations = record.name, record.priors, record.observations
         self.seed, self.notes = record.settings.seed, record.notes
-        self.place = 0  # in its comparison; it picks the model's colour
+        self.place = 0  # picks the model's colour
         self.diagnostics: Diagnostics = record.posterior.diagnostics
 
     @property
@@ -156,7 +156,9 @@ class Fit:
     def mle(self) -> optima.MaximumLikelihood:
         """The maximum-likelihood estimate, with standard errors."""
         prior, dropped = separation.separate(self.problem, self.points)
-        found = optima.maximum_likelihood(self.problem.density, prior, self.points, variables.parameter_columns(self.problem))
+        found = optima.maximum_likelihood(
+            self.problem.density, prior, self.points, variables.parameter_columns(self.problem)
+        )
         return replace(found, log_likelihood=found.log_likelihood + dropped)
 
     @property
@@ -217,7 +219,7 @@ class Fit:
 
     @cached_property
     def idata(self) -> Any:
-        """A DataTree for ArviZ. Past 20 million entries, log_likelihood and posterior_predictive are computed on demand."""
+        """A DataTree for ArviZ. Its pointwise groups are computed on demand, if they have over 20 million entries."""
         from pymodels.inference import tree
 
         problem, seed, chains = self.problem, self.seed_for("predictive"), self.record.posterior.chains

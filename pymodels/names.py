@@ -7,9 +7,13 @@ from collections.abc import Hashable, Iterable
 from pymodels.errors import InputError
 
 
+def squeeze(name: object) -> str:
+    """The name without spacing or Unicode variants, such as the two forms of µ."""
+    return "".join(unicodedata.normalize("NFKC", str(name)).split())
+
+
 def fold(name: object) -> str:
-    """The name without case, spacing or Unicode variants such as the two forms of µ."""
-    return "".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    return squeeze(name).casefold()
 
 
 def lookup[T: Hashable](wanted: object, known: Iterable[T], what: str) -> T:

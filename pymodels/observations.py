@@ -46,7 +46,8 @@ class Observations:
         return np.split(self.y[np.argsort(self.codes, kind="stable")], np.cumsum(np.bincount(self.codes))[:-1])
 
     def take(self, which: Ints) -> "Observations":
-        x, group = (None if values is None else values[which] for values in (self.x, self.group))
+        x = None if self.x is None else self.x[which]
+        group = None if self.group is None else self.group[which]
         return replace(
             self, y=self.y[which], x=x, group=group, where=None if self.where is None else self.where.iloc[which]
         )
@@ -55,7 +56,8 @@ class Observations:
         return f"row {index + 1}" if self.where is None else describe_row(self.where, index)
 
     def __str__(self) -> str:
-        text = f"{len(self.y):,} {'simulated ' * self.simulated}{'differences' if self.paired else 'observations'} of {self.y_name}"
+        kind = "simulated " * self.simulated + ("differences" if self.paired else "observations")
+        text = f"{len(self.y):,} {kind} of {self.y_name}"
         if self.shape == "curve":
             text += f" against {self.x_name}"
         elif self.shape == "groups":

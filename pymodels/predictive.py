@@ -118,7 +118,7 @@ def curve(fit: Fit, source: str, levels: tuple[float, ...], x_range: tuple[float
     if x is None:
         raise Refusal(f"{fit.name} was fitted with no x.")
     low, high = x_range or (x.min(), x.max())
-    grid = (np.geomspace if spans_decades(x) and low > 0 else np.linspace)(low, high, _GRID)
+    grid = np.geomspace(low, high, _GRID) if spans_decades(x) and low > 0 else np.linspace(low, high, _GRID)
     return Bands(grid, _edges(_simulate(fit, source, x=grid), levels))
 
 

@@ -60,7 +60,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _decode(value: Any, arrays: xr.DataTree) -> Any:
+def _decode(value: Any, arrays: Any) -> Any:
     match value:
         case {"array": name}:
             return arrays[name].to_numpy()

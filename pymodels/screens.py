@@ -208,13 +208,18 @@ def compare_pairs(models: Any, data: object, **options: Any) -> pd.DataFrame:
         preparing.listed(models or ("paired_null,paired" if paired else "same_mean,effect_size")), chosen
     )
     frame, picked = selection.resolve(data, preparing.selection_for(resolved, chosen))
-    role = "columns" if picked.by is None else "groups"
+
     groups = list(picked.columns or ()) if picked.by is None else selection.chosen_levels(frame, picked)[1]
     if len(groups) < 2:
         raise InputError("Pairwise comparisons need at least two groups, from by= or columns=.")
     limits.enforce("pairs of groups", len(groups) * (len(groups) - 1) // 2)
+
+    def only(*two: Any) -> Observations:
+        return selection.select(
+            frame, replace(picked, columns=two) if picked.by is None else replace(picked, groups=two)
+        )
+
     levels: list[Level] = [
-        ((str(first), str(second)), partial(selection.select, frame, replace(picked, **{role: [first, second]})))
-        for first, second in combinations(groups, 2)
+        ((str(first), str(second)), partial(only, first, second)) for first, second in combinations(groups, 2)
     ]
     return _screen(resolved, levels, ["first", "second"], chosen, **own)

@@ -11,7 +11,7 @@ import pandas as pd
 from pymodels import limits
 from pymodels.arrays import Floats, Ints
 from pymodels.errors import InputError
-from pymodels.names import fold, lookup, quoted
+from pymodels.names import fold, lookup, quoted, squeeze
 from pymodels.observations import Observations
 from pymodels.tables.numbers import MISSING
 from pymodels.tables.read import describe_row, file_name, find_column, read_table
@@ -29,6 +29,7 @@ class Selection:
     pair: Any = None  # in a long table, the column that says which two rows belong together
     paired: bool = False
     null_value: float = 0.0
+    label: str | None = None  # what y is, with its units; by default its column's name
     missing: Any = ()
     case: str | None = None  # "merge" or "keep" labels that differ only in case
 
@@ -84,7 +85,7 @@ def numeric(frame: pd.DataFrame, name: Any, missing: Any = (), used: np.ndarray 
     if len(faults):
         cell = str(column.iloc[faults[0]])
         raise InputError(
-            f"The column {name!r} has {cell!r} in {describe_row(frame, faults[0])}, which is"
+            f"The column {name!r} has {cell!r} in {describe_row(frame, int(faults[0]))}, which is"
             f" {'not a number' if stray[faults[0]] else 'infinite'}."
             f" If it marks a missing value, say so with missing={cell!r} (--missing)."
         )
@@ -100,7 +101,7 @@ def levels(frame: pd.DataFrame, name: Any, selection: Selection) -> tuple[Ints, 
     absent = marks(selection.missing) | {""}
     for index, label in enumerate(spelled):
         known = first.setdefault(fold(label), label) if label not in absent else ""
-        if selection.case == "merge" or not known or known.replace(" ", "") == label.replace(" ", ""):
+        if selection.case == "merge" or not known or squeeze(known) == squeeze(label):
             spelled[index] = known
         elif selection.case != "keep":
             raise InputError(
@@ -206,7 +207,7 @@ def select(data: object, selection: Selection) -> Observations:
     grouped = not paired and (selection.by is not None or len(labels) > 1)
     observations = Observations(
         y=y[keep],
-        y_name=y_name,
+        y_name=str(selection.label or y_name),
         x=None if x is None else x[keep],
         x_name=str(selection.x or "x"),
         group=codes[keep] if grouped else None,
@@ -232,7 +233,8 @@ def _check(observations: Observations) -> None:
         if sizes.min() < 2:
             count = ("no observations", "only one observation")[sizes.min()]
             raise InputError(
-                f"The group {labels[sizes.argmin()]!r} has {count}. Each needs at least two: groups= (--groups) picks some."
+                f"The group {labels[sizes.argmin()]!r} has {count}. Each needs at least two;"
+                " groups= (--groups) chooses which to use."
             )
     if len(y) < (2 if x is None else 3):
         raise InputError(f"{len(y)} observations of {observations.y_name} are too few to fit.")

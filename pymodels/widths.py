@@ -1,7 +1,9 @@
 """Prior sensitivity: how the Bayes factors change with the width of the priors."""
 
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -65,7 +67,7 @@ class Sensitivity:
 
     def __str__(self) -> str:
         priors = f"the prior{'s' * (len(self.parameters) > 1)} of {', '.join(self.parameters)}"
-        known = self.factors[np.isfinite(list(self.log_evidence.values())).all(axis=0)]
+        known = self.factors[np.isfinite(np.stack(list(self.log_evidence.values()))).all(axis=0)]
         if not len(known):
             return f"No width of {priors} gave an evidence for every model."
         flips = [
@@ -167,13 +169,15 @@ def _compute(result: "Comparison", parameters: Sequence[str] | None, factors: Fl
 
     def extended(more: Iterable[float]) -> Sensitivity:
         for factor in more:
-            points[factor] = jobs.parallel(lambda pair, f=factor: _evidence(*pair, f), zip(fits, names, strict=True))
+            tasks = [partial(_evidence, fit, own, factor) for fit, own in zip(fits, names, strict=True)]
+            points[factor] = jobs.parallel(operator.call, tasks)
         ordered = sorted(points)
         log_z, se, methods = (
-            {fit.name: kind([points[factor][place][part] for factor in ordered]) for place, fit in enumerate(fits)}
-            for part, kind in enumerate((np.array, np.array, list))
+            {fit.name: np.array([points[factor][place][part] for factor in ordered]) for place, fit in enumerate(fits)}
+            for part in range(3)
         )
-        return Sensitivity(list(dict.fromkeys(chain(*names))), fits[0].name, np.array(ordered), log_z, se, methods)
+        texts = {name: values.tolist() for name, values in methods.items()}
+        return Sensitivity(list(dict.fromkeys(chain(*names))), fits[0].name, np.array(ordered), log_z, se, texts)
 
     found = extended(_default_factors(fits, names) if factors is None else factors)
     for _ in range(3 if factors is None else 0):  # where the curve is steep, interpolation misplaces a flip

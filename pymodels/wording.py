@@ -58,41 +58,38 @@ def _and(words: list[str]) -> str:
 
 
 def _agreement(table: pd.DataFrame, best: str) -> str:
-    opinions: dict[str, list[str]] = {}
+    opinions: dict[tuple[str, str], list[str]] = {}
+
+    def note(method: str, first: str, clear: bool) -> None:
+        opinion = ("agree", "") if first == best else ("favour", f" {first}")
+        opinions.setdefault(opinion if clear else ("lean", f" to {first}, within two standard errors"), []).append(
+            method
+        )
+
     if table.laplace_reliable.all():
-        first = table.log_evidence_laplace.idxmax()
-        opinions.setdefault("agree" if first == best else f"favour {first}", []).append("Laplace")
+        note("Laplace", table.log_evidence_laplace.idxmax(), True)
     for kind in ("loo", "waic"):
         gaps, errors = table[f"elpd_{kind}_diff"], table[f"elpd_{kind}_diff_se"]
         if gaps.notna().all():
             first = gaps.idxmax()
             rival = gaps.drop(best).idxmax() if first == best else best
-            clear = gaps[first] - gaps[rival] > 2 * errors[rival]
-            ahead = "agree" if first == best else f"favour {first}"
-            opinions.setdefault(ahead if clear else f"lean to {first}, within two standard errors", []).append(
-                kind.upper()
-            )
-    clauses = [
-        f"{_and(methods)} {opinion if len(methods) > 1 else opinion.replace(' ', 's ', 1) if ' ' in opinion else 'agrees'}"
-        for opinion, methods in opinions.items()
-    ]
+            note(kind.upper(), first, gaps[first] - gaps[rival] > 2 * errors[rival])
+    clauses = [f"{_and(names)} {verb}{'s' * (len(names) == 1)}{rest}" for (verb, rest), names in opinions.items()]
     return "; ".join(clauses) + "." if clauses else "No other method could check this."
 
 
 def headline(table: pd.DataFrame) -> str:
     known = table[table.log_evidence.notna()]
     if len(table) == 1 and len(known):
-        return (
-            f"{table.index[0]} has a log evidence of {with_error(*known.iloc[0][['log_evidence', 'log_evidence_se']])}."
-        )
+        row = known.iloc[0]
+        return f"{row.name} has a log evidence of {with_error(row.log_evidence, row.log_evidence_se)}."
     if len(known) < 2:
-        return f"There is no Bayes factor: {_and([str(name) for name in table.index.difference(known.index, sort=False)])} gave no evidence."
-    best, second = known.index[:2]
-    log_bf = -known.log_bf.iloc[1]
+        return f"There is no Bayes factor: {_and(list(table.index[len(known) :]))} gave no evidence."
+    (best, second), log_bf = known.index[:2], -known.log_bf.iloc[1]
     strength = next((word for least, word in _STRENGTHS if log_bf > math.log(least)), None)
-    if strength is None:
-        return f"The data barely tell the models apart: {best} is ahead of {second} by a Bayes factor of {from_log(log_bf)}."
-    return f"The data {strength} favour {best} over {second}, by a Bayes factor of {from_log(log_bf)}."
+    lead = f"{strength} favour {best} over {second}," if strength else f"barely tell {best} from {second}: it is ahead"
+    last = f" (and by {from_log(-known.log_bf.iloc[-1])} over {known.index[-1]})" if len(known) > 2 else ""
+    return f"The data {lead} by a Bayes factor of {from_log(log_bf)}{last}."
 
 
 def details(table: pd.DataFrame) -> str:

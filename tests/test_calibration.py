@@ -11,7 +11,13 @@ QUICK = {"seed": 1, "chains": 2, "draws": 400, "workers": 1}
 
 def test_parameters_and_model_probabilities_are_calibrated(tmp_path):
     x = np.linspace(1, 10, 12)
-    result = calibrate("constant,michaelis_menten", {"x": x, "y": x / (2 + x)}, priors={"sigma": "lognormal(-2, 0.5)"}, simulations=60, **QUICK)
+    result = calibrate(
+        "constant,michaelis_menten",
+        {"x": x, "y": x / (2 + x)},
+        priors={"sigma": "lognormal(-2, 0.5)"},
+        simulations=60,
+        **QUICK,
+    )
     assert result.passed
     assert set(result.table.model) == {"constant", "michaelis_menten", "all models"}
     assert len(result.probabilities) == 60 - len(result.failures)
@@ -32,12 +38,30 @@ def test_biased_evidences_fail_the_check_of_the_probabilities(monkeypatch):
 
     original = calibration._run
     monkeypatch.setattr(calibration, "_run", biased)
-    result = calibrate("same_mean,effect_size", {"a": [1, 2, 4, 3, 5], "b": [2, 5, 3, 6, 4]}, priors={"sigma": "lognormal(0, 0.3)"}, simulations=24, **QUICK)
+    result = calibrate(
+        "same_mean,effect_size",
+        {"a": [1, 2, 4, 3, 5], "b": [2, 5, 3, 6, 4]},
+        priors={"sigma": "lognormal(0, 0.3)"},
+        simulations=24,
+        **QUICK,
+    )
     assert "the worst is its probability in all models" in result.verdict or "which model" in result.verdict
     assert not result.passed
 
 
 def test_the_command():
-    done = cli("calibrate", ROOT / "data" / "sleep.csv", "--models", "same_mean", "--y", "extra", "--simulations", 20, "--seed", 1, "--json")
+    done = cli(
+        "calibrate",
+        ROOT / "data" / "sleep.csv",
+        "--models",
+        "same_mean",
+        "--y",
+        "extra",
+        "--simulations",
+        20,
+        "--seed",
+        1,
+        "--json",
+    )
     assert done.returncode == 0
     assert [row["quantity"] for row in json.loads(done.stdout)["table"]] == ["mu", "sigma", "log likelihood"]

@@ -34,7 +34,10 @@ def test_the_check_fails_true_lines_at_its_nominal_rate():
 
 def test_the_p_values_of_fitted_true_models_are_uniform():
     rng, x = np.random.default_rng(0), np.linspace(0.2, 10, 100)
-    fits = (zoo.michaelis_menten.fit(x=x, y=rng.normal(5 * x / (2 + x), 0.3), seed=seed, chains=2, draws=400) for seed in range(60))
+    fits = (
+        zoo.michaelis_menten.fit(x=x, y=rng.normal(5 * x / (2 + x), 0.3), seed=seed, chains=2, draws=400)
+        for seed in range(60)
+    )
     assert stats.kstest([fit.check().p_value for fit in fits], "uniform").pvalue > 0.001
 
 
@@ -62,7 +65,9 @@ def test_bands_of_a_users_file_match_the_closed_form_on_a_wider_grid(source):
 def test_ecdf_bands_are_binomial_at_the_mle(plants):
     fit = plants.fits["same_mean"]
     for bands in predictive.simulated(fit, "mle", (0.8,)).ecdfs:
-        exact = stats.binom.ppf([[0.1], [0.5], [0.9]], 10, stats.norm.cdf(bands.at, fit.mle()["mu"], fit.mle()["sigma"]))
+        exact = stats.binom.ppf(
+            [[0.1], [0.5], [0.9]], 10, stats.norm.cdf(bands.at, fit.mle()["mu"], fit.mle()["sigma"])
+        )
         assert abs(10 * bands.edges - exact).max() < 1.01
         assert abs(10 * bands.edges - exact).mean() < 0.15
 
@@ -76,7 +81,7 @@ def test_sensitivity_follows_the_closed_form(widths, pair):
     found, groups = compare_pair(widths, pair).sensitivity(), [widths[name].dropna().to_numpy() for name in pair]
     assert (found.parameters, found.factors.max() / found.factors.min()) == (["mu"], pytest.approx(100))
     np.testing.assert_allclose(found.log_bf("same_mean"), log_odds_of_one_mean(*groups, 7.5 * found.factors), atol=0.01)
-    assert found.flips == ({"same_mean": pytest.approx(1 / 0.7466, rel=0.01)} if "dorsal" == pair[1] else {})
+    assert found.flips == ({"same_mean": pytest.approx(1 / 0.7466, rel=0.01)} if pair[1] == "dorsal" else {})
     assert set(found.table.method) == {"reweighted", "as fitted"}
 
 
@@ -93,7 +98,9 @@ def test_sensitivity_of_an_effect_size_matches_refitting(plants):
     for place in (0, 3, -1):
         priors = {"delta": f"cauchy(0, {found.factors[place] * 0.5**0.5})"}
         refit = zoo.effect_size.fit(y=data.y, by=data.group, priors=priors, seed=2).evidence()
-        assert abs(found.log_evidence["effect_size"][place] - refit.log_z) < 4 * np.hypot(refit.se, found.se["effect_size"][place])
+        assert abs(found.log_evidence["effect_size"][place] - refit.log_z) < 4 * np.hypot(
+            refit.se, found.se["effect_size"][place]
+        )
 
 
 def test_one_failed_point_does_not_lose_the_others(widths, monkeypatch):
@@ -112,9 +119,16 @@ def test_one_failed_point_does_not_lose_the_others(widths, monkeypatch):
 
 def test_sensitivity_of_a_users_file_scales_an_entry_of_its_data():
     data = line_data()
-    result = compare([LINE.fit(data, seed=1), Model.from_file(LINE.path, name="tight").fit(line_data(slope_scale=0.3), seed=1)])
+    result = compare(
+        [LINE.fit(data, seed=1), Model.from_file(LINE.path, name="tight").fit(line_data(slope_scale=0.3), seed=1)]
+    )
     with pytest.raises(Refusal, match="parameters="):
         result.sensitivity()
     found = result.sensitivity("slope_scale", [0.1, 3])
-    exact = [stats.multivariate_normal(cov=np.eye(15) + (2 * f) ** 2 * np.outer(data["dose"], data["dose"])).logpdf(data["response"]) for f in (0.1, 3)]
+    exact = [
+        stats.multivariate_normal(cov=np.eye(15) + (2 * f) ** 2 * np.outer(data["dose"], data["dose"])).logpdf(
+            data["response"]
+        )
+        for f in (0.1, 3)
+    ]
     np.testing.assert_allclose(found.log_evidence["line"], exact, atol=0.02)

@@ -22,7 +22,9 @@ def test_compare_gives_the_table_of_the_api(plants, tmp_path):
 
 
 def test_evidence():
-    found = json.loads(cli("evidence", CASES / "half_normal.stan", CASES / "half_normal.json", "--seed", 1, "--json").stdout)
+    found = json.loads(
+        cli("evidence", CASES / "half_normal.stan", CASES / "half_normal.json", "--seed", 1, "--json").stdout
+    )
     assert abs(found["log_evidence"] + 25.583903) < 4 * found["se"]
     assert [found["log_prior_mass"], found["log_evidence_laplace"]] == pytest.approx([np.log(0.5), -25.6], abs=0.1)
 

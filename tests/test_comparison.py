@@ -24,7 +24,10 @@ def score(matrix, everywhere=True):
 
 
 def test_loo_and_waic_agree_with_r():
-    scores, r = score(np.loadtxt(FIXTURES / "log_lik.csv", delimiter=",")), json.loads((FIXTURES / "loo.json").read_text())
+    scores, r = (
+        score(np.loadtxt(FIXTURES / "log_lik.csv", delimiter=",")),
+        json.loads((FIXTURES / "loo.json").read_text()),
+    )
     for kind in ("loo", "waic"):
         found = pointwise.as_arviz(scores, kind)
         (elpd, se), (p, _) = r[kind]
@@ -104,7 +107,9 @@ def test_prior_odds_move_the_probabilities_and_not_the_bayes_factor(plants):
 
 
 def test_different_observations_are_refused(plants):
-    other = zoo.different_means.fit(PLANTS["data"].assign(weight=lambda d: d.weight + (d.index == 4)), y="weight", by="group")
+    other = zoo.different_means.fit(
+        PLANTS["data"].assign(weight=lambda d: d.weight + (d.index == 4)), y="weight", by="group"
+    )
     with pytest.raises(Refusal, match="different observations"):
         compare([plants.fits["same_mean"], other])
 

@@ -67,7 +67,9 @@ def test_control_draws_from_one_of_two_modes_give_the_wrong_integral():
 def test_bridge_follows_any_shift_scale_and_constant(log_scale, shift, constant):
     draws, scale = draws_of_log_gamma(np.random.default_rng(0), 2), 10**log_scale
     plain = bridge(log_gamma, draws, np.random.default_rng(1), QUICK)
-    moved = bridge(lambda p: log_gamma(p / scale - shift) + constant, (draws + shift) * scale, np.random.default_rng(1), QUICK)
+    moved = bridge(
+        lambda p: log_gamma(p / scale - shift) + constant, (draws + shift) * scale, np.random.default_rng(1), QUICK
+    )
     assert moved.log_value - constant - 2 * np.log(scale) == pytest.approx(plain.log_value, abs=1e-6)
 
 
@@ -132,7 +134,7 @@ def test_compressed_cells_keep_a_smooth_curves_likelihood(seed, half, logged):
     y = x / (1 + x) + rng.normal(0, 0.1, 3000)
     few = cells.compressed(cells.pooled(x, y))
     curve, at_cells = 0.1 + x / (half + x), 0.1 + few.key / (half + few.key)
-    squares = few.count * (few.mean - at_cells) ** 2 + few.squares
+    squares = few.size * (few.mean - at_cells) ** 2 + few.squares
     assert len(few.key) < 250
     assert squares.sum() == pytest.approx(((y - curve) ** 2).sum(), rel=1e-8)
     assert (squares / at_cells**2).sum() == pytest.approx(((y / curve - 1) ** 2).sum(), rel=1e-6)

@@ -55,11 +55,20 @@ def own_cache(tmp_path):
     return os.environ | {"PYMODELS_CACHE": str(tmp_path / "cache"), "CMDSTAN": str(tools.folder)}
 
 
-@pytest.mark.parametrize(("fault", "message"), [(1, "crashed"), (2, "prints without end"), (3, "timeout of 5 s"), (5, "no finite density.*never")])
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [(1, "crashed"), (2, "prints without end"), (3, "timeout of 5 s"), (5, "no finite density.*never")],
+)
 def test_a_faulty_model_gives_an_error_and_the_others_survive(fault, message):
     data, before = {"N": 20, "y": Y, "fault": fault}, set(descendants(os.getpid()))
-    result = compare([FAULTS, "same_mean", "same_mean:student_t"], data, y="y", seed=1, timeout=5 if fault == 3 else None)
-    assert result.table.note.str.contains(message).to_dict() == {"faults": True, "same_mean": False, "same_mean:student_t": False}
+    result = compare(
+        [FAULTS, "same_mean", "same_mean:student_t"], data, y="y", seed=1, timeout=5 if fault == 3 else None
+    )
+    assert result.table.note.str.contains(message).to_dict() == {
+        "faults": True,
+        "same_mean": False,
+        "same_mean:student_t": False,
+    }
     assert result.table.probability.sum() == pytest.approx(1)
     assert json.loads(result.to_json(), parse_constant=pytest.fail)["table"][-1]["log_evidence"] is None
     assert set(descendants(os.getpid())) <= before
@@ -71,13 +80,30 @@ def test_a_timeout_stops_the_sampler():
     assert not descendants(os.getpid(), "sampler")
 
 
-@pytest.mark.parametrize(("stage", "ending"), [("sampler", signal.SIGINT), ("server", signal.SIGTERM), ("screen", signal.SIGINT)])
+@pytest.mark.parametrize(
+    ("stage", "ending"), [("sampler", signal.SIGINT), ("server", signal.SIGTERM), ("screen", signal.SIGINT)]
+)
 def test_an_interrupt_ends_every_child_and_leaves_no_files(tmp_path, stage, ending):
     (tmp_path / "tmp").mkdir()
     (tmp_path / "hang.json").write_text(json.dumps({"N": 0, "y": [], "fault": 3}))
     screen_table(50).to_csv(tmp_path / "t.csv", index=False)
-    slow = ["compare", "t.csv", "--y", "y", "--by", "arm", "--models", "same_mean:student_t,effect_size:student_t", "--draws", "900000"]
-    arguments = {"sampler": slow, "server": ["evidence", FAULTS.path, "hang.json"], "screen": [*slow, "--each", "gene", "--loo", "--workers", "2"]}[stage]
+    slow = [
+        "compare",
+        "t.csv",
+        "--y",
+        "y",
+        "--by",
+        "arm",
+        "--models",
+        "same_mean:student_t,effect_size:student_t",
+        "--draws",
+        "900000",
+    ]
+    arguments = {
+        "sampler": slow,
+        "server": ["evidence", FAULTS.path, "hang.json"],
+        "screen": [*slow, "--each", "gene", "--loo", "--workers", "2"],
+    }[stage]
     process = subprocess.Popen(
         [*COMMAND, *arguments],
         cwd=tmp_path,
@@ -126,7 +152,10 @@ def test_the_cache_survives_damage_a_killed_build_and_two_builds_at_once(tmp_pat
     os.killpg(killed.pid, signal.SIGKILL)
     killed.communicate()
 
-    both = [subprocess.Popen(command, env=own_cache, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) for _ in range(2)]
+    both = [
+        subprocess.Popen(command, env=own_cache, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        for _ in range(2)
+    ]
     (first, first_errors), (second, second_errors) = (process.communicate() for process in both)
     assert first == second
     assert json.loads(first)["log_evidence"] == pytest.approx(-25.583903, abs=0.001)
@@ -149,6 +178,8 @@ def test_with_no_network_and_no_toolchain_the_message_says_what_to_do(tmp_path):
 
 
 def test_light_commands_load_no_heavy_library():
-    code = "import sys; from pymodels.cli import main; main(['list']); assert not {'numpy', 'pandas'} & set(sys.modules)"
+    code = (
+        "import sys; from pymodels.cli import main; main(['list']); assert not {'numpy', 'pandas'} & set(sys.modules)"
+    )
     listed = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
     assert all(name in listed for name in zoo.MODELS)

@@ -29,7 +29,9 @@ def log_jzs(t, n, df):
     """Rouder et al. (2009), by quadrature over log g."""
     g = np.exp(log_g := np.linspace(-15, 25, 40_001))
     ratio = (1 + t**2 / ((1 + n * g) * df)) / (1 + t**2 / df)
-    return log_integral(-0.5 * np.log1p(n * g) - (df + 1) / 2 * np.log(ratio) + stats.invgamma.logpdf(g, 0.5, scale=0.25) + log_g, log_g)
+    return log_integral(
+        -0.5 * np.log1p(n * g) - (df + 1) / 2 * np.log(ratio) + stats.invgamma.logpdf(g, 0.5, scale=0.25) + log_g, log_g
+    )
 
 
 def test_the_script_makes_the_stand_ins_and_they_match_the_statistics(tmp_path, widths):
@@ -49,7 +51,9 @@ def test_gradient_study(widths):
         assert log_odds_of_one_mean(*groups, 7.5) == pytest.approx(exact, abs=1e-4)
         assert row["bridge"] == pytest.approx(exact, abs=0.01)
         assert row["Laplace"] == pytest.approx(exact, abs=0.1)
-        assert [row["p-value"], np.exp(row["shortcut as printed"])] == pytest.approx([p_value, printed], rel=0.005, abs=0)
+        assert [row["p-value"], np.exp(row["shortcut as printed"])] == pytest.approx(
+            [p_value, printed], rel=0.005, abs=0
+        )
 
     fit = study.venus.fits["different_means_and_sds"]
     difference, error = fit.difference("venus", "wt"), 0.00214 / np.sqrt(fit.diagnostics.ess_tail)

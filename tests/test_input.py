@@ -15,7 +15,9 @@ GROUPS = {"y": "y", "by": "genotype"}
 
 def test_arrays_dicts_and_frames_agree():
     y, by = [1.0, 2, None, 4, 5], ["a", "a", "a", "b", "b"]
-    nullable = pd.DataFrame({"y": pd.array(y, "Int64"), "g": pd.Categorical(by, ["a", "unused", "b"])}, index=list("vwxyz"))
+    nullable = pd.DataFrame(
+        {"y": pd.array(y, "Int64"), "g": pd.Categorical(by, ["a", "unused", "b"])}, index=list("vwxyz")
+    )
     found = [
         select(nullable, Selection(y="Y", by="g")),
         select({"y": y, "g": by}, Selection(y="y", by="g")),
@@ -23,7 +25,9 @@ def test_arrays_dicts_and_frames_agree():
         select({"a": [1, 2], "b": np.array([4, 5])}, Selection()),
         select(pd.DataFrame({"a": ["1", " 2 ", pd.NA], "b": [4, 5, None]}), Selection(columns=["A", "b"])),
     ]
-    assert {(tuple(data.y), tuple(data.group), data.labels) for data in found} == {((1, 2, 4, 5), (0, 0, 1, 1), ("a", "b"))}
+    assert {(tuple(data.y), tuple(data.group), data.labels) for data in found} == {
+        ((1, 2, 4, 5), (0, 0, 1, 1), ("a", "b"))
+    }
     assert [data.left_out for data in found] == [1, 1, 1, 0, 2]
 
 
@@ -83,7 +87,12 @@ def test_labels_that_differ_in_case_need_a_decision():
         ("paired", TABLE, GROUPS, "pair="),
         ([PROGRAMS / "line.stan"], TABLE, {"x": "x", "y": "y"}, "needs the data 'slope_scale'.*stan_data="),
         ([CASES / "half_normal.stan"], {"N": 2, "y": [1, pd.NA]}, {}, r"y\[2\] is missing"),
-        ([CASES / "half_normal.stan"], TABLE, {"y": "y", "priors": {"mu": "normal(0, 1)"}}, "written in half_normal.stan"),
+        (
+            [CASES / "half_normal.stan"],
+            TABLE,
+            {"y": "y", "priors": {"mu": "normal(0, 1)"}},
+            "written in half_normal.stan",
+        ),
     ],
 )
 def test_bad_input_gets_one_clear_line(models, table, options, message):

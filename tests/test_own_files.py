@@ -41,7 +41,10 @@ def test_case(name):
 
 @pytest.mark.parametrize("seed", range(2, 8))
 def test_two_modes_are_both_found_and_weighed(seed):
-    fit, y = fit_case("two_modes", seed, chains=1 + seed % 2), np.array(json.loads((CASES / "two_modes.json").read_text())["y"])
+    fit, y = (
+        fit_case("two_modes", seed, chains=1 + seed % 2),
+        np.array(json.loads((CASES / "two_modes.json").read_text())["y"]),
+    )
     assert_right(fit.evidence(), EXPECTED["two_modes"]["log_evidence"])
     root = np.linspace(-6, 6, 12_001)
     density = np.exp(normal_log_lik(y, root**2, 1)) * stats.norm.pdf(root, 0.5, 2)
@@ -82,7 +85,11 @@ def test_proper_priors_pass(kind, of_mu, of_sigma):
 
 def test_raw_units_need_no_initial_values():
     y, mu, sigma = 3e6 + 1e4 * Y, 3e6 + 1e4 * MU, 1e4 * SIGMA
-    joint = normal_log_lik(y, mu[:, None], sigma) + stats.norm.logpdf(mu, 0, 1e6)[:, None] + stats.halfcauchy.logpdf(sigma, 0, 1e3)
+    joint = (
+        normal_log_lik(y, mu[:, None], sigma)
+        + stats.norm.logpdf(mu, 0, 1e6)[:, None]
+        + stats.halfcauchy.logpdf(sigma, 0, 1e3)
+    )
     assert_right(fit_kind(1, y).evidence(), log_integral(joint, mu, sigma))
 
 
@@ -121,7 +128,9 @@ def test_every_type_with_an_include_under_a_path_with_spaces(tmp_path):
 
 
 def test_stan_errors_give_the_file_and_line(tmp_path):
-    (tmp_path / "bad.stan").write_text("parameters { real mu; }\nmodel {\n  mu ~ normal(0, 1);\n  mu ~ nromal(0, 1);\n}")
+    (tmp_path / "bad.stan").write_text(
+        "parameters { real mu; }\nmodel {\n  mu ~ normal(0, 1);\n  mu ~ nromal(0, 1);\n}"
+    )
     with pytest.raises(ModelError, match=r"bad\.stan, line 4.*nromal"):
         Model.from_file(tmp_path / "bad.stan").fit({})
     with pytest.raises(ModelError, match=r"half_normal\.stan.*name=y"):
@@ -130,7 +139,9 @@ def test_stan_errors_give_the_file_and_line(tmp_path):
 
 @given(st.lists(st.sampled_from(["", " ", "\n", "/* a ~ b; } */", "// { target += 1;\n"]), min_size=12, max_size=12))
 def test_comments_and_spacing_change_no_statement_and_no_line(gaps):
-    text = "data{0}{{int N;vector[N] y;}}parameters{{real m;}}model{1}{{{2}m{3}~normal(0,1);{4}for(n in 1:N){5}if(n>0){6}"
+    text = (
+        "data{0}{{int N;vector[N] y;}}parameters{{real m;}}model{1}{{{2}m{3}~normal(0,1);{4}for(n in 1:N){5}if(n>0){6}"
+    )
     text = (text + "y[n]~normal(m,1);{7}else{8} target{9}+=a_lpdf(m|1){10}+b_lpdf(m|2);{11}}}").format(*gaps)
     source = Source("m.stan", text, tuple(("m.stan", line) for line in range(text.count("\n") + 1)), text)
     switched, count = source.with_switches()
@@ -147,7 +158,12 @@ def test_a_file_gets_all_that_a_zoo_model_gets():
     precision = x @ x - x**2 + 0.25
     exact_loo = stats.norm.logpdf(y, x * (x @ y - x * y) / precision, np.sqrt(1 + x**2 / precision)).sum()
     assert fit.loo().elpd == pytest.approx(exact_loo, abs=0.1)
-    assert {"response"} == set(fit.idata.observed_data) == set(fit.idata.log_likelihood) == set(fit.idata.posterior_predictive)
+    assert (
+        {"response"}
+        == set(fit.idata.observed_data)
+        == set(fit.idata.log_likelihood)
+        == set(fit.idata.posterior_predictive)
+    )
 
 
 def test_files_and_zoo_models_mix_on_a_table():
@@ -186,7 +202,9 @@ def test_laplace_is_marked_where_it_is_unreliable():
 
 @pytest.mark.parametrize(("fault", "message"), [(4, "did not converge"), (6, "separate modes")])
 def test_a_posterior_that_cannot_be_explored_gets_no_evidence(fault, message):
-    fit = Model.from_file(PROGRAMS / "faults.stan", as_written=True).fit({"N": 20, "y": Y, "fault": fault}, seed=1, draws=200)
+    fit = Model.from_file(PROGRAMS / "faults.stan", as_written=True).fit(
+        {"N": 20, "y": Y, "fault": fault}, seed=1, draws=200
+    )
     result = compare([fit, "same_mean"], Y, seed=1)
     assert message in result.table.note["faults"]
     assert result.table.log_bf.isna().all()

@@ -35,7 +35,11 @@ def test_the_examples_cover_every_family():
 @pytest.mark.parametrize("text", EXAMPLES)
 def test_every_family_gives_the_evidence_that_scipy_gives(text):
     fit = zoo.same_mean.fit(Y, priors={"mu": text, "sigma": "uniform(0.2999, 0.3001)"}, seed=1)
-    exact = EXAMPLES[text].expect(lambda mu: np.prod(stats.norm.pdf(Y, mu, 0.3)), lb=max(-1, EXAMPLES[text].support()[0]), ub=min(2, EXAMPLES[text].support()[1]))
+    exact = EXAMPLES[text].expect(
+        lambda mu: np.prod(stats.norm.pdf(Y, mu, 0.3)),
+        lb=max(-1, EXAMPLES[text].support()[0]),
+        ub=min(2, EXAMPLES[text].support()[1]),
+    )
     assert fit.evidence().log_z == pytest.approx(np.log(exact), abs=0.005)
     assert fit.priors["mu"] == text
     drawn = fit.problem.density.values(fit.prior_points(2000, 1), fit.problem.density.layout.transformed["mu"])
@@ -48,7 +52,10 @@ def test_a_prior_is_stated_exactly(location, scale, family):
     assert parse(str(prior), "mu") == prior
 
 
-@given(st.text() | st.from_regex(r"(normal|gamma|uniform)\([-+*/()e0-9., a-z]{0,25}\)( T\[.{0,4},.{0,4}\])?", fullmatch=True))
+@given(
+    st.text()
+    | st.from_regex(r"(normal|gamma|uniform)\([-+*/()e0-9., a-z]{0,25}\)( T\[.{0,4},.{0,4}\])?", fullmatch=True)
+)
 def test_any_text_gives_a_prior_or_an_input_error(text):
     try:
         prior = parse(text, "mu")

@@ -13,7 +13,10 @@ from scipy import stats
 
 from pymodels import Model, compare, plots
 
-HOSTILE = ['</script><script>window.attacked=1</script><img src=x onerror="window.attacked=1">', r"$$\frac{a}{b}$$ @x \(c\) {{7*7}}"]
+HOSTILE = [
+    '</script><script>window.attacked=1</script><img src=x onerror="window.attacked=1">',
+    r"$$\frac{a}{b}$$ @x \(c\) {{7*7}}",
+]
 DRAWN = """() => [...Bokeh.index.all_views()].filter((view) => view.model instanceof Bokeh.Models.Plot).map((view) => {
     const canvas = view.canvas_view.primary.canvas;
     const pixels = new Uint32Array(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer);
@@ -32,7 +35,14 @@ def visit():
 
         def visit(path, least_plots):
             page, faults = browser.new_page(), []
-            page.on("console", lambda message: message.type in ("error", "warning") and "readback" not in message.text and faults.append(message.text))
+            page.on(
+                "console",
+                lambda message: (
+                    message.type in ("error", "warning")
+                    and "readback" not in message.text
+                    and faults.append(message.text)
+                ),
+            )
             page.on("pageerror", lambda error: faults.append(str(error)))
             page.on("request", lambda request: request.url != path.as_uri() and faults.append(request.url))
             page.goto(path.as_uri())
@@ -58,7 +68,17 @@ def test_the_demo_writes_both_reports(tmp_path, visit):
         assert str(path) in done.stdout
         assert path.stat().st_size < 5e6
         text = visit(path, 20).inner_text("body")
-        order = ["simulated", "The data very strongly favour", "The comparison", *words[-1:], "Do the models fit?", "Estimates", "Diagnostics", "Stan source", "Meng X-L"]
+        order = [
+            "simulated",
+            "by a Bayes factor of",
+            "The comparison",
+            *words[-1:],
+            "Do the models fit?",
+            "Estimates",
+            "Diagnostics",
+            "Stan source",
+            "Meng X-L",
+        ]
         assert sorted(order, key=text.index) == order
         assert words[0] in text
 
@@ -71,7 +91,11 @@ def test_users_text_stays_text(tmp_path, visit):
     mine = Model.from_file(own).fit({"N": 20, "y": y, "kind": 0}, seed=1)
     result = compare([mine, "different_means"], table, y=HOSTILE[0], by=HOSTILE[1], seed=1)
     page = visit(result.report(tmp_path / "r.html", title=HOSTILE[0], negligible=0.1), 15)
-    assert page.evaluate("[window.attacked, document.images.length, document.querySelectorAll('b').length]") == [None, 0, 0]
+    assert page.evaluate("[window.attacked, document.images.length, document.querySelectorAll('b').length]") == [
+        None,
+        0,
+        0,
+    ]
     assert not page.evaluate("[...Bokeh.index.all_views()].some((view) => /TeX|Math/.test(view.model.type))")
     text = page.inner_text("body")
     assert all(part in text for part in [*HOSTILE, "<b>$$x$$", "real<lower=0> sigma;"])
@@ -89,12 +113,26 @@ def test_100_000_points_stay_under_10_mb(tmp_path, visit):
 
 
 def glyphs(root, kind):
-    return [r for plot in root.select({"type": Plot}) for r in plot.select({"type": GlyphRenderer}) if isinstance(r.glyph, kind)]
+    return [
+        r
+        for plot in root.select({"type": Plot})
+        for r in plot.select({"type": GlyphRenderer})
+        if isinstance(r.glyph, kind)
+    ]
 
 
 def test_every_plot_of_a_users_file():
     fit = Model.from_file(PROGRAMS / "line.stan").fit(line_data(), seed=1)
-    for draw in (plots.scatter, plots.swarm, plots.box, plots.ecdf, plots.trace, plots.rank, plots.pareto_k, plots.loo_pit):
+    for draw in (
+        plots.scatter,
+        plots.swarm,
+        plots.box,
+        plots.ecdf,
+        plots.trace,
+        plots.rank,
+        plots.pareto_k,
+        plots.loo_pit,
+    ):
         assert glyphs(draw(fit), object)
     for source in ("posterior", "mle", "prior"):
         for draw in (plots.predictive_regression, plots.predictive_ecdf):
@@ -107,9 +145,14 @@ def test_every_plot_of_a_users_file():
 
 
 def test_each_model_keeps_its_colour(plants):
-    colours = {name: {r.glyph.fill_color for r in glyphs(plots.predictive_ecdf(fit), VArea)} for name, fit in plants.fits.items()}
+    colours = {
+        name: {r.glyph.fill_color for r in glyphs(plots.predictive_ecdf(fit), VArea)}
+        for name, fit in plants.fits.items()
+    }
     assert colours["same_mean"] != colours["effect_size"]
-    assert {r.glyph.fill_color for r in glyphs(plots.difference(plants.fits["effect_size"]), VArea)} == colours["effect_size"]
+    assert {r.glyph.fill_color for r in glyphs(plots.difference(plants.fits["effect_size"]), VArea)} == colours[
+        "effect_size"
+    ]
 
 
 def test_the_probability_of_a_negligible_difference(widths):

@@ -15,8 +15,9 @@ from pymodels import InputError, Model, Refusal, load
 
 
 def words(path):
-    """A report's text and plot data, without Bokeh's running numbers."""
-    return re.sub(r'"p\d+"|[0-9a-f]{8}-[0-9a-f-]{27}', "", path.read_text())
+    """A report's text and plot data, without Bokeh's running numbers and its arbitrary order of attributes."""
+    text = re.sub(r'"p\d+"|[0-9a-f]{8}-[0-9a-f-]{27}', "", path.read_text())
+    return hash(tuple(sorted(re.split(r"[][{},]", text))))
 
 
 def test_a_comparison_opens_elsewhere_with_no_toolchain(plants, tmp_path):
@@ -40,7 +41,7 @@ def test_a_comparison_opens_elsewhere_with_no_toolchain(plants, tmp_path):
 def test_a_single_fit_keeps_its_data_source_and_refusal(tmp_path):
     fit = Model.from_file(CASES / "flat_prior.stan").fit(CASES / "flat_prior.json", seed=1)
     path = fit.save(tmp_path / "fit.nc")
-    assert az.loo(az.from_netcdf(path)).elpd == pytest.approx(fit.loo().elpd, abs=0.01)
+    assert az.from_netcdf(path).log_likelihood.y.equals(fit.idata.log_likelihood.y)
     loaded = load(path)
     assert loaded.record.source == (CASES / "flat_prior.stan").read_text()
     assert json.loads(loaded.record.stan_data) == json.loads((CASES / "flat_prior.json").read_text())
@@ -63,7 +64,12 @@ def test_other_files_are_refused(tmp_path):
     (tmp_path / "cut.nc").write_bytes((FIXTURES / "format_1.nc").read_bytes()[:20_000])
     xr.Dataset({"a": 1}).to_netcdf(tmp_path / "plain.nc", engine="h5netcdf")
     xr.Dataset(attrs={"pymodels_format_version": 99}).to_netcdf(tmp_path / "later.nc", engine="h5netcdf")
-    for name, message in (("cut", "damaged"), ("plain", "not a result"), ("later", "version 99"), ("none", "no such file")):
+    for name, message in (
+        ("cut", "damaged"),
+        ("plain", "not a result"),
+        ("later", "version 99"),
+        ("none", "no such file"),
+    ):
         with pytest.raises(InputError, match=message):
             load(tmp_path / f"{name}.nc")
 

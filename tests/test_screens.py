@@ -27,7 +27,9 @@ def test_evidences_without_mcmc_are_right_and_their_errors_honest():
     data, priors = screen_table(60), {"mu": "uniform(-100, 100)", "sigma": "log_uniform(0.001, 1000)"}
     table = compare_many("same_mean,different_means", data, **COLUMNS, priors=priors, workers=1)
     assert (table.method == "sobol").mean() > 0.9
-    log_z, se = (table.pivot(index="gene", columns="model", values=name) for name in ("log_evidence", "log_evidence_se"))
+    log_z, se = (
+        table.pivot(index="gene", columns="model", values=name) for name in ("log_evidence", "log_evidence_se")
+    )
     exact = data.groupby("gene").y.apply(lambda y: log_odds_of_one_mean(y.values[::2], y.values[1::2], 200))
     scores = (log_z.same_mean - log_z.different_means - exact) / np.hypot(se.same_mean, se.different_means)
     assert abs(scores).max() < 4
@@ -76,7 +78,9 @@ def test_all_pairs_agree_with_single_comparisons():
 def test_a_killed_run_resumes_and_never_reuses_other_results(tmp_path, monkeypatch):
     screen_table(40).to_csv(tmp_path / "t.csv", index=False)
     path, redone = tmp_path / "out.csv.checkpoint", []
-    process = subprocess.Popen([*COMMAND, "compare", "t.csv", *FLAGS, "--csv", "out.csv", "--workers", "1"], cwd=tmp_path)
+    process = subprocess.Popen(
+        [*COMMAND, "compare", "t.csv", *FLAGS, "--csv", "out.csv", "--workers", "1"], cwd=tmp_path
+    )
     wait_for(lambda: finished(path) >= 5)
     process.kill()
     process.wait()
@@ -121,16 +125,54 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_local_table(tmp_path):
         probe.bind(("127.0.0.1", 0))
         port = str(probe.getsockname()[1])
     address, dask, quiet = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"], {"stderr": subprocess.DEVNULL}
-    cluster = [subprocess.Popen([*dask, "scheduler", "--host", "127.0.0.1", "--port", port, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"], **quiet)]
+    cluster = [
+        subprocess.Popen(
+            [
+                *dask,
+                "scheduler",
+                "--host",
+                "127.0.0.1",
+                "--port",
+                port,
+                "--no-dashboard",
+                "--dashboard-address",
+                "127.0.0.1:0",
+            ],
+            **quiet,
+        )
+    ]
     try:
         for name in "ab":  # each has its own cache, filled with links to save compiling
-            shutil.copytree(cache.root() / "programs", tmp_path / name / "programs", copy_function=os.symlink, ignore=shutil.ignore_patterns("*.lock", "tmp*"))
-            environment = os.environ | {"PYMODELS_CACHE": str(tmp_path / name), "CMDSTAN": str(toolchain.require().folder)}
-            worker = [*dask, "worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"]
+            shutil.copytree(
+                cache.root() / "programs",
+                tmp_path / name / "programs",
+                copy_function=os.symlink,
+                ignore=shutil.ignore_patterns("*.lock", "tmp*"),
+            )
+            environment = os.environ | {
+                "PYMODELS_CACHE": str(tmp_path / name),
+                "CMDSTAN": str(toolchain.require().folder),
+            }
+            worker = [
+                *dask,
+                "worker",
+                address,
+                "--host",
+                "127.0.0.1",
+                "--nthreads",
+                "1",
+                "--no-nanny",
+                "--no-dashboard",
+            ]
             cluster.append(subprocess.Popen(worker, env=environment, cwd=tmp_path / name, **quiet))
         with Client(address, timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
-            remote = subprocess.Popen([*COMMAND, *arguments, "--scheduler", address, "--checkpoint", "c"], cwd=tmp_path, stdout=subprocess.PIPE, text=True)
+            remote = subprocess.Popen(
+                [*COMMAND, *arguments, "--scheduler", address, "--checkpoint", "c"],
+                cwd=tmp_path,
+                stdout=subprocess.PIPE,
+                text=True,
+            )
             wait_for((tmp_path / "c").exists)
             shutil.rmtree(tmp_path / "client")  # the workers never read the user's file
             wait_for(lambda: finished(tmp_path / "c") >= 3)
@@ -140,7 +182,9 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_local_table(tmp_path):
             assert all(row["log_evidence"] for row in json.loads(local))
 
             options = {"data": data[:16], "y": "y", "simulations": 10, "seed": 1}
-            assert calibrate("same_mean", **options, client=client).table.equals(calibrate("same_mean", **options).table)
+            assert calibrate("same_mean", **options, client=client).table.equals(
+                calibrate("same_mean", **options).table
+            )
     finally:
         for process in cluster:
             process.kill()

@@ -56,7 +56,10 @@ def test_every_form_reads_as_the_clean_file(read, clean, form):
 
 
 @given(
-    st.lists(st.tuples(st.sampled_from(["wt", "a, b", "x;y", 'the "big" one', "NA", "µ#1"]), st.floats(-1e9, 1e9)), min_size=3),
+    st.lists(
+        st.tuples(st.sampled_from(["wt", "a, b", "x;y", 'the "big" one', "NA", "µ#1"]), st.floats(-1e9, 1e9)),
+        min_size=3,
+    ),
     st.sampled_from(",;\t"),
     st.booleans(),
 )
@@ -151,6 +154,11 @@ def test_a_stray_word_gives_its_row_unless_it_marks_missing(read, row):
     with pytest.raises(InputError, match=rf"'n.d.' in row {row + 1} \(line {row + 4} of t.csv\).*missing="):
         select(read(text), columns)
     assert select(read(text, missing="n.d."), columns).left_out == 1
+
+
+def test_a_spreadsheet_error_in_the_first_column_is_not_a_comment(read):
+    with pytest.raises(InputError, match="'#DIV/0!' in row 2"):
+        select(read("x,y\n1,2\n#DIV/0!,3\n3,4\n5,7\n"), Selection(x="x", y="y"))
 
 
 def test_workbooks_and_their_sheets(tmp_path):

@@ -39,7 +39,10 @@ TRUTH = {
         {"baseline": 1, "amplitude": 8, "rate": 0.5},
         lambda p: p["baseline"] + p["amplitude"] * np.exp(-p["rate"] * (X - X.min())),
     ),
-    "spindle_scaling": ({"phi": 4, "gamma": 0.9}, lambda p: p["gamma"] * X / np.cbrt(1 + (p["gamma"] * X / p["phi"]) ** 3)),
+    "spindle_scaling": (
+        {"phi": 4, "gamma": 0.9},
+        lambda p: p["gamma"] * X / np.cbrt(1 + (p["gamma"] * X / p["phi"]) ** 3),
+    ),
     "poisson": ({"rate": [4, 9]}, lambda p: p["rate"][..., G]),
     "negative_binomial": ({"rate": [4, 9], "dispersion": 0.4}, lambda p: p["rate"][..., G]),
 }
@@ -78,7 +81,9 @@ def log_prior(text, values):
         "gamma": lambda: stats.gamma(a, scale=1 / b),
     }[prior.family]()
     inside = (prior.lower <= values) & (values <= prior.upper)
-    return np.where(inside, known.logpdf(values), -np.inf).sum(axis=-1) - np.log(known.cdf(prior.upper) - known.cdf(prior.lower))
+    return np.where(inside, known.logpdf(values), -np.inf).sum(axis=-1) - np.log(
+        known.cdf(prior.upper) - known.cdf(prior.lower)
+    )
 
 
 @dataclass
@@ -90,9 +95,15 @@ class Case:
 
     @classmethod
     def of(cls, model):
-        truth = {"sigma": 0.15, "nu": 6} | TRUTH[model.name.split(":")[0]][0] | ({"delta": -1} if "less" in model.options else {})
+        truth = (
+            {"sigma": 0.15, "nu": 6}
+            | TRUTH[model.name.split(":")[0]][0]
+            | ({"delta": -1} if "less" in model.options else {})
+        )
         truth = {name: np.atleast_1d(np.array(value, float)) for name, value in truth.items()}
-        case = cls(model, truth, distribution(model, truth).rvs(24, random_state=np.random.default_rng(0)).astype(float))
+        case = cls(
+            model, truth, distribution(model, truth).rvs(24, random_state=np.random.default_rng(0)).astype(float)
+        )
         case.fit = case.refit(1, 1)
         return case
 
@@ -124,7 +135,10 @@ def density_agrees_with_scipy(case):
 
 
 def simulations_agree_with_scipy(case):
-    simulated, found = case.fit.idata.posterior_predictive.y.values.reshape(-1, 24), distribution(case.model, case.draws())
+    simulated, found = (
+        case.fit.idata.posterior_predictive.y.values.reshape(-1, 24),
+        distribution(case.model, case.draws()),
+    )
     below = found.cdf(simulated - (case.model.family == "counts"))
     pit = below + np.random.default_rng(0).random(below.shape) * (found.cdf(simulated) - below)
     assert stats.kstest(pit.ravel(), "uniform").pvalue > 1e-4
@@ -187,7 +201,11 @@ def test_model(name):
 
 def test_a_wrong_model_fails_every_check(tmp_path):
     """It forgets the prior of sigma, and has four times the noise that it claims."""
-    text = zoo.same_mean.path.read_text().replace("  sigma ~ prior(prior_sigma);\n", "").replace("), sigma,", "), 4 * sigma,")
+    text = (
+        zoo.same_mean.path.read_text()
+        .replace("  sigma ~ prior(prior_sigma);\n", "")
+        .replace("), sigma,", "), 4 * sigma,")
+    )
     (tmp_path / "wrong.stan").write_text(text)
     case = Case.of(replace(zoo.same_mean, path=tmp_path / "wrong.stan"))
     for check in CHECKS:
@@ -214,9 +232,18 @@ NOISE = np.random.default_rng(0).normal(size=21)
     ("models", "data"),
     [
         ("constant,michaelis_menten,hill,power_law", {"x": DOSES, "y": 1e9 * (DOSES / (DOSES + 3e-7) + 0.03 * NOISE)}),
-        ("constant,linear,exponential_decay", {"x": 2000 + np.arange(21), "y": 1e6 + 1e-3 * (np.exp(-np.arange(21) / 4) + NOISE / 20)}),
-        ("same_mean,different_means,different_sds,different_means_and_sds,effect_size", {"a": 1e6 + 1e-3 * NOISE[:3], "b": 1e6 + 1e-3 * NOISE[3:6]}),
-        ("poisson,poisson:pooled,negative_binomial", {"a": (1e9 + 3e4 * NOISE[:9]).round(), "b": (1e9 + 3e4 * NOISE[9:]).round()}),
+        (
+            "constant,linear,exponential_decay",
+            {"x": 2000 + np.arange(21), "y": 1e6 + 1e-3 * (np.exp(-np.arange(21) / 4) + NOISE / 20)},
+        ),
+        (
+            "same_mean,different_means,different_sds,different_means_and_sds,effect_size",
+            {"a": 1e6 + 1e-3 * NOISE[:3], "b": 1e6 + 1e-3 * NOISE[3:6]},
+        ),
+        (
+            "poisson,poisson:pooled,negative_binomial",
+            {"a": (1e9 + 3e4 * NOISE[:9]).round(), "b": (1e9 + 3e4 * NOISE[9:]).round()},
+        ),
     ],
 )
 def test_defaults_converge_on_raw_scientific_data(models, data):
@@ -230,7 +257,9 @@ def test_the_shortcut_for_many_points_keeps_the_likelihood(noise):
     fit = zoo.michaelis_menten.with_options(noise).fit(x=x, y=5 * x / (2 + x) * rng.lognormal(0, 0.1, 3000), seed=1)
     problem, points = fit.problem, fit.points[::100]
     assert problem.data["C"] < 200
-    np.testing.assert_allclose(problem.density(points) - problem.prior_only()(points), problem.log_lik(points).sum(axis=1), atol=1e-4, rtol=0)
+    np.testing.assert_allclose(
+        problem.density(points) - problem.prior_only()(points), problem.log_lik(points).sum(axis=1), atol=1e-4, rtol=0
+    )
 
 
 def test_the_shortcut_gives_way_where_a_curve_is_too_steep_for_it():

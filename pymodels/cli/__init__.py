@@ -1,5 +1,6 @@
 """The command line. Results go to standard output; progress and errors go to standard error."""
 
+import io
 import os
 import signal
 import sys
@@ -12,6 +13,8 @@ from pymodels.errors import PymodelsError
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(parser().parse_args(argv))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     for ending in (signal.SIGTERM, signal.SIGHUP):  # clean up as after Ctrl-C, unless nohup says otherwise
         if signal.getsignal(ending) is signal.SIG_DFL:
             signal.signal(ending, signal.default_int_handler)

@@ -103,7 +103,8 @@ def _screen(models: Any, data: object, outputs: dict[str, Any], options: dict[st
     count = table.model.nunique()
     found, failed = table.discovery.sum() // count, table.q_value.isna().sum() // count
     progress.say(
-        f"{len(table) // count} comparisons of {', '.join(table.model[:count])}: {found} discoveries, {failed} with no answer."
+        f"{len(table) // count} comparisons of {', '.join(table.model[:count])}:"
+        f" {found} discoveries, {failed} with no answer."
     )
     return int(table.q_value.isna().all())
 

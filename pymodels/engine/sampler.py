@@ -69,7 +69,7 @@ def sample(
     import cmdstanpy
 
     cmdstanpy.utils.get_logger().addFilter(_when_not_sampling)
-    values, outcome = density.values(starts), []
+    values, outcome = density.values(starts), list[Floats | ModelError]()
 
     def run() -> None:
         try:
@@ -89,7 +89,11 @@ def sample(
             outcome.append(fit.draws().swapaxes(0, 1))
         except Exception as error:
             printed = "".join(path.read_text(errors="replace")[-2000:] for path in folder.glob("*.txt"))
-            causes = re.findall(r"^(?:Exception: .*|Initialization .*failed.*|.+(?=\nInitialization failure)|Posterior is improper.*)", printed, re.M)
+            causes = re.findall(
+                r"^(?:Exception: .*|Initialization .*failed.*|.+(?=\nInitialization failure)|Posterior is improper.*)",
+                printed,
+                re.M,
+            )
             crashed = "it crashed" if "Error during sampling" in str(error) else str(error)
             outcome.append(ModelError(f"The sampler failed: {source.locate(causes[-1]) if causes else crashed}"))
 

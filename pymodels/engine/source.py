@@ -94,7 +94,7 @@ class Source:
 
     def declared(self, block: str) -> dict[str, str]:
         """The type of each variable that a block declares, without bounds or sizes: "int", "array real"."""
-        found = {}
+        found: dict[str, str] = {}
         for statement in _outline(self.body(block)).split(";"):
             bare = re.sub(r"<.*>|[][()]", " ", statement.rpartition("}")[2], flags=re.S).partition("=")[0]
             parts = re.fullmatch(r"((?:array )?\w+) (\w+(?: ?, ?\w+)*)", " ".join(bare.split()))

@@ -30,7 +30,7 @@ class Axes:
 
     def apply(self, function: Callable[[Floats], np.ndarray], axis: Ints, t: Floats) -> np.ndarray:
         shape = np.broadcast_shapes(axis.shape, t.shape)
-        axis, t = (np.broadcast_to(array, shape).ravel() for array in (axis, t))
+        axis, t = np.broadcast_to(axis, shape).ravel(), np.broadcast_to(t, shape).ravel()
         rows, out = max(1, _BLOCK // len(self.base)), []
         for start in range(0, max(len(t), 1), rows):
             which = axis[start : start + rows]

@@ -130,7 +130,7 @@ def climb_ladder(
         run = attempt(QUICK, *near, dense=True, adapt=False)
     else:
         covariance = mode.covariance if mode and smooth else None
-        narrow = covariance is not None and np.linalg.eigvalsh(covariance).min() < 1e-5
+        narrow = covariance is not None and bool(np.linalg.eigvalsh(covariance).min() < 1e-5)
         starts = _dispersed(density, mode, fallback, chains, rng)
         run = attempt(RUNGS[0], starts, covariance, dense=smooth and (narrow or d <= 6), adapt=not narrow)
     for rung in RUNGS[1:]:

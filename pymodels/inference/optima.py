@@ -17,7 +17,7 @@ LARGEST_GAP = 0.3  # log units between Laplace and the bridge
 
 @dataclass(frozen=True)
 class Laplace:
-    """The log evidence of a normal fitted at the mode, on the unconstrained scale. `reason` says why not to trust it."""
+    """The log evidence of a normal fitted at the mode, on the unconstrained scale, and any reason to distrust it."""
 
     log_z: float
     reason: str = ""

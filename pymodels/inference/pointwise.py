@@ -72,7 +72,8 @@ def as_arviz(scores: Pointwise, kind: str, name: str = "y") -> Any:
         _kind = "waic"
 
     terms, is_loo = getattr(scores, kind), kind == "loo"
-    return (ELPDDataLOO if is_loo else ELPDDataWAIC)(
+    record: Any = ELPDDataLOO if is_loo else ELPDDataWAIC
+    return record(
         elpd=float(terms.sum()),
         se=standard_error(terms),
         p=float((scores.lppd - terms).sum()),

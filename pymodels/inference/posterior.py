@@ -96,7 +96,7 @@ def unvisited(density: Density, posterior: Posterior, modes: Sequence[Mode]) -> 
     if not any(mode.squared_distance(points).min() > len(mode.point) for mode in others):
         return []
     log_masses = [mode.log_mass for mode in posterior.separate]
-    entropy = 0.5 * np.linalg.slogdet(2 * np.pi * np.e * np.atleast_2d(np.cov(points.T)))[1]
+    entropy = 0.5 * np.linalg.slogdet(2 * np.pi * np.exp(1) * np.atleast_2d(np.cov(points.T)))[1]
     log_mass = np.logaddexp.reduce(log_masses) if log_masses else density(points[::20]).mean() + entropy
     return search.missed(density, others, points, float(log_mass))
 

@@ -55,11 +55,11 @@ def build(
     name: str,
     pointwise: Mapping[str, tuple[int, Callable[[Floats, Ints], Floats]]],
 ) -> xr.DataTree:
-    """`pointwise` gives the size and the values of log_likelihood and posterior_predictive, where the program has them."""
+    """`pointwise` gives the size and the values of log_likelihood and posterior_predictive, if there are any."""
     groups = {"posterior": posterior(variables)}
     coords = {dim: groups["posterior"][dim] for dim in _SAMPLE}
     kinds = {"diverging": bool, "tree_depth": int, "n_steps": int}
-    stats = {key: (_SAMPLE, values.astype(kinds.get(key, float))) for key, values in statistics.items()}
+    stats: dict[str, Any] = {key: (_SAMPLE, values.astype(kinds.get(key, float))) for key, values in statistics.items()}
     groups["sample_stats"] = xr.Dataset(stats, coords)
     for group, (size, compute) in pointwise.items():
         values = indexing.LazilyIndexedArray(_OnDemand(compute, chains, size))

@@ -41,7 +41,9 @@ def _variable(problem: Problem, name: str, values: Floats, is_parameter: bool) -
     groups = problem.observations.labels if problem.observations and problem.observations.group is not None else ()
     if problem.source.includes("data.stan") and shaped.shape[2:] == (1,):
         shaped = shaped[..., 0]
-    return Variable(name, np.array(shaped), groups if shaped.shape[2:] == (len(groups),) else (), is_parameter)
+    return Variable(
+        name, np.array(shaped, order="C"), groups if shaped.shape[2:] == (len(groups),) else (), is_parameter
+    )
 
 
 def at_draws(problem: Problem, chains: Floats, seed: int) -> list[Variable]:
@@ -66,7 +68,7 @@ def pressed(problem: Problem, points: Floats) -> list[str]:
     """A note for each parameter whose posterior is cut short by a bound of its prior."""
     notes, spans = [], problem.density.layout.transformed
     for name, bounds in problem.bounds().items():
-        if name not in spans or not np.isfinite(bounds).any():
+        if name not in spans or not np.isfinite(np.array(bounds)).any():
             continue
         values = problem.density.values(points[::2], spans[name])
         for side, bound in zip(("lower", "upper"), bounds, strict=True):

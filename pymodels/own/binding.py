@@ -70,9 +70,7 @@ class Plain(Problem):
 
     def predict(self, points: Floats, seed: int, which: Ints | None = None, x: Floats | None = None) -> Floats:
         if self.observations is None or len(self._y_rep_columns) != len(self.observations.y):
-            raise Refusal(
-                f"{self.source.name} has no y_rep: add a simulated value for each observation to its generated quantities."
-            )
+            raise Refusal(f"{self.source.name} has no y_rep: generate a simulated value for each observation.")
         if x is None:
             return self.density.values(
                 points, self._y_rep_columns if which is None else self._y_rep_columns[which], seed
@@ -94,7 +92,7 @@ class Plain(Problem):
         except ModelError as error:
             raise Refusal(str(error)) from None
         first = [density.values(points[:1], self._y_rep_columns[:1], seed) for density in (self.density, moved)]
-        if not np.allclose(*first, rtol=1e-9, atol=0):
+        if not np.allclose(first[0], first[1], rtol=1e-9, atol=0):
             raise refusal
         return moved.values(points, self._y_rep_columns[count - len(x) :], seed)
 

@@ -32,9 +32,7 @@ def _paths(draws: Any) -> list[Path]:
 def _read_csv(path: Path, wanted: list[str]) -> pd.DataFrame:
     text = files.read_text(path)
     try:
-        table = pd.read_csv(
-            StringIO(text), comment="#", usecols=lambda name: name in wanted, dtype=float
-        )
+        table = pd.read_csv(StringIO(text), comment="#", usecols=lambda name: name in wanted, dtype=float)
     except ValueError:
         raise InputError(f"{path} is not a CSV file of CmdStan's draws.") from None
     settings = dict(re.findall(r"^#\s*(\w+) = (\w+)", text[:5000], re.M))

@@ -6,7 +6,6 @@ It is the program itself, run with its likelihood switched off.
 
 import hashlib
 import re
-from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
@@ -54,9 +53,9 @@ def separate(problem: Problem, points: Floats) -> Separated:
     by_hand = not observed.any() and bool(source.variates(source.body("generated quantities")))
     dropped = float(wanted[0] - likelihood[0]) if wanted is not None and by_hand else 0.0
     if wanted is not None and (_same(likelihood, 0, full) or not _same(likelihood + dropped, wanted, full)):
-        part = "what prior_only switches off" if switched else "the sum of some statements of the model block"
+        what = "what prior_only switches off" if switched else "the sum of some statements of the model block"
         raise Refusal(
-            f"In {source.name}, the sum of log_lik is not {part}. Make log_lik the whole likelihood, constants"
+            f"In {source.name}, the sum of log_lik is not {what}. Make log_lik the whole likelihood, constants"
             f" included, and give the priors statements of their own, {_VOUCH}"
         )
     names = "|".join(source.variates()) or "$^"
@@ -106,17 +105,20 @@ def check_defined(problem: Problem, prior_draws: Floats) -> None:
 
 
 def _is_density_of_y(problem: Plain, y: Floats, point: Floats) -> bool:
-    """Whether exp(log_lik) integrates to 1 over y itself, for three of the larger observations."""
-    which = np.argsort(y)[spread(len(y), 4)[1:]]
-    offsets = 1e-4 * y.std() * np.sinh(np.linspace(-14, 14, 281))
-    heights = np.zeros((len(offsets), len(which)))
-    for row, offset in enumerate(offsets):
-        moved = y.copy()
-        moved[which] += offset
-        with suppress(ModelError):  # outside the data's declared bounds
-            density = problem.bind(problem.data_with(moved))
-            heights[row] = np.exp(density.values(point[None], problem.log_lik_columns[which])[0])
-    return bool((abs(np.trapezoid(np.nan_to_num(heights), offsets, axis=0) - 1) < 0.15).all())
+    """Whether exp(log_lik) integrates to 1 over y itself, for the median observation and the largest."""
+    offsets = 1e-4 * y.std() * np.sinh(np.linspace(-20, 20, 321))
+
+    def height(index: int, offset: float) -> float:
+        try:
+            density = problem.bind(problem.data_with(y + offset * (np.arange(len(y)) == index)))
+        except ModelError:
+            return 0  # outside the data's declared bounds
+        return np.nan_to_num(np.exp(density.values(point[None], problem.log_lik_columns[[index]]).item()))
+
+    areas = (
+        np.trapezoid([height(index, step) for step in offsets], offsets) for index in np.argsort(y)[[len(y) // 2, -1]]
+    )
+    return all(abs(area - 1) < 0.15 for area in areas)
 
 
 def fingerprint(problem: Problem, point: Floats) -> str:

@@ -47,7 +47,7 @@ def swarm(data: Any = None, **columns: Any) -> Any:
     """A beeswarm for each group; jittered points where there are too many to swarm."""
     found = _observations(data, columns)
     spread = "swarm" if np.bincount(found.codes).max() <= _MOST_SWARMED else "jitter"
-    markers = {"color": style.INK, "alpha": 0.6, "size": 6 if len(found.y) < 100 else 3}
+    markers = {"color": style.INK, "alpha": 0.6, "size": 6 if len(found.y) < 100 else 4}
     return _by_group(iqplot.strip, found, True, spread=spread, marker_kwargs=markers)
 
 

@@ -26,6 +26,7 @@ def _drawn(function: Callable[..., Any], data: Any, size: tuple[int, int], **opt
         collection = function(data, backend="bokeh", figure_kwargs=layout, **options)
     root = collection.viz["figure"].item()
     root.toolbar_location = None
+    root.children = [child for child in root.children if child[0].renderers]  # a pair plot's upper half is blank
     return style.styled(root)
 
 

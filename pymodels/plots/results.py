@@ -96,7 +96,12 @@ def sensitivity(
     found = result.sensitivity(parameters, factors)
     x_label = f"width of the priors of {', '.join(found.parameters)}, relative to those used"
     plot = style.canvas(
-        "Prior sensitivity", x_label, f"log Bayes factor against {found.best}", x_axis_type="log", width=860, height=340
+        f"Against {found.best}; above zero, the verdict flips",
+        x_label,
+        "log Bayes factor",
+        x_axis_type="log",
+        width=860,
+        height=340,
     )
     items = []
     for name in [name for name in found.log_evidence if name != found.best]:
@@ -108,6 +113,7 @@ def sensitivity(
     plot.add_layout(Legend(items=items, border_line_color=None, location="top"), "right")
     plot.xaxis.ticker = [step * 10.0**power for power in range(-6, 7) for step in (1, 3)]
     plot.xaxis.major_label_overrides = {tick: f"{tick:g}×" for tick in plot.xaxis[0].ticker.ticks}
+    plot.scatter([1], [0], alpha=0)  # keeps zero in view
     _zero(plot, "width")
     _zero(plot, "height", 1)
     return plot

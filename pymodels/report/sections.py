@@ -57,7 +57,10 @@ def summary(result: Comparison) -> list[tuple[str, str]]:
 
 
 def _comparison(result: Comparison) -> Section:
-    described = [f"{fit.name}: {'y = ' * (fit.record.family == 'curves' and not fit.record.stan_data)}{fit.record.description}" for fit in _ranked(result)]
+    described = [
+        f"{fit.name}: {'y = ' * (fit.record.family == 'curves' and not fit.record.stan_data)}{fit.record.description}"
+        for fit in _ranked(result)
+    ]
     blocks: list[Block] = [
         Table(wording.readable(result.table)),
         Text(wording.GUIDE + " A ? marks an unreliable value.", "note"),
@@ -69,8 +72,9 @@ def _comparison(result: Comparison) -> Section:
             Text("Distance from the best model, with two standard errors.", "note"),
         ]
     explanation = (
-        "The evidence is the probability of the data under a model, averaged over its priors. A Bayes factor is the ratio"
-        " of two evidences. LOO and WAIC ask something else: how well the fitted model would predict a new observation."
+        "The evidence is the probability of the data under a model, averaged over its priors. A Bayes factor is the"
+        " ratio of two evidences. LOO and WAIC ask something else: how well the fitted model would predict a new"
+        " observation."
     )
     return Section("The comparison", [Text(explanation), *blocks, Text("\n".join(described), "note")])
 
@@ -81,7 +85,10 @@ def _data(result: Comparison) -> Section:
         return Section("The data", [Text(f"{data}."), Plots([plots.scatter(data)])] if data else [])
     groups = dict(zip(data.labels if data.group is not None else [data.y_name], data.by_group(), strict=True))
     rows = {label: {"n": len(y), "mean": y.mean(), "sd": y.std(ddof=min(1, len(y) - 1))} for label, y in groups.items()}
-    pictures = [Plots([plots.swarm(data)]), Fold("Box plot and ECDF", [Plots([plots.box(data), plots.ecdf(data)])])]
+    pictures: list[Block] = [
+        Plots([plots.swarm(data)]),
+        Fold("Box plot and ECDF", [Plots([plots.box(data), plots.ecdf(data)])]),
+    ]
     blocks: list[Block] = [
         Text(f"{data}."),
         numbers(pd.DataFrame.from_dict(rows, "index")),
@@ -106,7 +113,7 @@ def _checks(result: Comparison, view: View) -> Section:
     regression, ecdf = (
         partial(draw, floor=view.floor) for draw in (plots.predictive_regression, plots.predictive_ecdf)
     )
-    forms = [{"x_range": view.x_range}, {"difference": True}]
+    forms: list[dict[str, Any]] = [{"x_range": view.x_range}, {"difference": True}]
     blocks = [
         Text("Each model simulated new data. The bands hold 50%, 80% and 95% of them; the observations are in black."),
         *_drawn(
@@ -130,28 +137,39 @@ def _sensitivity(result: Comparison) -> Section:
     blocks: list[Block] = [Text(reason, "note")] * (len(result.fits) > 1)
     if found:
         failed = found.table[found.table.log_evidence.isna()]
-        lead = "An evidence falls as a prior widens past the values that fit. Here the priors that the models do not share are scaled."
+        lead = "An evidence falls as a prior widens past the values that fit. Here the unshared priors are scaled."
         blocks = [Text(f"{lead} {found}"), Plots([plots.sensitivity(result)])]
         blocks += [Text(f"{row.model} at {row.factor:.2g}×: {row.method}", "note") for row in failed.itertuples()]
     return Section("Did the priors decide it?", blocks)
 
 
+def _to_its_precision(row: pd.Series) -> pd.Series:
+    """As many digits as the posterior sd makes worth reading."""
+    place = np.floor(np.log10(row.sd)) - 1 if 0 < row.sd < np.inf else -3
+    digits = np.clip(np.floor(np.log10(abs(row.fillna(1)) + 1e-300)) - place + 1, 1, 15)
+    form = f".{max(0, -place):.0f}f" if -7 < place < 5 else None
+    return pd.Series(
+        {
+            key: "–" if np.isnan(value) else format(value, form or f".{digits[key] - 1:.0f}e")
+            for key, value in row.items()
+        }
+    )
+
+
 def _estimates(result: Comparison, view: View) -> Section:
     blocks: list[Block] = []
+    differing = [fit for fit in _ranked(result) if attempt(fit.difference)[0]]
+    if differing and (data := differing[0].observations):
+        draw = partial(plots.difference, differing[0])
+        later = data.labels[1:_MOST_DRAWN] if data.group is not None else ()
+        pairs: Sequence[tuple[str, ...]] = [(label, data.labels[0]) for label in later] or [()]
+        makers = [partial(draw, *pair, negligible=view.negligible) for pair in pairs]
+        blocks += _drawn(makers + [partial(draw, relative=True)] * (len(later) == 1))
     for fit in _ranked(result):
         table, mle = fit.summary().drop(columns="50%")[:_MOST_ROWS], attempt(fit.mle)[0]
         table = table.join(mle.table.set_axis(["MLE", "its se"], axis=1)) if mle else table
-        digits = 3 + int(np.clip(np.log10((abs(table["mean"]) / table.sd).max() + 1), 1, 12))
-        blocks += [
-            numbers(table.rename_axis(fit.name), digits),
-            *(Text(mle.reason, "note") for _ in range(bool(mle and mle.reason))),
-        ]
-    differing = [fit for fit in _ranked(result) if attempt(fit.difference)[0]]
-    if differing and (data := differing[0].observations):
-        fit, later = differing[0], data.labels[1:_MOST_DRAWN] if data.group is not None else ()
-        pairs = [(label, data.labels[0]) for label in later] or [(None, None)]
-        makers = [partial(plots.difference, fit, *pair, negligible=view.negligible) for pair in pairs]
-        blocks = [*_drawn(makers + [partial(plots.difference, fit, relative=True)] * (len(later) == 1)), *blocks]
+        blocks.append(Table(table.apply(_to_its_precision, axis=1).rename_axis(fit.name)))
+        blocks += [Text(mle.reason, "note")] if mle and mle.reason else []
     return Section("Estimates", blocks)
 
 

@@ -12,12 +12,13 @@ from pymodels.arrays import Floats
 from pymodels.comparison import Comparison, compare
 from pymodels.errors import InputError
 from pymodels.names import fold, quoted
-from pymodels.report.blocks import Plots, Section, Table, Text
+from pymodels.report.blocks import Block, Plots, Section, Table, Text
 
 MODELS = ("same_mean", "different_means", "different_means_and_sds", "paired_null", "paired")
 RANGE = 7.5
 PRIORS = {"mu": f"uniform(0, {RANGE})", "sigma": "log_uniform(0.0001, 10)"}
 PAIRS = (("wt", "dorsal"), ("wt", "venus"), ("wt", "gfp"), ("dorsal", "gfp"), ("venus", "gfp"))
+_LABEL = "gradient width"
 _WORDS = {"wt": ["cross-section"], "dorsal": ["anti-dorsal", "venus"], "venus": ["anti-venus"], "gfp": ["anti-gfp"]}
 _WHY = (
     "The odds are those of one mean against two, so below 1 they favour a difference. The tutorial's shortcut is not"
@@ -59,14 +60,14 @@ class Study:
     def findings(self) -> list[str]:
         fit = self.venus.fits["different_means_and_sds"]
         return [
-            f"With a mean and an sd for each group, {fit.difference()}; {fit.difference(relative=True).mean:.0%} wider.",
+            f"With a mean and an sd for each group, {fit.difference()}, or {fit.difference(relative=True).mean:.0%}.",
             f"dorsal and venus are the same embryos, so they need a paired model. {self.paired.verdict}"
             f" {self.paired.fits['paired'].difference()}.",
         ]
 
     def report(self, path: Path) -> Path:
-        groups = {"columns": list(self.data)}
-        blocks = [Table(self.odds()), Text(_WHY, "note"), Plots([plots.swarm(self.data, **groups)])]
+        groups = {"columns": list(self.data), "label": _LABEL}
+        blocks: list[Block] = [Table(self.odds()), Text(_WHY, "note"), Plots([plots.swarm(self.data, **groups)])]
         extra = Section("All five pairs, and the paired one", [*blocks, *map(Text, self.findings())])
         return self.venus.report(
             path,
@@ -84,7 +85,12 @@ def run(table: pd.DataFrame, seed: int) -> Study:
     data, rows = four_groups(table), {}
     for pair in PAIRS:
         result = compare(
-            MODELS[: 3 if "venus" in pair and "wt" in pair else 2], data, columns=pair, priors=PRIORS, seed=seed
+            MODELS[: 3 if "venus" in pair and "wt" in pair else 2],
+            data,
+            columns=pair,
+            label=_LABEL,
+            priors=PRIORS,
+            seed=seed,
         )
         groups = result.fits["same_mean"].observations.by_group()  # type: ignore[union-attr]
         laplace = result.table.log_evidence_laplace

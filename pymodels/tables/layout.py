@@ -10,6 +10,7 @@ from pymodels.errors import InputError
 from pymodels.tables.numbers import is_number
 from pymodels.tables.sources import SAMPLE, Row
 
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])")
 _HEADER_ADVICE = "give the line of the names with header= (--header)"
 
 
@@ -18,7 +19,7 @@ def _filled(row: Row) -> set[int]:
 
 
 def _is_remark(row: Row) -> bool:
-    return row.cells[0].startswith("#")
+    return row.cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(row.cells[0])
 
 
 class _Profile:
@@ -163,6 +164,7 @@ def split(
         if len(row.cells) > len(names) and any(row.cells[len(names) :]):
             raise InputError(
                 f"line {row.line} has {len(row.cells)} cells under {len(names)} column names. Put quotation marks"
-                f" around any cell that holds the delimiter, name that with delimiter= (--delimiter), or {_HEADER_ADVICE}."
+                f" around any cell that holds the delimiter, name that with delimiter= (--delimiter),"
+                f" or {_HEADER_ADVICE}."
             )
     return names, body

@@ -94,7 +94,9 @@ def workbook_rows(path: Path, sheet: str | int | None) -> list[Row]:
         with CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
             if sheet is None:
-                names = [name for name in names if book.get_sheet_by_name(name, load_merged_cells=False).height] or names[:1]
+                names = [
+                    name for name in names if book.get_sheet_by_name(name, load_merged_cells=False).height
+                ] or names[:1]
             elif str(sheet) not in names and str(sheet).isdecimal() and 0 < int(sheet) <= len(names):
                 names = [names[int(sheet) - 1]]
             else:

@@ -122,7 +122,7 @@ class Templated(Problem):
             "G": len(self._shares),
             "group_share": self._shares,
             "C": len(used.key),
-            "cells": np.array([used.mean, used.count, np.sqrt(used.count), used.squares]),
+            "cells": np.array([used.mean, used.size, np.sqrt(used.size), used.squares]),
             "cell_x": used.key,
             "cell_group": cell_group + 1,
             "N": len(rows),
@@ -173,7 +173,9 @@ class Templated(Problem):
         span = density.layout.generated["log_lik"]
         if len(span) != len(self._distinct[0] if whole or which is None else which):
             raise Refusal(f"In {self.source.name}, log_lik must have N entries.")
-        return density.values(points, span.start + self._distinct[1][... if which is None else which] if whole else span)
+        return density.values(
+            points, span.start + self._distinct[1][... if which is None else which] if whole else span
+        )
 
     def predict(self, points: Floats, seed: int, which: Ints | None = None, x: Floats | None = None) -> Floats:
         density = self._generating(at=np.arange(self.size) if which is None else which, x=x)

@@ -13,7 +13,7 @@ _NODES = 10
 class Cells(NamedTuple):
     key: Floats  # x, or the group
     mean: Floats
-    count: Floats
+    size: Floats
     squares: Floats
 
     def take(self, which: slice) -> "Cells":
@@ -43,14 +43,14 @@ def _gauss(cells: Cells) -> Cells:
     if len(cells.key) <= _NODES:
         return cells
     middle, half = (cells.key[-1] + cells.key[0]) / 2, (cells.key[-1] - cells.key[0]) / 2
-    t, root = (cells.key - middle) / half, np.sqrt(cells.count)
+    t, root = (cells.key - middle) / half, np.sqrt(cells.size)
     basis = np.linalg.qr(np.polynomial.legendre.legvander(t, _NODES - 1) * root[:, None])[0]
     nodes, vectors = np.linalg.eigh(basis.T @ (t[:, None] * basis))
     rotated = basis @ vectors
     shares = rotated * root[:, None] * (root @ rotated)  # how much of each cell each node stands for
     count = shares.sum(axis=0)
     mean = cells.mean[0] + (cells.mean - cells.mean[0]) @ shares / count
-    squares = (shares * ((cells.mean[:, None] - mean) ** 2 + (cells.squares / cells.count)[:, None])).sum(axis=0)
+    squares = (shares * ((cells.mean[:, None] - mean) ** 2 + (cells.squares / cells.size)[:, None])).sum(axis=0)
     return Cells(middle + half * nodes, mean, count, squares) if count.min() > 1e-6 else cells
 
 

@@ -16,7 +16,7 @@ _HEADING = """\
 // pymodels family: {model.family}
 """
 _COMMENTS = {
-    "  vector curve(": "  // The mean of y at each x. Edit this function. A new parameter is a new argument, in all three calls below.",
+    "  vector curve(": "  // Edit this, the mean of y. A new parameter is a new argument, in all three calls.",
     "  #include data.stan": "  // x, y, the groups and the noise arrive here.",
     "  vector[9] prior_": """\
   // A line for each prior that priors= (--prior) can set. The comment gives its default, which may use statistics
@@ -24,9 +24,9 @@ _COMMENTS = {
   // To add a parameter p, copy one line in each of the four steps, and rename it.
   // Step 1:  vector[9] prior_p;  with a default, such as lognormal(0, 1).""",
     "parameters {": "// Step 2:  real free_p;",
-    "transformed parameters {": "// Step 3:  real p = on_support_jacobian(free_p, prior_p);  This keeps p within its prior's bounds.",
+    "transformed parameters {": "// Step 3:  real p = on_support_jacobian(free_p, prior_p);",
     "model {": "// Step 4:  p ~ prior(prior_p);",
-    "generated quantities {": "// log_lik gives LOO and WAIC, and y_rep the predictive checks. Keep both in step with the model block.",
+    "generated quantities {": "// For LOO, WAIC and the predictive checks. Keep both in step with the model block.",
 }
 
 

@@ -120,10 +120,10 @@ def check_bounds(model: Model, data: Observations, priors: Mapping[str, Prior]) 
         low, high = prior.support
         if name in ("mu", "phi", "Vm") or (name == "rate" and model.family == "counts"):
             ceiling = "origin" in model.needs  # the curve stays below it, perhaps far below
-            outside = any(part.min() > high or (part.max() < low and not ceiling) for part in groups)
+            outside: bool | np.bool = any(part.min() > high or (part.max() < low and not ceiling) for part in groups)
         elif name == "sigma" and model.noise == "normal":
             least = min(part.std() for part in groups) / 10 if data.x is None else 0
-            outside = high < least or low > 10 * max(
+            outside = float(high) < float(least) or low > 10 * max(
                 np.ptp(data.y), abs(data.y - data.null_value).max() * (model.family != "groups")
             )
         else:
