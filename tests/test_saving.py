@@ -1,3 +1,5 @@
+import base64
+import gzip
 import json
 import os
 import re
@@ -6,6 +8,7 @@ import shutil
 import signal
 
 import arviz as az
+import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
@@ -14,10 +17,13 @@ from helpers import CASES, FIXTURES, cli
 from pymodels import InputError, Model, Refusal, load
 
 
-def words(path):
-    """A report's text and plot data, without Bokeh's running numbers and its arbitrary order of attributes."""
-    text = re.sub(r'"p\d+"|[0-9a-f]{8}-[0-9a-f-]{27}', "", path.read_text())
-    return hash(tuple(sorted(re.split(r"[][{},]", text))))
+def content(path):
+    """A report's text, and the sum of each array that it plots. Bokeh's own numbering and order are arbitrary."""
+    text, _, plots = path.read_text().partition('id="plots">')
+    arrays = re.findall(r'"data":"(H4sI[^"]*)"},"shape":\[\d+\],"dtype":"(\w+)"', plots)
+    sums = [np.nansum(np.frombuffer(gzip.decompress(base64.b64decode(data)), dtype)) for data, dtype in arrays]
+    assert len(sums) > 100
+    return re.sub(r'<script.*?</script>|"p\d+"', "", text, flags=re.S), sorted(sums)
 
 
 def test_a_comparison_opens_elsewhere_with_no_toolchain(plants, tmp_path):
@@ -27,7 +33,8 @@ def test_a_comparison_opens_elsewhere_with_no_toolchain(plants, tmp_path):
     bare = {"PYMODELS_CACHE": str(tmp_path / "cache"), "HOME": str(tmp_path), "PATH": ""}
     done = cli("report", "b.nc", cwd=tmp_path / "other", env=bare)
     assert done.stdout.strip() == str(plants)
-    assert words(tmp_path / "other" / "b.html") == words(plants.report(tmp_path / "a.html"))
+    text, sums = content(plants.report(tmp_path / "a.html"))
+    assert content(tmp_path / "other" / "b.html") == (text, pytest.approx(sums, rel=1e-12))
     assert not (tmp_path / "cache").exists()
 
     loaded = load(tmp_path / "other" / "b.nc")

@@ -49,7 +49,7 @@ def effort_for(problem: Problem, target_se: float | None) -> Effort:
     if target_se is not None:
         return Effort(target_se / (1 if problem.in_zoo else 2**0.5), BUDGET)
     numbers = len(problem.density.json) / 15
-    evaluations = int(np.clip(2e8 / numbers, 2**13, 2**17))
+    evaluations = int(np.clip(2e8 / numbers, 2**13, 2**18 if problem.density.dimension <= 20 else 2**17))
     draws = 4000 if numbers < 20_000 else 1000
     return Effort(1e-3 if problem.in_zoo else 1e-4, evaluations, draws)
 
@@ -97,7 +97,7 @@ def measure_prior(problem: Problem, points: Floats, effort: Effort) -> PriorMass
                 problem.sampled,
                 next(iter(found), None),
                 starts,
-                (4, 1000),
+                (4, 500),
                 rng,
                 block,
                 give_up=lambda run: run.diagnostics.r_hat > 1.2,
