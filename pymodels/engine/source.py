@@ -33,6 +33,17 @@ def _outline(code: str, opening: str = "([{", closing: str = ")]}") -> str:
     return "".join(kept)
 
 
+@lru_cache(maxsize=256)
+def _declarations(code: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for statement in _outline(code).split(";"):
+        bare = re.sub(r"<.*>|[][()]", " ", statement.rpartition("}")[2], flags=re.S).partition("=")[0]
+        parts = re.fullmatch(r"((?:array )?\w+) (\w+(?: ?, ?\w+)*)", " ".join(bare.split()))
+        if parts:
+            found |= dict.fromkeys(re.findall(r"\w+", parts[2]), parts[1])
+    return found
+
+
 def _heads_blanked(code: str) -> str:
     """The code without the conditions of its loops and branches."""
     for head in re.finditer(r"\b(?:for|if|while)\s*\(\s*\)", _outline(code, "(", ")")):
@@ -94,13 +105,7 @@ class Source:
 
     def declared(self, block: str) -> dict[str, str]:
         """The type of each variable that a block declares, without bounds or sizes: "int", "array real"."""
-        found: dict[str, str] = {}
-        for statement in _outline(self.body(block)).split(";"):
-            bare = re.sub(r"<.*>|[][()]", " ", statement.rpartition("}")[2], flags=re.S).partition("=")[0]
-            parts = re.fullmatch(r"((?:array )?\w+) (\w+(?: ?, ?\w+)*)", " ".join(bare.split()))
-            if parts:
-                found |= dict.fromkeys(re.findall(r"\w+", parts[2]), parts[1])
-        return found
+        return _declarations(self.body(block))
 
     def sides(self, code: str | None = None) -> list[str]:
         """The expressions that some code, by default the whole program, gives a distribution; indices are blanked."""

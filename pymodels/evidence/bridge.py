@@ -11,7 +11,7 @@ from pymodels.evidence import proposal as proposals
 from pymodels.evidence.proposal import Normals, Proposal
 
 REPLICATES = 16  # for each half of the draws
-_FIRST_POINTS = 32  # in each replicate
+
 _BATCHES = 20
 _BLOCK = 2**20  # coordinates held at once
 _STUDENT = 1.05  # two errors cover 95.4% although their own estimate has 30 degrees of freedom
@@ -95,10 +95,9 @@ def _solve(at_draws: Floats, at_points: Floats) -> tuple[float, float, float]:
     return shift + np.log(value), of_points + of_draws, float(np.mean(value / np.maximum(draws, value)))
 
 
-def _steps(effort: Effort, sides: int) -> list[int]:
-    """Points a replicate at each look. Few looks keep the stopping rule from favouring lucky errors."""
-    last = max(int(np.log2(max(effort.evaluations / (2 * sides * REPLICATES), _FIRST_POINTS))), 0)
-    first = int(np.log2(_FIRST_POINTS))
+def _steps(effort: Effort, sides: int, first: int = 5) -> list[int]:
+    """Points a replicate at each look, from 2^first. Few looks keep the stopping rule from favouring lucky errors."""
+    last = max(int(np.log2(effort.evaluations / (2 * sides * REPLICATES))), first)
     return [2**power for power in sorted({*range(first, last - 1, 2), last})]
 
 
@@ -144,13 +143,17 @@ def around_mode(
     log_density: LogDensity, point: Floats, covariance: Floats, rng: np.random.Generator, effort: Effort
 ) -> Integral | None:
     """Importance sampling around the Laplace fit, with no draws. None unless its diagnostics vouch for it."""
-    side = SobolSide(log_density, proposals.around_mode(point, covariance), rng)
-    for points in _steps(effort, 1)[1:]:
-        side.grow(points)
-        log_value = float(log_mean_exp(side.ratios))
-        weights = np.exp(side.ratios - log_value)
-        se = _STUDENT**2 * np.sqrt(_relative_variance(weights.mean(axis=1)))
-        # Weights that stay within a small multiple of their mean leave no room for mass that the points missed.
-        if se <= effort.target_se and weights.max() < 8:
-            return Integral(log_value, float(se), 2 * weights.size)
+    first = proposals.around_mode(point, covariance)
+    for heavy in (False, True):
+        side = SobolSide(log_density, proposals.reweighted(log_density, first, rng) if heavy else first, rng)
+        for points in _steps(effort, 1, first=8):
+            side.grow(points)
+            log_value = float(log_mean_exp(side.ratios))
+            weights = np.exp(side.ratios - log_value)
+            se = _STUDENT**2 * np.sqrt(_relative_variance(weights.mean(axis=1)))
+            # Weights that stay within a small multiple of their mean leave no room for mass that the points missed.
+            if not weights.max() < 8:
+                break
+            if se <= effort.target_se:
+                return Integral(log_value, float(se), 2 * weights.size)
     return None

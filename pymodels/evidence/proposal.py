@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, special
 from scipy.stats import qmc
 
-from pymodels.arrays import Floats, log_mean_exp
+from pymodels.arrays import Floats, LogDensity, log_mean_exp
 from pymodels.errors import Refusal
 
 _BITS = 32
@@ -93,6 +93,18 @@ def around_mode(point: Floats, covariance: Floats) -> Proposal:
     return Proposal(
         point, np.linalg.cholesky(covariance) * (1 + 0.4 / len(point) ** 0.5), _lightest_tail(len(point)) / 2
     )
+
+
+def reweighted(log_density: LogDensity, proposal: Proposal, rng: np.random.Generator) -> Proposal:
+    """A proposal with very heavy tails, and the mean and covariance that importance sampling from this one finds."""
+    heavy = replace(proposal, tail=2.0)
+    offsets, log_proposal = heavy.offsets(rng.normal(size=(4096, len(heavy.centre))))
+    log_weights = log_density(heavy.centre + offsets) - log_proposal
+    weights = np.exp(log_weights - log_weights.max())
+    if not weights.sum() > 10 * len(heavy.centre):
+        return heavy
+    covariance = np.atleast_2d(np.cov(offsets.T, aweights=weights))
+    return Proposal(heavy.centre + np.average(offsets, 0, weights), np.linalg.cholesky(covariance), heavy.tail)
 
 
 class Normals:
