@@ -21,8 +21,8 @@ def fit(executable, data, seed=1):
     return tree
 
 
-def least_ess(tree):
-    return float(az.ess(tree["posterior"].to_dataset()).to_dataarray().min())
+def least_ess(posterior):
+    return float(az.ess(posterior).to_dataarray().min())
 
 
 if __name__ == "__main__":

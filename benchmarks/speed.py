@@ -76,7 +76,7 @@ def row(work, models, frame, columns, stan_data, rounds, priors=None):
         "pymodels s": quick,
         "ratio": slow / quick,
         "ratio, command line": cold_slow / cold_quick,
-        "baseline ESS": np.median([min(baseline.least_ess({"posterior": tree}) for tree in each) for each in trees]),
+        "baseline ESS": np.median([min(baseline.least_ess(tree) for tree in each) for each in trees]),
         "pymodels ESS": np.median([min(fit.diagnostics.ess_bulk for fit in r.fits.values()) for r in results]),
         "evidence error": max(result.table.log_evidence_se.max() for result in results),
     }

@@ -37,6 +37,8 @@ def compare(models: Any = None, data: object = None, *, prior_odds: Any = None, 
     done = [item for item in items if isinstance(item, Fit)]
     to_fit = preparing.resolve([item for item in items if not isinstance(item, Fit)], chosen)
     problems = preparing.prepare(to_fit, data, chosen) if to_fit or not done else []
+    if chosen.priors and not problems:
+        raise InputError("These models are already fitted, so priors= cannot change them.")
     later = (problem.model.name for problem in problems)
     names = [item.name if isinstance(item, Fit) else next(later) for item in items] or list(later)
     preparing.check_names(names)
@@ -75,8 +77,9 @@ def _check_same(fingerprints: Mapping[str, str]) -> None:
     for name, fingerprint in fingerprints.items():
         if fingerprint != fingerprints[first]:
             raise Refusal(
-                f"{first} and {name} were fitted to different observations. Each likelihood must be a density of the"
-                " same values in the same order, with a Jacobian if it transforms them."
+                f"{first} and {name} were fitted to different observations. Their likelihoods must be of the same"
+                " values in the same order, with a Jacobian for any transformation,"
+                " and all densities or all probabilities."
             )
 
 

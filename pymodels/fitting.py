@@ -39,9 +39,7 @@ def compile_all(problems: list[Problem]) -> None:
 def fit_one(model: Model, data: object, keywords: Mapping[str, Any], draws: Any = None) -> Fit:
     options = Options.of(keywords)
     (problem,) = preparing.prepare(preparing.resolve([model], options), data, options)
-    with jobs.job():
-        build.build_all([problem.program, problem.sampled] if draws is None else [problem.program])
-        return run(problem, options.settings, draws)
+    return run(problem, options.settings, draws)
 
 
 def _adopt(problem: Problem, draws: Any, modes: list[search.Mode], rng: np.random.Generator) -> Posterior:
@@ -58,7 +56,8 @@ def _adopt(problem: Problem, draws: Any, modes: list[search.Mode], rng: np.rando
 
 
 def run(problem: Problem, settings: Settings, draws: Any = None) -> Fit:
-    """Sample, unless there are `draws`. The programs must be compiled."""
+    """Sample, unless there are `draws`."""
+    build.build_all([problem.program, problem.sampled] if draws is None else [problem.program])
     name, shape = problem.model.name, (settings.chains, settings.draws)
     with jobs.job(settings.timeout), progress.step(f"Fitting {name}", after=2), np.errstate(all="ignore"):
         density, rng = problem.density, generator(problem.seed, name, "sampling")

@@ -108,8 +108,11 @@ def simulated(fit: Fit, source: str, levels: tuple[float, ...]) -> Simulated:
     )
 
 
-def spans_decades(x: Floats) -> bool:
-    return bool(x.min() > 0 and x.max() > 30 * np.median(x))
+def log_axis_start(x: Floats | None) -> float:
+    """If x spans decades, where a log axis can show x = 0: a decade below the smallest dose. Otherwise 0."""
+    if x is None or x.min() < 0 or x.max() < 30 * np.median(x[x > 0]):
+        return 0
+    return 10.0 ** np.floor(np.log10(x[x > 0].min()) - 1 + 1e-9)
 
 
 @remembered
@@ -118,7 +121,9 @@ def curve(fit: Fit, source: str, levels: tuple[float, ...], x_range: tuple[float
     if x is None:
         raise Refusal(f"{fit.name} was fitted with no x.")
     low, high = x_range or (x.min(), x.max())
-    grid = np.geomspace(low, high, _GRID) if spans_decades(x) and low > 0 else np.linspace(low, high, _GRID)
+    grid, start = np.linspace(low, high, _GRID), log_axis_start(x)
+    if start and low >= 0:
+        grid[1:] = np.geomspace(low or start, high, _GRID)[1:]
     return Bands(grid, _edges(_simulate(fit, source, x=grid), levels))
 
 

@@ -46,7 +46,8 @@ class _Task:
 
 def _score(problem: Problem, task: _Task) -> dict[str, Any]:
     settings = task.options.settings
-    if not task.loo:
+    if problem.in_zoo and not task.loo:
+        build.build(problem.program)
         with jobs.job(settings.timeout), np.errstate(all="ignore"):
             effort = Effort(settings.target_se or _TARGET_SE, 2**16)
             if direct := posterior.integrate_directly(problem, generator(settings.seed, problem.model.name), effort):

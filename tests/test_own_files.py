@@ -185,6 +185,13 @@ def test_a_density_of_log_y_is_compared_only_with_its_jacobian():
     assert_right(proper.evidence(), without.evidence().log_z - np.log(line_data()["response"]).sum())
 
 
+def test_probabilities_are_not_compared_with_densities():
+    categories = fit_case("simplex")
+    assert compare([categories, "poisson"], categories.observations.y).table.log_bf.notna().all()
+    with pytest.raises(Refusal, match="all densities or all probabilities"):
+        compare([categories, "same_mean"], categories.observations.y)
+
+
 def test_a_target_error_is_met_or_the_budget_is_stated(monkeypatch):
     fit = fit_case("eight_schools")
     assert fit.evidence().se > 1e-3

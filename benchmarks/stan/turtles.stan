@@ -16,7 +16,7 @@ transformed parameters {
 }
 model {
   alpha ~ normal(0, sqrt(10));
-  target += -2 * log1p(variance_b);
+  target += -2 * sum(log1p(variance_b));
   z ~ std_normal();
   y ~ bernoulli(Phi(alpha[1] + alpha[2] * x + b[clutch]));
 }

@@ -59,7 +59,7 @@ def _translate(tools: Toolchain, source: Source, folder: Path) -> None:
         # stanc quotes the lines around the error; their numbers and text are those of the rewritten program.
         report = done.stderr[max(done.stderr.find("Syntax error"), done.stderr.find("Semantic error"), 0) :]
         lines = [line.strip() for line in report.splitlines() if not re.match(r"\s*(-+|\d+:.*|\^.*)?$", line)]
-        raise ModelError(source.locate(" ".join(lines)))
+        raise ModelError(source.locate(re.sub(r"Available signatures:.*(?=Instead )", "", " ".join(lines))))
 
 
 def _location(tools: Toolchain, source: Source) -> Path:

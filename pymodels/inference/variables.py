@@ -39,7 +39,7 @@ def _variable(problem: Problem, name: str, values: Floats, is_parameter: bool) -
     shaped = problem.density.shaped(name, values)
     shaped = shaped if shaped.dtype == float else values  # ArviZ has no tuples or complex numbers
     groups = problem.observations.labels if problem.observations and problem.observations.group is not None else ()
-    if problem.source.includes("data.stan") and shaped.shape[2:] == (1,):
+    if problem.family and shaped.shape[2:] == (1,):
         shaped = shaped[..., 0]
     return Variable(
         name, np.array(shaped, order="C"), groups if shaped.shape[2:] == (len(groups),) else (), is_parameter

@@ -121,18 +121,27 @@ def _is_density_of_y(problem: Plain, y: Floats, point: Floats) -> bool:
     return all(abs(area - 1) < 0.15 for area in areas)
 
 
+def _is_discrete(problem: Plain) -> bool:
+    """Whether the observations are integers that get probabilities, as against a density."""
+    names = "|".join(problem.variates)
+    density = rf"_lu?pdf\s*\([^|;]*\b({names})\b[^|;]*\|"
+    density += rf"|\b({names})\b[^;~]*~\s*(\w*normal|student_t|cauchy|gamma|exponential)"
+    whole = all(problem.data[name].dtype.kind == "i" for name in problem.variates)
+    return whole and not re.search(density, problem.source.code)
+
+
 def fingerprint(problem: Problem, point: Floats) -> str:
     """Equal for two problems only if their likelihoods are densities of the same numbers on the same scale."""
     source, observations = problem.source, problem.observations
     if not isinstance(problem, Plain):
-        return observations.fingerprint if observations else ""
+        return observations.fingerprint + " counts" * (problem.family == "counts") if observations else ""
     derived = source.variates(block="transformed data")
     about_y = [side for side in source.sides() if set(re.findall(r"\w+", side)) & {*problem.variates, *derived}]
     changes = {change for side in about_y for change in re.findall(r"\b(?!to_|segment|head|tail)\w+\(|[*/^]", side)}
     if observations is not None:
         pointwise = problem.size == len(observations.y)
         if not (changes or derived) or (pointwise and _is_density_of_y(problem, observations.y, point)):
-            return observations.fingerprint
+            return observations.fingerprint + " counts" * _is_discrete(problem)
     numbers = observations.fingerprint if observations else to_json(dict(sorted(problem.data.items())))
     recipe = [
         line for line in source.body("transformed data").split(";") if set(re.findall(r"\w+", line)) & set(derived)

@@ -1,6 +1,7 @@
 """Plots of the data alone. Each takes a table with the column options of `compare`, or a fit or comparison."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import iqplot
@@ -71,8 +72,18 @@ def add_points(plot: Any, x: np.ndarray, y: np.ndarray) -> None:
     plot.scatter(x, y, size=size, alpha=alpha, color=style.INK, line_color=None)
 
 
-def x_axis_type(data: Observations) -> str:
-    return "log" if data.x is not None and predictive.spans_decades(data.x) else "linear"
+def curve_canvas(
+    title: str, data: Observations, y_label: str, low: float, **size: int
+) -> tuple[Any, Callable[[Any], Any]]:
+    """A plot against x from `low` upwards, and where to draw each x on it."""
+    start = predictive.log_axis_start(data.x) * (low >= 0)
+    plot = style.canvas(title, data.x_name, y_label, x_axis_type="log" if start else "linear", **size)
+    if start and low == 0:
+        plot.xaxis.major_label_overrides = {float(start): "0"}
+        plot.xaxis.ticker = [
+            float(start) * 10**power for power in range(0, 60, 1 + (data.x is not None and data.x.max() > 1e8 * start))
+        ]
+    return plot, lambda x: np.maximum(x, start) if start and low == 0 else x
 
 
 def scatter(data: Any = None, **columns: Any) -> Any:
@@ -81,8 +92,6 @@ def scatter(data: Any = None, **columns: Any) -> Any:
     shown = found.take(predictive.some(found))
     if shown.x is None:
         raise InputError("A scatter plot needs x=.")
-    plot = style.canvas(
-        _title(found, len(shown.y)), found.x_name, found.y_name, width=700, height=360, x_axis_type=x_axis_type(found)
-    )
-    add_points(plot, shown.x, shown.y)
+    plot, place = curve_canvas(_title(found, len(shown.y)), found, found.y_name, shown.x.min(), width=700, height=360)
+    add_points(plot, place(shown.x), shown.y)
     return plot

@@ -10,7 +10,7 @@ from pymodels.arrays import Floats
 from pymodels.errors import InputError, Refusal
 from pymodels.fit import Fit
 from pymodels.plots import style
-from pymodels.plots.data import add_points, x_axis_type
+from pymodels.plots.data import add_points, curve_canvas
 
 _SOURCES = {"posterior": "", "mle": ", from the MLE", "prior": ", from the prior"}
 _MOST_VERTICES = 400
@@ -73,10 +73,9 @@ def predictive_regression(
         median = edges[len(levels)] * difference
         (at, edges), y = _averaged(shown.x, edges - median), y - median
     y_label = f"{data.y_name} − predicted median" if difference else data.y_name
-    axis = x_axis_type(data) if at.min() > 0 else "linear"
-    plot = style.canvas(fit.name + _SOURCES[source], data.x_name, y_label, x_axis_type=axis)
-    _draw_bands(plot, at, edges, style.colour(fit.place))
-    add_points(plot, shown.x, y)
+    plot, place = curve_canvas(fit.name + _SOURCES[source], data, y_label, min(at.min(), shown.x.min()))
+    _draw_bands(plot, place(at), edges, style.colour(fit.place))
+    add_points(plot, place(shown.x), y)
     return plot
 
 

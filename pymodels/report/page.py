@@ -35,7 +35,7 @@ def render(title: str, headline: str, shown: Sequence[Section], **context: Any) 
             document.add_root(plot)
     # With no "<" in it, nothing in the JSON can close its script element.
     data = serialize_json(document.to_json(deferred=False)).replace("<", "\\u003c")
-    script = Resources(mode="inline", components=["bokeh"], log_level=None).render_js()
+    script = Resources(mode="inline", components=["bokeh"], log_level="warn").render_js()
     shown = [section for section in shown if section.blocks]
     return _TEMPLATES.get_template("page.html").render(
         title=title, headline=headline, sections=shown, data=data, script=script, **context
