@@ -1,6 +1,7 @@
 """The evidence against exact values and against R's bridgesampling; and the zoo's calibration."""
 
 import json
+import sys
 
 import numpy as np
 from common import HERE, rscript, run, show, timed
@@ -106,6 +107,7 @@ def calibration():
                 "passed": result.passed,
             }
         )
+        print(rows[-1], *set(result.failures[:2]), file=sys.stderr, flush=True)
     show("Simulation-based calibration", rows)
 
 
