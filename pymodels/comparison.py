@@ -166,6 +166,7 @@ class Comparison:
         content = {
             "verdict": self.verdict,
             "table": self.table,
+            "data": str(self.observations or "as given"),
             "observations": len(self.observations.y) if self.observations else None,
             "left_out": self.left_out,
             "priors": self.priors,

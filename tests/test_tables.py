@@ -34,6 +34,7 @@ FORMS = {
     "empty rows": lambda t: "\n" + t.replace("\n", "\n\n") + ",\n,\n",
     "empty columns": lambda t: "".join(f",{line},,\n" for line in t.splitlines()),
     "footnote": lambda t: t + "\nMeasured twice\n",
+    "summary rows": lambda t: t + "Mean,3.1\nSD:,1.2\n",
     "excel hint": lambda t: "sep=;\n" + t.replace(",", ";"),
     "unicode minus": lambda t: t.replace("-", "−"),
 }

@@ -11,6 +11,9 @@ from pymodels.tables.numbers import is_number
 from pymodels.tables.sources import SAMPLE, Row
 
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])")
+_SUMMARY = re.compile(
+    r"(mean|average|avg|median|sd|sem|st(d|d?\.? ?dev)|standard \w+|total|sum|count)[.:]?|n ?[:=]", re.I
+)
 _HEADER_ADVICE = "give the line of the names with header= (--header)"
 
 
@@ -129,10 +132,16 @@ def _without_comments(rows: list[Row], profile: _Profile) -> list[Row]:
 
 
 def _without_footnotes(rows: list[Row], profile: _Profile) -> list[Row]:
+    """Without notes below an empty row, and without summaries such as the mean, which would pass for data."""
     end = len(rows)
     while end > 1 and _filled(rows[end - 1]) == {0} and not is_number(rows[end - 1].cells[0]):
         end -= 1
-    return rows[:end] if end < len(rows) and rows[end].line - rows[end - 1].line > profile.spacing else rows
+    rows = rows[:end] if end < len(rows) and rows[end].line - rows[end - 1].line > profile.spacing else rows
+    labels = [next(filter(None, row.cells)) for row in rows[-SAMPLE:]]
+    count = 0
+    while count < len(labels) - 1 and _SUMMARY.fullmatch(label := labels[-1 - count]) and labels.count(label) == 1:
+        count += 1
+    return rows[: len(rows) - count]
 
 
 def split(
