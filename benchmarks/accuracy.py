@@ -96,7 +96,7 @@ def calibration():
         first = zoo.get(models.split(",")[0])
         priors = {"sigma": "log_uniform(0.05, 0.5)"} if "sigma" in catalogue.defaults(first) else {}
         result = calibrate(
-            models, None, **designs[first.family], priors=priors, simulations=600 if "," in models else 200, seed=1
+            models, None, **designs[first.family], priors=priors, simulations=200, seed=1, timeout=3
         )
         rows.append(
             {
