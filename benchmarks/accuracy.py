@@ -95,9 +95,7 @@ def calibration():
     for models in sets:
         first = zoo.get(models.split(",")[0])
         priors = {"sigma": "log_uniform(0.05, 0.5)"} if "sigma" in catalogue.defaults(first) else {}
-        result = calibrate(
-            models, None, **designs[first.family], priors=priors, simulations=200, seed=1, timeout=3
-        )
+        result = calibrate(models, None, **designs[first.family], priors=priors, simulations=200, seed=1, timeout=3)
         rows.append(
             {
                 "models": models,

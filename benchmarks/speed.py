@@ -71,7 +71,9 @@ def row(work, models, frame, columns, stan_data, rounds, priors=None):
     command += [f"--prior={name}={prior}" for name, prior in (priors or {}).items()]
     cold_slow, cold_quick, _, _ = race(lambda _: run(*script), lambda _: run(*command), min(rounds, 2))
     print(f"{work}: {slow:.3g} s, {quick:.3g} s, cold {cold_slow / cold_quick:.3g}", file=sys.stderr, flush=True)
-    return {"work": work, "baseline s": slow,
+    return {
+        "work": work,
+        "baseline s": slow,
         "pymodels s": quick,
         "ratio": slow / quick,
         "ratio, command line": cold_slow / cold_quick,
