@@ -1,13 +1,11 @@
-"""The evidence against exact values and against R's bridgesampling; and the zoo's calibration."""
+"""The evidence against exact values and against R's bridgesampling."""
 
 import json
-import sys
 
 import numpy as np
 from common import HERE, rscript, run, show, timed
 
-from pymodels import Fit, Model, Refusal, calibrate, compare, zoo
-from pymodels.zoo import catalogue
+from pymodels import Fit, Model, Refusal, compare
 
 CASES = HERE.parent / "tests" / "cases"
 EXACT = {
@@ -73,40 +71,4 @@ def turtles():
         show("Turtles", [{"BF01": f"{np.exp(log_bf):.4f}", "error": np.exp(log_bf) * se, "published": "1.273"}])
 
 
-def calibration():
-    """Each model alone under each noise, then sets of models. Default priors, but for a sigma of moderate range."""
-    rng, rows = np.random.default_rng(1), []
-    x = np.linspace(1, 10, 20)
-    y = 10 * x / (2 + x) * rng.lognormal(0, 0.1, 20)
-    designs = {
-        "groups": {"y": y, "by": np.arange(20) % 2},
-        "sample": {"y": y, "null_value": 7},
-        "curves": {"x": x, "y": y},
-        "counts": {"y": y.round(), "by": np.arange(20) % 2},
-    }
-    noises = {"curves": ["normal", "student_t", "lognormal", "proportional"], "counts": [""]}
-    sets = [
-        f"{name}:{noise}".strip(":")
-        for name, model in zoo.MODELS.items()
-        if model.family in designs
-        for noise in noises.get(model.family, noises["curves"][:3])
-    ]
-    sets += ["same_mean,effect_size,different_sds", "constant,linear,michaelis_menten", "poisson,negative_binomial"]
-    for models in sets:
-        first = zoo.get(models.split(",")[0])
-        priors = {"sigma": "log_uniform(0.05, 0.5)"} if "sigma" in catalogue.defaults(first) else {}
-        result = calibrate(models, None, **designs[first.family], priors=priors, simulations=200, seed=1, timeout=3)
-        rows.append(
-            {
-                "models": models,
-                "simulations": result.simulations,
-                "no result": len(result.failures),
-                "p": result.p_value,
-                "passed": result.passed,
-            }
-        )
-        print(rows[-1], *set(result.failures[:2]), file=sys.stderr, flush=True)
-    show("Simulation-based calibration", rows)
-
-
-PARTS = {part.__name__: part for part in (evidence, coverage, turtles, calibration)}
+PARTS = {part.__name__: part for part in (evidence, coverage, turtles)}

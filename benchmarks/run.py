@@ -3,9 +3,10 @@
 import sys
 
 import accuracy
+import calibration
 import speed
 
-PARTS = speed.PARTS | accuracy.PARTS
+PARTS = speed.PARTS | accuracy.PARTS | calibration.PARTS
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):

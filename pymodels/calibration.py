@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ LEVEL = 0.01  # a calibrated set of models fails this often
 ALL = "all models"
 _MOST_FAILED = 0.1
 _MOST_PARAMETERS = 30
+_MOST_TRIES = 10  # for each simulation that is wanted
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Calibration:
     failures: list[str]  # why each fit that gave no result failed
     simulations: int
     seed: int
+    redrawn: int = 0  # further data sets that lay outside a model's support
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -66,6 +69,8 @@ class Calibration:
         worst = self.table.loc[self.table.p_value.idxmin()]
         failed = f" {len(self.failures)} of {self.simulations} simulations gave no result."
         failed = failed + f" Most often: {Counter(self.failures).most_common(1)[0][0]}" if self.failures else ""
+        if self.redrawn:
+            failed += f" {self.redrawn} data sets lay outside a model's support and were drawn again."
         if self.p_value <= LEVEL:
             return f"Not calibrated (p = {self.p_value:.2g}): the worst is {worst.quantity} in {worst.model}.{failed}"
         lead = "No sign of miscalibration" if self.passed else "Too many fits failed to judge"
@@ -94,12 +99,33 @@ class Calibration:
 
 @dataclass(frozen=True)
 class _Task:
-    place: int
-    problems: list[Problem]
+    place: int  # among all tries
+    problems: list[Problem]  # with the simulated y
     true_model: int
     truth: Floats
-    y: Floats
     settings: Settings
+
+
+def _simulate(problems: list[Problem], truths: list[Floats], settings: Settings) -> Iterator[_Task]:
+    """Data from each model in turn, except those that some model cannot take.
+
+    Choosing by the data alone leaves every posterior as it is. A model forfeits its turn, which does the same for the
+    model probabilities.
+    """
+    cause = ""
+    for place in range(len(truths[0])):
+        true_model, seed = place % len(problems), derive_seed(settings.seed, place) | 1
+        truth = truths[true_model][place]
+        y = problems[true_model].predict(truth[None], seed)[0]
+        try:
+            if not np.isfinite(y).all():
+                raise InputError("The simulated y is not finite.")
+            simulated = [problem.with_y(y, seed) for problem in problems]
+        except InputError as error:
+            cause = str(error)
+            continue
+        yield _Task(place, simulated, true_model, truth, replace(settings, seed=seed))
+    raise Refusal(f"Nearly all data simulated from these priors lie outside a model's support. In one case: {cause}")
 
 
 def _ranks(problem: Problem, draws: Floats, truth: Floats, rng: np.random.Generator) -> dict[str, float]:
@@ -115,7 +141,7 @@ def _run(task: _Task) -> tuple[int, int, dict[str, float] | str, Floats]:
     settings = task.settings
     try:
         with jobs.job():
-            fits = [fitting.run(problem.with_y(task.y, settings.seed), settings) for problem in task.problems]
+            fits = [fitting.run(problem, settings) for problem in task.problems]
             own = fits[task.true_model]
             if own.diagnostics.problem:
                 raise Refusal("The chains did not converge.")
@@ -147,23 +173,18 @@ def calibrate(
     if len({problem.observations and problem.observations.fingerprint for problem in problems}) > 1:
         raise InputError("The models must describe the same observations.")
 
-    def tasks() -> Iterator[_Task]:
-        for place in progress.counted(range(simulations), simulations, " simulations"):
-            true_model, own_seed = place % len(problems), derive_seed(seed, place) | 1
-            truth = truths[true_model][place]
-            y = problems[true_model].predict(truth[None], own_seed)[0]
-            yield _Task(place, problems, true_model, truth, y, replace(chosen.settings, seed=own_seed))
-
     with jobs.job(), np.errstate(all="ignore"):
         fitting.compile_all(problems)
+        tries = _MOST_TRIES * simulations
         truths = [
-            problem.candidates(generator(seed, name), simulations)
+            problem.candidates(generator(seed, name), tries)
             if problem.in_zoo
-            else fitting.run(problem, chosen.settings).prior_points(simulations, seed)
+            else fitting.run(problem, chosen.settings).prior_points(tries, seed)
             for name, problem in zip(names, problems, strict=True)
         ]
-        with closing(pool.as_finished(_run, tasks(), simulations, client, workers)) as finished:
-            outcomes = sorted(finished, key=lambda outcome: outcome[0])
+        tasks = islice(_simulate(problems, truths, chosen.settings), simulations)
+        with closing(pool.as_finished(_run, tasks, simulations, client, workers)) as finished:
+            outcomes = sorted(progress.counted(finished, simulations, " simulations"), key=lambda outcome: outcome[0])
 
     ranks: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     failures, rows, rng = [], [], generator(seed, "models")
@@ -187,4 +208,5 @@ def calibrate(
         for model in [*names, ALL]
         if model in ranks
     }
-    return Calibration(arrays, pd.DataFrame(rows, columns=[*names, "true model"]), failures, simulations, seed)
+    probabilities, redrawn = pd.DataFrame(rows, columns=[*names, "true model"]), outcomes[-1][0] + 1 - simulations
+    return Calibration(arrays, probabilities, failures, simulations, seed, redrawn)

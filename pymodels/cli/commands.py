@@ -192,7 +192,7 @@ def run_calibrate(file: str, models: list[str] | None = None, scheduler: str | N
     data = _data(file, options)
     with _client(scheduler) as client:
         result = calibrate(models, data, client=client, **options)
-    fields = ("passed", "p_value", "verdict", "table", "failures", "seed")
+    fields = ("passed", "p_value", "verdict", "table", "failures", "redrawn", "seed")
     show(export.to_json({name: getattr(result, name) for name in fields}) if "json" in outputs else result)
     _deliver(result, outputs, {})
     return int(not result.passed)

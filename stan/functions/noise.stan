@@ -36,8 +36,9 @@ vector noisy_rng(vector location, vector sigma, array[] real nu, int noise) {
   vector[rows(location)] y;
   for (i in 1 : rows(y)) {  // Stan's vectorised generators crash on empty vectors
     y[i] = location[i] + sigma[i] * (noise == 2 ? student_t_rng(nu[1], 0, 1) : std_normal_rng());
+    if (noise == 3) y[i] = exp(y[i]);  // the exp() of a vector can turn -inf into 1e-308, not 0
   }
-  return noise == 3 ? exp(y) : y;
+  return y;
 }
 
 vector noisy_rng(vector location, real sigma, array[] real nu, int noise) {

@@ -1,0 +1,60 @@
+"""Simulation-based calibration of the whole zoo."""
+
+import sys
+from collections import Counter
+
+import numpy as np
+from common import show, timed
+
+from pymodels import calibrate, zoo
+from pymodels.arrays import derive_seed
+from pymodels.model import NOISES
+
+X = np.linspace(1, 10, 20)
+Y = 10 * X / (2 + X) * np.random.default_rng(1).lognormal(0, 0.1, 20)
+DESIGNS = {
+    "groups": {"y": Y, "by": np.arange(20) % 2},
+    "sample": {"y": Y, "null_value": 7},
+    "pairs": {"data": {"before": X, "after": X + Y}, "null_value": 7},
+    "curves": {"x": X, "y": Y},
+    "counts": {"y": Y.round(), "by": np.arange(20) % 2},
+}
+OPTIONS = {"curves": NOISES, "counts": ("", "pooled")}
+SINGLE = [
+    f"{name}:{option}".strip(":")
+    for name, model in zoo.MODELS.items()
+    for option in OPTIONS.get(model.family, NOISES[:3])
+]
+SETS = [
+    "same_mean,different_means,different_sds,different_means_and_sds,effect_size",
+    "same_mean,effect_size:greater,effect_size:less",
+    "one_sample_null,one_sample:greater,one_sample:less",
+    "paired_null,paired",
+    "constant,proportional,linear,power_law,michaelis_menten,spindle_scaling",
+    "michaelis_menten,michaelis_menten:student_t,michaelis_menten:lognormal,michaelis_menten:proportional",
+    "poisson:pooled,poisson,negative_binomial:pooled,negative_binomial",
+]
+
+
+def one(models):
+    """With a seed of its own: models that share their random numbers would fail together."""
+    design = {"data": None} | DESIGNS[zoo.get(models.split(",")[0]).family]
+    seconds, result = timed(calibrate, models, **design, seed=derive_seed(1, models))
+    row = {
+        "models": models,
+        "redrawn": result.redrawn,
+        "no result": len(result.failures),
+        "p": result.p_value,
+        "passed": result.passed,
+        "seconds": seconds,
+    }
+    print(row, *Counter(result.failures).most_common(2), file=sys.stderr, flush=True)
+    return row
+
+
+def calibration():
+    """Each model alone under each noise, then the probabilities of sets of models."""
+    show("Simulation-based calibration", [one(models) for models in SINGLE + SETS])
+
+
+PARTS = {"calibration": calibration}
