@@ -13,6 +13,7 @@ from pymodels.evidence.proposal import Normals, Proposal
 REPLICATES = 16  # for each half of the draws
 
 _BATCHES = 20
+_RARE = 10
 _BLOCK = 2**20  # coordinates held at once
 _STUDENT = 1.05  # two errors cover 95.4% although their own estimate has 30 degrees of freedom
 LEAST_OVERLAP, LARGEST_SE = 0.005, 0.2
@@ -69,6 +70,16 @@ def _relative_variance(batch_means: Floats) -> float:
     return float(batch_means.var(ddof=1) / len(batch_means) / batch_means.mean() ** 2)
 
 
+def _unseen(terms: Floats) -> float:
+    """The share of the sum by which its largest terms stand out.
+
+    A thin arm of the posterior is hit by few points. A run that hits it too seldom has both too low an integral and too
+    small a spread, so as much again may be missing. Terms that are bounded give nearly zero.
+    """
+    largest = np.partition(terms.ravel(), -_RARE - 1)[-_RARE - 1 :]
+    return float((largest - largest[0]).sum() / terms.sum())
+
+
 def _solve(at_draws: Floats, at_points: Floats) -> tuple[float, float, float]:
     """The log integral, its variance and the overlap, from the log ratios on both sides."""
     shift = np.median(at_draws)
@@ -92,7 +103,8 @@ def _solve(at_draws: Floats, at_points: Floats) -> tuple[float, float, float]:
             for terms, variance in ((lower, of_draws), (upper, of_points))
         ]
         weight = float(np.clip(sizes[0] / sum(sizes), 1e-3, 0.5))
-    return shift + np.log(value), of_points + of_draws, float(np.mean(value / np.maximum(draws, value)))
+    overlap = float(np.mean(value / np.maximum(draws, value)))
+    return shift + np.log(value), of_points + of_draws + _unseen(upper) ** 2, overlap
 
 
 def _steps(effort: Effort, sides: int, first: int = 5) -> list[int]:
