@@ -61,6 +61,10 @@ class Problem(ABC):
         points[1::4] *= 4 * rng.exponential(size=points[1::4].shape)
         return points
 
+    def guide(self) -> Density | None:
+        """If barriers can keep a climb from the best mode: a like density without them, whose modes lie near it."""
+        return None
+
     def refined(self, points: Floats) -> "Problem | None":
         """The same problem with an exact density, if its own takes a shortcut that fails at these points."""
         return None

@@ -1,9 +1,11 @@
 import json
 
 import numpy as np
+import pytest
 from helpers import PROGRAMS, ROOT, cli, line_data
+from scipy import stats
 
-from pymodels import Model, calibrate, calibration
+from pymodels import Model, Refusal, calibrate, calibration
 
 LINE = Model.from_file(PROGRAMS / "line.stan")
 QUICK = {"seed": 1, "chains": 2, "draws": 400, "workers": 1}
@@ -65,3 +67,15 @@ def test_the_command():
     )
     assert done.returncode == 0
     assert [row["quantity"] for row in json.loads(done.stdout)["table"]] == ["mu", "sigma", "log likelihood"]
+
+
+def test_data_outside_the_support_are_drawn_again():
+    """Half of these lines are negative somewhere, and so have no lognormal data."""
+    x = np.linspace(-1, 1, 8)
+    data, priors = {"x": x, "y": 2 + x}, {"phi": "uniform(1, 1.01)", "sigma": "lognormal(-2, 0.3)"}
+    result = calibrate("linear:lognormal", data, priors=priors | {"slope": "uniform(0, 2)"}, simulations=30, **QUICK)
+    assert result.passed
+    assert stats.nbinom(30, 0.5).ppf(1e-4) < result.redrawn < stats.nbinom(30, 0.5).isf(1e-4)
+    assert f"{result.redrawn} data sets lay outside" in result.verdict
+    with pytest.raises(Refusal, match="needs positive values"):
+        calibrate("linear:lognormal", data, priors=priors | {"slope": "uniform(2, 3)"}, simulations=10, **QUICK)

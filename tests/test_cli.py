@@ -59,4 +59,7 @@ def test_a_new_file_is_its_model_with_the_same_default_priors(model, tmp_path):
     options = Options.of(columns.get(model.family, {"y": "rate", "by": "state"}))
     original, copy = prepare([model, mine], table, options)
     assert copy.priors == original.priors
-    assert copy.source.code.split() == original.source.code.split()
+    for block in ("transformed data", "parameters", "model", "generated quantities"):
+        assert copy.source.body(block).split() == original.source.body(block).split()
+    kept = [part for part in original.source.body("transformed parameters").split(";") if "ridge_" not in part]
+    assert copy.source.body("transformed parameters").split() == ";".join(kept).split()

@@ -1,5 +1,6 @@
 """One harness for every zoo model under every noise. A new model needs one line in TRUTH."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -145,7 +146,10 @@ def simulations_agree_with_scipy(case):
 
 
 def prior_has_mass_one(case):
-    mass = measure_prior(case.fit.problem, case.fit.points, Effort()).integral
+    problem = copy(case.fit.problem)
+    if "marks" in problem.data:  # test_ridges.py shows that the change of variables keeps the mass
+        problem.data = problem.data | {"marks": 0 * problem.data["marks"]}
+    mass = measure_prior(problem, case.fit.points, Effort()).integral
     assert abs(mass.log_value) < 1e-4 + 4 * mass.se < 0.01
 
 

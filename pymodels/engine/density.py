@@ -124,7 +124,7 @@ class Density:
     @cached_property
     def labels(self) -> list[str]:
         """The parameter that each unconstrained coordinate belongs to."""
-        return [name for name, span in self.layout.free.items() for _ in span]
+        return [name.removeprefix("free_") for name, span in self.layout.free.items() for _ in span]
 
     def shaped(self, name: str, values: Floats, as_objects: bool = False) -> np.ndarray:
         """A variable's columns in its declared shape. A tuple is a structured array, or else Python tuples."""

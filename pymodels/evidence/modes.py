@@ -60,7 +60,10 @@ def _travel(gradient: Gradient, start: Floats) -> Floats:
 
 
 def _newton(log_density: LogDensity, gradient: Gradient, points: Floats, rounds: int) -> tuple[Floats, Floats]:
-    """The points where the climbs ended, and the scales there. Climbs that get nowhere are left out."""
+    """The points where the climbs ended, and the scales there.
+
+    Climbs that get nowhere are left out, but for the highest if it is above the rest: it shows that they fall short.
+    """
     count, d = points.shape
     scales, shrink = np.ones((count, d)), np.ones(count)
     active, ended, best = np.arange(count), np.zeros(count, bool), -np.inf
@@ -90,6 +93,9 @@ def _newton(log_density: LogDensity, gradient: Gradient, points: Floats, rounds:
         active = active[~done & ~hopeless]
         if not len(active):
             break
+    if len(active):
+        heights = log_density(points[active])
+        ended[active[heights.argmax()]] = heights.max() > best + 1
     return points[ended], scales[ended]
 
 
@@ -147,7 +153,10 @@ def significant(log_density: LogDensity, modes: Sequence[Mode]) -> list[Mode]:
 
 
 def distinct_smooth(log_density: LogDensity, modes: Sequence[Mode]) -> list[Mode]:
-    return significant(log_density, [mode for mode in modes if mode.smooth])
+    """A mode that is not smooth has only a rough mass, so it must outweigh these by far to rule them out."""
+    return significant(
+        log_density, [mode for mode in modes if mode.smooth and mode.log_mass > modes[0].log_mass - 4 * NEGLIGIBLE]
+    )
 
 
 def survey(log_density: LogDensity, gradient: Gradient, candidates: Floats, starts: int) -> list[Mode]:

@@ -101,7 +101,7 @@ def climb_ladder(
     """
     (chains, draws), d = shape, density.dimension
     watched = np.arange(d) if watched is None else watched
-    labels = [density.labels[index].removeprefix("free_") for index in watched]
+    labels = [density.labels[index] for index in watched]
 
     def attempt(rung: Rung, starts: Floats, covariance: Floats | None, dense: bool, adapt: bool) -> Run:
         # An empty window adapts the step size alone. Stan's own estimate of the metric adds a constant to every

@@ -122,8 +122,7 @@ def measure_prior(problem: Problem, points: Floats, effort: Effort) -> PriorMass
                 own[:, span] = constrained[:, columns]
         return own
 
-    labels = [label.removeprefix("free_") for label in prior.labels]
-    written = WrittenPrior(prior, prior.gradient, labels, sample, values, lambda points: _faithful(prior, points))
+    written = WrittenPrior(prior, prior.gradient, prior.labels, sample, values, lambda points: _faithful(prior, points))
     mass = prior_mass.measure(written, points, rng, effort)
     separation.check_defined(problem, mass.draws)
     return replace(mass, integral=replace(mass.integral, log_value=mass.integral.log_value - dropped))

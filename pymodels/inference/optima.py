@@ -55,7 +55,7 @@ def _at_bound(density: Density, mode: Mode) -> str | None:
     heights = density(mode.point + np.concatenate([steps, -steps, 0 * steps[:1]]), jacobian=False)
     if heights[:-1].max() < heights[-1]:
         return None
-    return density.labels[heights[:-1].argmax() % len(steps)].removeprefix("free_")
+    return density.labels[heights[:-1].argmax() % len(steps)]
 
 
 def laplace(density: Density, posterior: Posterior, log_prior_mass: float, bridge: float | None) -> Laplace:

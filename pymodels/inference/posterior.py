@@ -48,7 +48,10 @@ def survey(problem: Problem, rng: np.random.Generator) -> tuple[list[Mode], Floa
         raise ModelError(f"{problem.source.name} has no finite density at any point tried. {density.rejection}".strip())
     starts = 4 if density.dimension > 25 else 8 if problem.in_zoo else 16
     best = np.argsort(-np.where(np.isfinite(heights), heights, -np.inf))[: min(8, np.isfinite(heights).sum())]
-    return search.survey(density, density.gradient, candidates, starts), candidates[best]
+    modes = search.survey(density, density.gradient, candidates, starts)
+    if (guide := problem.guide()) and (leads := search.survey(guide, guide.gradient, candidates, starts)):
+        modes = search.climb(density, density.gradient, np.array([lead.point for lead in leads[:starts]]), modes)
+    return modes, candidates[best]
 
 
 def _within(density: Density, modes: Sequence[Mode], index: int) -> LogDensity:
@@ -192,7 +195,7 @@ def sample(
         joint = Posterior(run.chains, run.diagnostics, modes)
         if run.diagnostics.converged and not unvisited(density, joint, modes):
             return joint
-    return posterior
+    return complete(problem, posterior, modes, shape, rng)
 
 
 def complete(

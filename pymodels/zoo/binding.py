@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -87,6 +87,12 @@ class Templated(Problem):
         self._group = observations.codes * ("pooled" not in model.options)
         self._x = np.zeros(len(self._group)) if observations.x is None else observations.x
         self._several_effects = self._check_effects()
+        ridge = re.search(r"\bridge_\w+\(([\w\s,]+)", source.body("transformed parameters"))
+        self._on_ridge = re.findall(r"\w+", ridge[1]) if ridge else []
+        # Relative noise pins down the logs of the coefficients, in which they are already sampled. A user's copy
+        # has its prior's mass measured, which needs the parameters kept apart.
+        helps = self.in_zoo and model.noise in NOISES[:2]
+        self._marks = {"marks": cells.marks(self._x) * [[1], [helps]]} if ridge else {}
         self._exact_cells = self._cells()
         smooth = self.in_zoo and "x" in model.needs and model.noise != "student_t" and not exact
         self._used_cells = cells.compressed(self._exact_cells) if smooth else self._exact_cells
@@ -134,6 +140,7 @@ class Templated(Problem):
             "group_rep": self._group[at] + 1 if x is None else np.ones(len(x), int),
             **{name: self.statistics[name] for name in ("x_min", "x_mean", "x_mid", "y_sd", "null_value")},
             **{f"prior_{name}": prior.vector() for name, prior in priors.items()},
+            **self._marks,
             **self._extra,
         }
 
@@ -189,11 +196,30 @@ class Templated(Problem):
         mapped = {name: span for name in values if len(span := layout.free.get(f"free_{name}", ()))}
         for name, span in mapped.items():
             points[:, span] = self.chosen[name].free(values[name])
-        if "delta" in mapped:  # its map is stretched: see how far, and undo that
-            span, prior = mapped["delta"], self.chosen["delta"]
-            wanted, got = points[:, span], prior.free(self.density.values(points, layout.transformed["delta"]))
-            with np.errstate(all="ignore"):
-                points[:, span] = wanted**2 / got if np.isinf(prior.support).all() else 2 * wanted - got
+        moved = [name for name in mapped if name == "delta" or name in self._on_ridge]
+        return self._unmoved({name: values[name] for name in moved}, points) if moved else points
+
+    def _unmoved(self, values: Mapping[str, Floats], points: Floats) -> Floats:
+        """Reach values whose maps depend on other parameters. Given those they are linear, so one Newton step does."""
+        layout = self.density.layout
+        free, columns = (
+            np.array([spans[prefix + name] for name in values])
+            for spans, prefix in ((layout.free, "free_"), (layout.transformed, ""))
+        )
+
+        def linear(parts: Iterable[Floats]) -> Floats:
+            pairs = zip((self.chosen[name] for name in values), parts, strict=True)
+            return np.stack([part if np.isinf(prior.support).all() else prior.free(part) for prior, part in pairs], -1)
+
+        def reached(nudged: Ints) -> Floats:
+            at = points + np.isin(np.arange(points.shape[1]), nudged)
+            return linear(np.split(self.density.values(at, columns.ravel()), len(values), axis=1))
+
+        with np.errstate(all="ignore"):
+            here = reached(_NONE)
+            slopes = np.stack([reached(span) - here for span in free], -1)
+            slopes[np.linalg.det(slopes) == 0] = np.nan
+            points[:, free.T] += np.linalg.solve(slopes, (linear(values.values()) - here)[..., None])[..., 0]
         return points
 
     def candidates(self, rng: np.random.Generator, count: int) -> Floats:
@@ -224,6 +250,15 @@ class Templated(Problem):
         self, seed: int, observations: Observations, priors: Mapping[str, Prior], exact: bool = False
     ) -> "Templated":
         return Templated(self.model, self.source, seed, observations, priors, self._extra, self, exact)
+
+    def guide(self) -> Density | None:
+        """Proportional noise has a barrier wherever the curve meets zero. An sd proportional to y itself has none."""
+        if self.model.noise != "proportional":
+            return None
+        used = self._used_cells
+        squared = used.mean**2 + np.mean(self.observations.y**2) / 10  # no y near zero may outweigh all the others
+        weighted = np.array([used.mean, used.size, np.sqrt(used.size / squared), used.squares / squared])
+        return self.bind({**self.data, "noise": 1, "cells": weighted})
 
     def refined(self, points: Floats) -> Problem | None:
         if self._used_cells is self._exact_cells:

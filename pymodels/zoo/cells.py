@@ -8,6 +8,7 @@ import numpy as np
 from pymodels.arrays import Floats, Ints
 
 _NODES = 10
+MARKS = 16  # as the programs that include ridges.stan declare
 
 
 class Cells(NamedTuple):
@@ -67,3 +68,13 @@ def compressed(cells: Cells) -> Cells:
     parts = [_gauss(cells.take(slice(*span))) for span in pairwise(np.unique([0, *edges, len(x)]))]
     fewer = Cells(*map(np.concatenate, zip(*parts, strict=True)))
     return fewer if 2 * len(fewer.key) < len(x) else cells
+
+
+def marks(x: Floats) -> Floats:
+    """Two rows: a few of the x, and how many observations each stands for. They are densest at the ends of the range,
+    where alone a curve that is mostly flat can move."""
+    values, counts = np.unique(x, return_counts=True)
+    spaced = len(values) / (1 + np.geomspace(len(values), 1 / len(values), MARKS - 1))
+    starts = np.arange(len(values)) if len(values) <= MARKS else np.unique([0, *spaced.round().astype(int)])
+    middles = values[(starts + np.append(starts[1:], len(values))) // 2]
+    return np.array([np.resize(middles, MARKS), np.pad(np.add.reduceat(counts, starts), (0, MARKS - len(starts)))])

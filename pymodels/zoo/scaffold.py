@@ -32,6 +32,8 @@ _COMMENTS = {
 
 def text(name: str, model: Model) -> str:
     program = re.sub(r"\A(//.*\n)+", "", files.read_text(model.path))
+    # The change of variables is off outside the zoo.
+    program = re.sub(r"^.*(\bridges\.stan.*|\bridge_\w+\([^;]*;)\n", "", program, flags=re.M)
     program = re.sub(r"prior_(\w+);", lambda match: f"{match[0]}  // default: {model.priors[match[1]]}", program)
     for start, comment in _COMMENTS.items():
         program = re.sub(rf"^(?={re.escape(start)})", comment + "\n", program, count=1, flags=re.M)

@@ -1,6 +1,7 @@
 // y relaxes towards a baseline, starting `amplitude` above it at the smallest x.
 functions {
   #include functions/curves.stan
+  #include functions/ridges.stan
 
   vector curve(data vector x, real baseline, real amplitude, real rate, data real x_min) {
     return baseline + amplitude * exp(-rate * (x - x_min));
@@ -8,6 +9,7 @@ functions {
 }
 data {
   #include data.stan
+  array[2] vector[16] marks;  // for ridges.stan: a few x, and how many observations each stands for
   vector[9] prior_baseline;
   vector[9] prior_amplitude;
   vector[9] prior_rate;
@@ -27,6 +29,8 @@ transformed parameters {
   real rate = on_support_jacobian(free_rate, prior_rate);
   real sigma = on_support_jacobian(free_sigma, prior_sigma);
   array[noise == 2] real nu = on_support_jacobian(free_nu, prior_nu);
+  (baseline, amplitude) = ridge_change_jacobian(baseline, amplitude, curve(marks[1], 0, 1, rate, x_min), marks[2],
+                                                sigma, prior_baseline, prior_amplitude);
 }
 model {
   baseline ~ prior(prior_baseline);

@@ -1,6 +1,7 @@
 // The four-parameter dose-response curve: from bottom at x = 0 towards top, halfway at K, with steepness n.
 functions {
   #include functions/curves.stan
+  #include functions/ridges.stan
 
   vector curve(data vector x, real bottom, real top, real K, real n) {
     vector[rows(x)] log_x = log(fmax(x, 1e-300));
@@ -9,6 +10,7 @@ functions {
 }
 data {
   #include data.stan
+  array[2] vector[16] marks;  // for ridges.stan: a few x, and how many observations each stands for
   vector[9] prior_bottom;
   vector[9] prior_top;
   vector[9] prior_K;
@@ -31,6 +33,8 @@ transformed parameters {
   real n = on_support_jacobian(free_n, prior_n);
   real sigma = on_support_jacobian(free_sigma, prior_sigma);
   array[noise == 2] real nu = on_support_jacobian(free_nu, prior_nu);
+  (bottom, top) = ridge_ends_jacobian(bottom, top, curve(marks[1], 0, 1, K, n), marks[2], sigma,
+                                      prior_bottom, prior_top);
 }
 model {
   bottom ~ prior(prior_bottom);

@@ -1,6 +1,7 @@
 // y = coefficient * x^exponent, written with its height at a typical x, whose units are those of y.
 functions {
   #include functions/curves.stan
+  #include functions/ridges.stan
 
   vector curve(data vector x, real height, real exponent, data real x_mid) {
     return height * (min(x) > 0 ? exp(exponent * log(x / x_mid)) : pow(x / x_mid, exponent));
@@ -8,6 +9,7 @@ functions {
 }
 data {
   #include data.stan
+  array[2] vector[16] marks;  // for ridges.stan: a few x, and how many observations each stands for
   vector[9] prior_height;
   vector[9] prior_exponent;
   vector[9] prior_sigma;
@@ -24,6 +26,7 @@ transformed parameters {
   real exponent = on_support_jacobian(free_exponent, prior_exponent);
   real sigma = on_support_jacobian(free_sigma, prior_sigma);
   array[noise == 2] real nu = on_support_jacobian(free_nu, prior_nu);
+  height = ridge_height_jacobian(height, curve(marks[1], 1, exponent, x_mid), marks[2], sigma, prior_height);
 }
 model {
   height ~ prior(prior_height);

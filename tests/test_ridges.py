@@ -1,0 +1,99 @@
+"""Posteriors that are far from normal: along ridges, and behind barriers."""
+
+import numpy as np
+import pytest
+import ridges
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import optimize, special, stats
+
+from pymodels import Model, zoo
+from pymodels.evidence import modes
+from pymodels.priors import parse
+from pymodels.zoo import cells, scaffold
+
+X = np.linspace(0.5, 12, 40)
+Y = 2 + 5 * X / (3 + X) + np.random.default_rng(0).normal(0, 0.2, 40)
+
+
+@pytest.mark.parametrize("count", [24, 600])
+@pytest.mark.parametrize("case", ridges.CASES)
+def test_the_evidence_is_right_where_the_data_leave_the_shape_open(case, count):
+    name, x, y = ridges.simulated(case, count, 0)
+    fit = zoo.get(name).fit(x=x, y=y, seed=1)
+    assert abs(fit.evidence().log_z - ridges.log_evidence(name, x, y, fit.priors)) < 4 * fit.evidence().se < 0.02
+
+
+@pytest.mark.parametrize(
+    ("name", "priors"),
+    [
+        ("power_law", {}),
+        ("power_law", {"height": "normal(5, 1)"}),
+        ("power_law", {"height": "lognormal(1, 1)"}),
+        ("power_law", {"height": "uniform(1, 10)"}),
+        ("exponential_decay", {}),
+        ("hill", {"bottom": "normal(2, 1)", "top": "cauchy(7, 3)"}),
+        ("hill", {"bottom": "uniform(0, 5)"}),
+    ],
+)
+def test_the_change_of_variables_keeps_the_prior(name, priors):
+    fit = zoo.get(name).fit(x=X, y=Y, priors=priors, seed=1, draws=500)
+    density, points = fit.problem.density, fit.prior_points(2000, 1)
+    columns = np.concatenate([density.layout.transformed[key] for key in fit.priors])
+    for (key, text), values in zip(fit.priors.items(), density.values(points, columns).T, strict=True):
+        deciles = parse(text, key).quantile(np.arange(1, 10) / 10)
+        assert stats.chisquare(np.bincount(np.searchsorted(deciles, values), minlength=10)).pvalue > 1e-4, key
+
+    at, steps = fit.points[::200], 1e-5 * np.eye(density.dimension)
+    slopes = [(density.values(at + step, columns) - density.values(at - step, columns)) / 2e-5 for step in steps]
+    expected = np.linalg.slogdet(np.stack(slopes, axis=-1))[1]
+    np.testing.assert_allclose(density(at) - density(at, jacobian=False), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_copy_has_the_same_evidence(tmp_path, by_hand):
+    model = zoo.exponential_decay
+    (tmp_path / "copy.stan").write_text(model.path.read_text() if by_hand else scaffold.text("copy", model))
+    first = model.fit(x=X, y=Y, seed=1)
+    second = Model.from_file(tmp_path / "copy.stan").fit(x=X, y=Y, priors=first.priors, seed=1).evidence()
+    assert abs(first.evidence().log_z - second.log_z) < 4 * np.hypot(first.evidence().se, second.se)
+
+
+@given(st.lists(st.integers(-40, 40), min_size=1, max_size=300))
+def test_marks_stand_for_every_observation_and_keep_both_ends(values):
+    x, counts = cells.marks(np.array(values, float))
+    assert counts.sum() == len(values)
+    assert set(x) <= set(values)
+    assert (x[counts > 0].min(), x[counts > 0].max()) == (min(values), max(values))
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+@pytest.mark.parametrize(("truth", "sigma"), [((10.8, -16, 4.1), 1e-3), ((8.3, -25, 0.29), 0.02)])
+def test_proportional_noise_finds_a_curve_that_crosses_zero(truth, sigma, seed):
+    """Most climbs end at a curve that stays positive, with a huge sigma and an evidence far too low."""
+
+    def curve(x, baseline, amplitude, rate):
+        return baseline + amplitude * np.exp(-rate * (x - 1))
+
+    x = np.linspace(1, 10, 20)
+    y = curve(x, *truth) * np.random.default_rng(0).normal(1, sigma, 20)
+    best, covariance = optimize.curve_fit(curve, x, y, truth, sigma=abs(y))
+    summary = zoo.get("exponential_decay:proportional").fit(x=x, y=y, seed=seed).summary()
+    assert (abs(summary.loc[["baseline", "amplitude", "rate"], "mean"] - best) < np.diag(covariance) ** 0.5).all()
+
+
+def test_smooth_modes_give_way_to_a_far_heavier_one_with_a_kink():
+    def gradient(points):
+        x = points[:, 0]
+        parts = np.array([-0.5 * (x - 20) ** 2, -0.5 * (x - 40) ** 2, 100 - 300 * abs(x)])
+        slopes = special.softmax(parts, axis=0) * [20 - x, 40 - x, -300 * np.sign(x)]
+        return special.logsumexp(parts, axis=0), slopes.sum(axis=0)[:, None]
+
+    def log_density(points):
+        return gradient(points)[0]
+
+    found = modes.climb(log_density, gradient, np.array([[19.0], [41.0]]))
+    assert len(modes.distinct_smooth(log_density, found)) == 2
+    found = modes.climb(log_density, gradient, np.array([[0.1]]), found)
+    assert [mode.smooth for mode in found] == [False, True, True]
+    assert modes.distinct_smooth(log_density, found) == []
