@@ -1,4 +1,4 @@
-"""Posteriors that are far from normal: along ridges, and behind barriers."""
+"""Posteriors that are far from normal: along ridges, behind barriers and across valleys."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
-from pymodels import Model, zoo
+from pymodels import Model, compare, zoo
 from pymodels.evidence import modes
 from pymodels.priors import parse
 from pymodels.zoo import cells, scaffold
@@ -48,6 +48,16 @@ def test_the_change_of_variables_keeps_the_prior(name, priors):
     slopes = [(density.values(at + step, columns) - density.values(at - step, columns)) / 2e-5 for step in steps]
     expected = np.linalg.slogdet(np.stack(slopes, axis=-1))[1]
     np.testing.assert_allclose(density(at) - density(at, jacobian=False), expected, atol=1e-5)
+
+
+def test_sensitivity_follows_priors_whose_scale_is_part_of_the_change_of_variables():
+    name, x, y = ridges.simulated("exponential_decay, no signal", 24, 0)
+    result = compare(["constant", name], x=x, y=y, seed=1)
+    found, priors = result.sensitivity("amplitude", [0.5, 0.8, 10]), result.fits[name].priors
+    assert set(found.methods[name]) == {"reweighted"}
+    for factor, log_z, se in zip(found.factors, found.log_evidence[name], found.se[name], strict=True):
+        wider = {"amplitude": f"normal(0, {factor * parse(priors['amplitude'], '').arguments[1]})"}
+        assert abs(log_z - ridges.log_evidence(name, x, y, priors | wider)) < 4 * se
 
 
 @pytest.mark.parametrize("by_hand", [False, True])
@@ -97,3 +107,16 @@ def test_smooth_modes_give_way_to_a_far_heavier_one_with_a_kink():
     found = modes.climb(log_density, gradient, np.array([[0.1]]), found)
     assert [mode.smooth for mode in found] == [False, True, True]
     assert modes.distinct_smooth(log_density, found) == []
+
+
+@pytest.mark.parametrize("seed", [2, 107])
+def test_modes_parted_by_a_shallow_valley_get_the_right_evidence(seed):
+    """One mean can suit either group. Chains leave the lighter mode, and come back too seldom for an ordinary run."""
+    rng, group = np.random.default_rng(seed), np.arange(20) % 2
+    y = rng.normal(group * rng.uniform(1.5, 7), rng.lognormal(0, 0.3, 2)[group])
+    fit = zoo.different_sds.fit(y=y, by=group, seed=seed + 1, draws=500)
+    mu = np.linspace(*parse(fit.priors["mu"], "").arguments, 2001)
+    log_sigma = np.linspace(*np.log(parse(fit.priors["sigma"], "").arguments), 201)
+    each = [stats.norm.pdf(y[group == k, None, None], mu[:, None], np.exp(log_sigma)).prod(axis=0) for k in (0, 1)]
+    given_mu = np.prod(np.trapezoid(each, log_sigma) / np.ptp(log_sigma), axis=0)
+    assert abs(fit.evidence().log_z - np.log(np.trapezoid(given_mu, mu) / np.ptp(mu))) < 4 * fit.evidence().se < 0.08

@@ -1,6 +1,6 @@
 """Run NUTS, with more care each time that it fails."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ class Rung(NamedTuple):
 
 QUICK = Rung("started at the Laplace fit", 60, 0.8)
 RUNGS = (Rung("full warm-up", 1000, 0.9), Rung("careful", 300, 0.99, 2), Rung("very careful", 500, 0.999, 6, 12))
+LONG = Rung("long, to cross between modes", 300, 0.95, 40)
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ def climb_ladder(
     watched: Ints | None = None,
     judge: Callable[[Run], Run] = lambda run: run,
     give_up: Callable[[Run], bool] = lambda run: False,
+    retries: Sequence[Rung] = RUNGS[1:],
 ) -> Run:
     """The first run that converges in the `watched` coordinates, or the last. `shape` is chains by draws.
 
@@ -133,7 +135,7 @@ def climb_ladder(
         narrow = covariance is not None and bool(np.linalg.eigvalsh(covariance).min() < 1e-5)
         starts = _dispersed(density, mode, fallback, chains, rng)
         run = attempt(RUNGS[0], starts, covariance, dense=smooth and (narrow or d <= 6), adapt=not narrow)
-    for rung in RUNGS[1:]:
+    for rung in retries:
         if run.diagnostics.converged or give_up(run):
             break
         progress.say(f"{source.name}: {run.diagnostics.problem} Trying again with more care.")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import special
 
 from pymodels.arrays import Floats, LogDensity
 from pymodels.engine.density import Density
@@ -13,10 +14,11 @@ from pymodels.evidence import modes as search
 from pymodels.evidence.bridge import Effort, Integral, around_mode, bridge, total
 from pymodels.evidence.modes import Mode
 from pymodels.inference.convergence import Diagnostics, diagnose
-from pymodels.inference.ladder import DIVERGENT_SHARE, Run, climb_ladder, share_at_walls
+from pymodels.inference.ladder import DIVERGENT_SHARE, LONG, RUNGS, Run, climb_ladder, share_at_walls
 from pymodels.problem import Problem
 
 _MOST_MODES = 12
+_LEAVE = "Chains leave one of them and do not return."
 _SLIGHT, _TINY = np.log(1e-2), np.log(1e-4)  # of the heaviest mode's mass
 
 
@@ -109,7 +111,7 @@ def _restricted(run: Run, density: Density, modes: list[Mode], index: int) -> Ru
     points = run.chains.points
     inside = np.flatnonzero(search.nearest(modes, points.reshape(-1, points.shape[2])) == index)
     if len(inside) < points[..., 0].size / 4:
-        return Run(run.chains, replace(run.diagnostics, problem="Chains leave one of them and do not return."))
+        return Run(run.chains, replace(run.diagnostics, problem=_LEAVE))
     kept = inside[: len(inside) // len(points) * len(points)].reshape(len(points), -1)
     chains, old = _pick([run.chains], kept), run.diagnostics
     share = DIVERGENT_SHARE * (old.sampler == "very careful") + share_at_walls(density, chains.points)
@@ -170,6 +172,35 @@ def _by_region(
     return replace(posterior, chains=mixed, diagnostics=replace(worst, sampler=f"{len(runs)} modes sampled separately"))
 
 
+def _together(
+    problem: Problem, failed: Posterior, separate: list[Mode], shape: tuple[int, int], rng: np.random.Generator
+) -> Posterior:
+    """Modes that could not be sampled apart, with chains that cross between them; or else that failure.
+
+    Each region still gets its own integral: chains can seem to converge with too few visits to a light mode.
+    """
+    density, lightness = problem.density, np.array([mode.log_mass - separate[0].log_mass for mode in separate])
+
+    def by_mode(run: Run) -> list[Floats]:
+        points = run.chains.points.reshape(-1, density.dimension)
+        return [points[search.nearest(separate, points) == index] for index in range(len(separate))]
+
+    def visits_all(run: Run) -> Run:
+        visits = np.array([len(draws) for draws in by_mode(run)])
+        if ((visits < special.softmax(lightness) * visits.sum() / 3) & (lightness >= _SLIGHT)).any():
+            return Run(run.chains, replace(run.diagnostics, problem="The chains seldom reach one of the modes."))
+        return run
+
+    # A valley can be too shallow to keep chains in a mode, yet too deep for them to mix in an ordinary run.
+    retries = [*RUNGS[1:], LONG] if failed.diagnostics.problem.endswith(_LEAVE) else RUNGS[1:]
+    start = separate[0]
+    run = climb_ladder(density, problem.sampled, start, start.point, shape, rng, judge=visits_all, retries=retries)
+    if run.diagnostics.problem:
+        return failed
+    regions = [draws[None] if len(draws) >= max(40, 20 * density.dimension) else None for draws in by_mode(run)]
+    return Posterior(run.chains, run.diagnostics, failed.modes, separate, regions)
+
+
 def sample(
     problem: Problem, modes: list[Mode], fallback: Floats, shape: tuple[int, int], rng: np.random.Generator
 ) -> Posterior:
@@ -190,11 +221,8 @@ def sample(
         if len(separate) < 2:
             return complete(problem, posterior, modes, shape, rng)
     posterior = _by_region(problem, modes, separate, shape, rng)
-    if posterior.diagnostics.problem and len(separate) <= _MOST_MODES:  # perhaps the chains cross freely after all
-        run = climb_ladder(density, problem.sampled, separate[0], fallback, shape, rng)
-        joint = Posterior(run.chains, run.diagnostics, modes)
-        if run.diagnostics.converged and not unvisited(density, joint, modes):
-            return joint
+    if posterior.diagnostics.problem and len(separate) <= _MOST_MODES:
+        posterior = _together(problem, posterior, separate, shape, rng)
     return complete(problem, posterior, modes, shape, rng)
 
 
