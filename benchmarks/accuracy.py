@@ -1,11 +1,12 @@
 """The evidence against exact values and against R's bridgesampling."""
 
 import json
+import runpy
 
 import numpy as np
 from common import HERE, rscript, run, show, timed
 
-from pymodels import Fit, Model, Refusal, compare
+from pymodels import Fit, Model, Refusal, compare, zoo
 
 CASES = HERE.parent / "tests" / "cases"
 EXACT = {
@@ -63,6 +64,34 @@ def coverage():
     )
 
 
+def ridges():
+    """Curves whose data leave their shape open. Each run has its own data and chains."""
+    known, rows = runpy.run_path(HERE.parent / "tests" / "ridges.py"), []
+
+    def one(case, count, seed):
+        name, x, y = known["simulated"](case, count, seed)
+        seconds, fit = timed(zoo.get(name).fit, x=x, y=y, seed=seed)
+        if fit.diagnostics.problem:
+            return np.nan, np.nan, seconds
+        return fit.evidence().log_z - known["log_evidence"](name, x, y, fit.priors), fit.evidence().se, seconds
+
+    for case in known["CASES"]:
+        for count in (24, 600):
+            errors, se, seconds = np.array([one(case, count, seed) for seed in range(101, 141)]).T
+            rows.append(
+                {
+                    "case": case,
+                    "n": count,
+                    "refused": int(np.isnan(errors).sum()),
+                    "RMSE": np.sqrt(np.nanmean(errors**2)),
+                    "within two errors": int((abs(errors) < 2 * se).sum()),
+                    "most errors off": np.nanmax(abs(errors) / se),
+                    "median s": np.median(seconds),
+                }
+            )
+    show("Ridges, 40 runs each", rows)
+
+
 def turtles():
     if r := rscript():
         data, model = json.loads(run(r, HERE / "peer.R", "turtles")), HERE / "stan" / "turtles.stan"
@@ -71,4 +100,4 @@ def turtles():
         show("Turtles", [{"BF01": f"{np.exp(log_bf):.4f}", "error": np.exp(log_bf) * se, "published": "1.273"}])
 
 
-PARTS = {part.__name__: part for part in (evidence, coverage, turtles)}
+PARTS = {part.__name__: part for part in (evidence, coverage, ridges, turtles)}

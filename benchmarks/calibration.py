@@ -36,12 +36,12 @@ SETS = [
 ]
 
 
-def one(models):
+def one(models, **priors):
     """With a seed of its own: models that share their random numbers would fail together."""
     design = {"data": None} | DESIGNS[zoo.get(models.split(",")[0]).family]
-    seconds, result = timed(calibrate, models, **design, seed=derive_seed(1, models))
+    seconds, result = timed(calibrate, models, **design, priors=priors, seed=derive_seed(1, models))
     row = {
-        "models": models,
+        "models": " ".join([models, *(f"{name} ~ {prior}" for name, prior in priors.items())]),
         "redrawn": result.redrawn,
         "no result": len(result.failures),
         "p": result.p_value,
@@ -54,7 +54,8 @@ def one(models):
 
 def calibration():
     """Each model alone under each noise, then the probabilities of sets of models."""
-    show("Simulation-based calibration", [one(models) for models in SINGLE + SETS])
+    rows = [one(models) for models in SINGLE + SETS]
+    show("Simulation-based calibration", [*rows, one("exponential_decay:proportional", sigma="log_uniform(1e-6, 1)")])
 
 
 PARTS = {"calibration": calibration}
