@@ -8,7 +8,7 @@ from scipy import special, stats
 
 from pymodels import Refusal
 from pymodels.evidence import modes
-from pymodels.evidence.bridge import Effort, around_mode, bridge
+from pymodels.evidence.bridge import Effort, around_mode, bridge, light_mode
 from pymodels.evidence.prior_mass import WrittenPrior, measure
 from pymodels.zoo import cells
 
@@ -71,6 +71,23 @@ def test_bridge_follows_any_shift_scale_and_constant(log_scale, shift, constant)
         lambda p: log_gamma(p / scale - shift) + constant, (draws + shift) * scale, np.random.default_rng(1), QUICK
     )
     assert moved.log_value - constant - 2 * np.log(scale) == pytest.approx(plain.log_value, abs=1e-6)
+
+
+def test_a_light_mode_gets_its_mass_where_laplace_misses_most_of_it():
+    def peak_on_a_shoulder(points):
+        parts = [stats.norm.logpdf(points, 0, 1).sum(axis=1), np.log(4) + stats.norm.logpdf(points, 3, 4).sum(axis=1)]
+        return np.logaddexp(*parts)
+
+    (mode,) = modes.climb(peak_on_a_shoulder, numerical(peak_on_a_shoulder), np.zeros((1, 3)))
+    found = light_mode(peak_on_a_shoulder, mode, np.random.default_rng(0))
+    assert mode.log_mass < np.log(5) - 1
+    assert abs(found.log_value - np.log(5)) < 4 * found.se < 0.1
+
+
+def test_a_light_mode_that_no_point_can_reach_is_as_uncertain_as_it_is_heavy():
+    mode = modes.Mode(np.zeros(30), 0.0, np.eye(30), log_mass=27.6, smooth=True)
+    found = light_mode(lambda points: -0.5 * ((points / 0.01) ** 2).sum(axis=1), mode, np.random.default_rng(0))
+    assert (found.log_value, found.se) == (mode.log_mass, 1)
 
 
 def test_poor_overlap_is_refused():

@@ -109,7 +109,7 @@ def test_smooth_modes_give_way_to_a_far_heavier_one_with_a_kink():
     assert modes.distinct_smooth(log_density, found) == []
 
 
-@pytest.mark.parametrize("seed", [2, 107])
+@pytest.mark.parametrize("seed", [2, 107, 417])
 def test_modes_parted_by_a_shallow_valley_get_the_right_evidence(seed):
     """One mean can suit either group. Chains leave the lighter mode, and come back too seldom for an ordinary run."""
     rng, group = np.random.default_rng(seed), np.arange(20) % 2
@@ -119,4 +119,4 @@ def test_modes_parted_by_a_shallow_valley_get_the_right_evidence(seed):
     log_sigma = np.linspace(*np.log(parse(fit.priors["sigma"], "").arguments), 201)
     each = [stats.norm.pdf(y[group == k, None, None], mu[:, None], np.exp(log_sigma)).prod(axis=0) for k in (0, 1)]
     given_mu = np.prod(np.trapezoid(each, log_sigma) / np.ptp(log_sigma), axis=0)
-    assert abs(fit.evidence().log_z - np.log(np.trapezoid(given_mu, mu) / np.ptp(mu))) < 4 * fit.evidence().se < 0.08
+    assert abs(fit.evidence().log_z - np.log(np.trapezoid(given_mu, mu) / np.ptp(mu))) < 4 * fit.evidence().se < 0.02

@@ -1,19 +1,19 @@
 """Bridge sampling (Meng & Wong 1996) with Warp-III symmetrisation (Meng & Schilling 2002) and Sobol points."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pymodels.arrays import Floats, Gradient, LogDensity, log_mean_exp, spread
 from pymodels.errors import Refusal
 from pymodels.evidence import proposal as proposals
+from pymodels.evidence.modes import Mode
 from pymodels.evidence.proposal import Normals, Proposal
 
 REPLICATES = 16  # for each half of the draws
 
 _BATCHES = 20
-_RARE = 10
 _BLOCK = 2**20  # coordinates held at once
 _STUDENT = 1.05  # two errors cover 95.4% although their own estimate has 30 degrees of freedom
 LEAST_OVERLAP, LARGEST_SE = 0.005, 0.2
@@ -65,6 +65,13 @@ class SobolSide:
             remaining -= count
         self.ratios = np.concatenate(blocks, axis=1)
 
+    def alone(self) -> tuple[Integral, Floats]:
+        """The importance sampling estimate, and its weights, whose mean is 1."""
+        log_value = float(log_mean_exp(self.ratios))
+        weights = np.exp(self.ratios - log_value)
+        se = _STUDENT**2 * np.sqrt(_relative_variance(weights.mean(axis=1)))
+        return Integral(log_value, float(se), 2 * weights.size), weights
+
 
 def _relative_variance(batch_means: Floats) -> float:
     return float(batch_means.var(ddof=1) / len(batch_means) / batch_means.mean() ** 2)
@@ -76,7 +83,8 @@ def _unseen(terms: Floats) -> float:
     A thin arm of the posterior is hit by few points. A run that hits it too seldom has both too low an integral and too
     small a spread, so as much again may be missing. Terms that are bounded give nearly zero.
     """
-    largest = np.partition(terms.ravel(), -_RARE - 1)[-_RARE - 1 :]
+    rare = int(np.clip(terms.size**0.5 / 16, 1, 10))  # among few points, ten would reach into the bulk
+    largest = np.partition(terms.ravel(), -rare - 1)[-rare - 1 :]
     return float((largest - largest[0]).sum() / terms.sum())
 
 
@@ -160,12 +168,26 @@ def around_mode(
         side = SobolSide(log_density, proposals.reweighted(log_density, first, rng) if heavy else first, rng)
         for points in _steps(effort, 1, first=8):
             side.grow(points)
-            log_value = float(log_mean_exp(side.ratios))
-            weights = np.exp(side.ratios - log_value)
-            se = _STUDENT**2 * np.sqrt(_relative_variance(weights.mean(axis=1)))
+            found, weights = side.alone()
             # Weights that stay within a small multiple of their mean leave no room for mass that the points missed.
             if not weights.max() < 8:
                 break
-            if se <= effort.target_se:
-                return Integral(log_value, float(se), 2 * weights.size)
+            if found.se <= effort.target_se:
+                return found
     return None
+
+
+def light_mode(log_density: LogDensity, mode: Mode, rng: np.random.Generator) -> Integral:
+    """The mass of a mode that has too few draws to bridge, by importance sampling.
+
+    Its Laplace mass is the last resort: on the shoulder of a heavier mode, that can be several times too small.
+    """
+    proposal = proposals.around_mode(mode.point, mode.covariance)
+    for _ in range(2):
+        proposal = proposals.reweighted(log_density, proposal, rng)
+    side = SobolSide(log_density, proposal, rng)
+    side.grow(256)
+    found, weights = side.alone()
+    if (se := float(np.hypot(found.se, _unseen(weights)))) <= LARGEST_SE:
+        return replace(found, se=se)
+    return Integral(float(np.fmax(found.log_value, mode.log_mass)), 1.0, found.evaluations)

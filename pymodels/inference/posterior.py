@@ -11,7 +11,7 @@ from pymodels.engine.density import Density
 from pymodels.engine.sampler import Chains
 from pymodels.errors import ModelError, Refusal
 from pymodels.evidence import modes as search
-from pymodels.evidence.bridge import Effort, Integral, around_mode, bridge, total
+from pymodels.evidence.bridge import Effort, Integral, around_mode, bridge, light_mode, total
 from pymodels.evidence.modes import Mode
 from pymodels.inference.convergence import Diagnostics, diagnose
 from pymodels.inference.ladder import DIVERGENT_SHARE, LONG, RUNGS, Run, climb_ladder, share_at_walls
@@ -65,7 +65,7 @@ def _parts(density: Density, posterior: Posterior, rng: np.random.Generator, eff
         return [bridge(density, posterior.chains.points, rng, effort, density.gradient)]
     modes = posterior.separate
     return [
-        Integral(modes[index].log_mass, 1.0)
+        light_mode(_within(density, modes, index), modes[index], rng)
         if draws is None
         else bridge(_within(density, modes, index), draws, rng, effort)
         for index, draws in enumerate(posterior.regions)
