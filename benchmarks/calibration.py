@@ -36,12 +36,15 @@ SETS = [
 ]
 
 
-def one(models, **priors):
+def one(models, simulations=200, seed=1, **priors):
     """With a seed of its own: models that share their random numbers would fail together."""
     design = {"data": None} | DESIGNS[zoo.get(models.split(",")[0]).family]
-    seconds, result = timed(calibrate, models, **design, priors=priors, seed=derive_seed(1, models))
+    seconds, result = timed(
+        calibrate, models, **design, priors=priors, simulations=simulations, seed=derive_seed(seed, models)
+    )
     row = {
         "models": " ".join([models, *(f"{name} ~ {prior}" for name, prior in priors.items())]),
+        "simulations": simulations,
         "redrawn": result.redrawn,
         "no result": len(result.failures),
         "p": result.p_value,
@@ -53,8 +56,12 @@ def one(models, **priors):
 
 
 def calibration():
-    """Each model alone under each noise, then the probabilities of sets of models."""
+    """Each model alone under each noise, then the probabilities of sets of models.
+
+    Among so many entries, a low p is as likely as not by chance. A true fault shows far more clearly in a larger run.
+    """
     rows = [one(models) for models in SINGLE + SETS]
+    rows += [one(row["models"], simulations=2000, seed=2) for row in rows if row["p"] <= 0.01]
     show("Simulation-based calibration", [*rows, one("exponential_decay:proportional", sigma="log_uniform(1e-6, 1)")])
 
 
