@@ -1,4 +1,7 @@
-"""Bridge sampling (Meng & Wong 1996) with Warp-III symmetrisation (Meng & Schilling 2002) and Sobol points."""
+"""Bridge sampling (Meng & Wong 1996) with Warp-III symmetrisation (Meng & Schilling 2002) and Sobol points.
+
+With no draws, its Sobol side alone is importance sampling.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -27,8 +27,8 @@ class Posterior:
     chains: Chains
     diagnostics: Diagnostics
     modes: list[Mode]  # all that were found, the heaviest first
-    separate: list[Mode] = field(default_factory=list)  # if chains cannot cross between modes: those modes,
-    regions: list[Floats | None] = field(default_factory=list)  # and the draws around each; None if it is slight
+    separate: list[Mode] = field(default_factory=list)  # if valleys part the modes: those modes,
+    regions: list[Floats | None] = field(default_factory=list)  # and the draws around each; None if too few
 
     @property
     def points(self) -> Floats:
