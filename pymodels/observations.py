@@ -26,6 +26,7 @@ class Observations:
     left_out: int = 0
     simulated: bool = False  # the name of their file says so
     where: pd.DataFrame | None = field(default=None, compare=False, repr=False)  # their rows, without the columns
+    has_null_value: bool = True  # False for one sample with no null_value given: there is then nothing to test
 
     @property
     def shape(self) -> str:

@@ -28,7 +28,7 @@ class Selection:
     groups: Sequence[Any] | None = None  # the levels of `by` to use, in this order
     pair: Any = None  # in a long table, the column that says which two rows belong together
     paired: bool = False
-    null_value: float = 0.0
+    null_value: float | None = None  # pairs are tested against 0 without it, and one sample is not tested
     label: str | None = None  # what y is, with its units; by default its column's name
     missing: Any = ()
     case: str | None = None  # "merge" or "keep" labels that differ only in case
@@ -214,7 +214,8 @@ def select(data: object, selection: Selection) -> Observations:
         group_name=str(selection.by or "group"),
         labels=tuple(labels) if grouped or paired else (),
         paired=paired,
-        null_value=float(selection.null_value),
+        null_value=float(selection.null_value or 0),
+        has_null_value=selection.null_value is not None or paired or grouped or x is not None,
         left_out=int((~keep).sum()),
         simulated="simulated" in file_name(frame).lower(),
         where=frame.iloc[:, :0].iloc[rows[keep]],

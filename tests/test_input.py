@@ -106,3 +106,10 @@ def test_missing_files_are_named():
         Model.from_file("nowhere.stan")
     with pytest.raises(InputError, match=r"nowhere\.json"):
         Model.from_file(CASES / "half_normal.stan").fit("nowhere.json")
+
+
+def test_one_sample_records_whether_a_null_value_was_given():
+    assert not select(TABLE, Selection(y="y")).has_null_value
+    assert select(TABLE, Selection(y="y", null_value=0)).has_null_value
+    assert select(TABLE, Selection(columns=["x", "y"], paired=True)).has_null_value
+    assert select(TABLE, Selection(y="y")).null_value == 0

@@ -32,7 +32,7 @@ def _data(command: argparse.ArgumentParser) -> None:
     add("--pair", metavar="COL", help="says which two rows belong together")
     add("--paired", action="store_true", help="the two --columns are paired row by row")
     add("--label", metavar="TEXT", help="what y is, for the axes")
-    add("--null-value", type=float, metavar="X", help="the mean under a one-sample null; by default 0")
+    add("--null-value", type=float, metavar="X", help="the mean to test one sample against; for pairs, by default 0")
     add = command.add_argument_group("reading the file, where it is ambiguous").add_argument
     add("--sheet", help="its name, or its position from 1")
     add("--delimiter", metavar="CHAR", help="a character, or tab")
