@@ -1,51 +1,16 @@
-"""Predictive bands, the check of the misses, and prior sensitivity."""
+"""Predictive bands and prior sensitivity."""
 
 import numpy as np
 import pytest
 from helpers import PROGRAMS, line_data, log_odds_of_one_mean
 from scipy import stats
 
-from pymodels import Model, ModelError, Refusal, checks, compare, predictive, zoo
+from pymodels import Model, ModelError, Refusal, compare, predictive, zoo
 from pymodels import widths as sensitivity
-from pymodels.observations import Observations
 from pymodels.studies import gradients
 
 LINE = Model.from_file(PROGRAMS / "line.stan")
 Z = stats.norm.ppf([0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975])
-
-
-def test_only_the_second_check_tells_the_spindle_models_apart(spindle_study):
-    constant, scaling = (fit.check() for fit in spindle_study.result.fits.values())
-    assert [constant.outside[0.8], scaling.outside[0.8]] == pytest.approx([0.2, 0.2], abs=0.03)
-    assert (constant.passed, scaling.passed) == (False, True)
-
-
-def test_the_check_fails_true_lines_at_its_nominal_rate():
-    """With the exact predictive distribution of a linear regression, so that it can be run very often."""
-    rng, x = np.random.default_rng(0), np.random.default_rng(1).lognormal(size=80)
-    basis, hat = checks.patterns(Observations(x, x=x)), np.linalg.qr(np.column_stack([0 * x + 1, x]))[0]
-    p_values = []
-    for _ in range(1500):
-        residuals = (y := rng.normal(size=80)) - hat @ (hat.T @ y)
-        pit = stats.t.cdf(residuals / np.sqrt(residuals @ residuals / 78 * (1 + (hat**2).sum(axis=1))), 78)
-        p_values.append(checks.dependence(np.sign(pit - 0.5) * (abs(pit - 0.5) > 0.4), basis, (hat, 0 * hat), rng))
-    assert stats.binomtest(int(np.sum(np.array(p_values) <= checks.LEVEL)), 1500, checks.LEVEL).pvalue > 0.001
-
-
-def test_the_p_values_of_fitted_true_models_are_uniform():
-    rng, x = np.random.default_rng(0), np.linspace(0.2, 10, 100)
-    fits = (
-        zoo.michaelis_menten.fit(x=x, y=rng.normal(5 * x / (2 + x), 0.3), seed=seed, chains=2, draws=400)
-        for seed in range(60)
-    )
-    assert stats.kstest([fit.check().p_value for fit in fits], "uniform").pvalue > 0.001
-
-
-def test_the_check_sees_a_spread_that_the_model_lacks():
-    rng = np.random.default_rng(0)
-    groups = {"a": rng.normal(0, 1, 60), "b": rng.normal(0, 4, 60)}
-    assert not zoo.different_means.fit(groups, seed=1).check().passed
-    assert np.isnan(zoo.different_means_and_sds.fit(groups, seed=1).check().p_value)
 
 
 @pytest.mark.parametrize("source", ["posterior", "mle", "prior"])

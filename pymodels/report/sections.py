@@ -45,13 +45,8 @@ def summary(result: Comparison) -> list[tuple[str, str]]:
         "Did the priors decide it?": str(sensitivity or ""),
     }
     if check:
-        pattern = (
-            ""
-            if np.isnan(check.p_value)
-            else f" The misses {'show no pattern in' if check.passed else 'depend on'} {check.against}."
-        )
         answers[f"Does {best.name} fit?"] = (
-            f"{check.outside[0.8]:.0%} of the points fall outside its 80% band, where about 20% should.{pattern}"
+            f"{check.finding} {check.outside[0.8]:.0%} of the points fall outside its 80% band, where about 20% should."
         )
     return [(question, answer) for question, answer in answers.items() if answer]
 
@@ -104,10 +99,7 @@ def _checks(result: Comparison, view: View) -> Section:
     for fit in _ranked(result):
         if check := attempt(fit.check)[0]:
             rows[fit.name] = {f"outside the {level:.0%} band": f"{share:.0%}" for level, share in check.outside.items()}
-            if check.p_value >= 0:
-                rows[fit.name][f"misses depend on {check.against}?"] = (
-                    f"{'no sign' if check.passed else 'yes'} (p = {check.p_value:.2g})"
-                )
+            rows[fit.name]["test"] = check.finding
     curves = [fit for fit in fits if fit.observations and fit.observations.x is not None]
     others = [fit for fit in fits if fit not in curves]
     regression, ecdf = (
@@ -126,7 +118,8 @@ def _checks(result: Comparison, view: View) -> Section:
     if rows:
         caution = (
             "A wrong model can miss the right share of points and still miss them in the wrong places. The last column"
-            f" tests for that, and fails {LEVEL:.0%} of true models."
+            " tests the residuals, which are the gaps between the data and the model, for a pattern that it should not"
+            f" leave. The test fails {LEVEL:.0%} of true models, and with few points it can pass a wrong one."
         )
         blocks += [numbers(pd.DataFrame.from_dict(rows, "index")), Text(caution, "note")]
     return Section("Do the models fit?", blocks)
