@@ -1,44 +1,103 @@
 """Many independent tasks, on local cores or on a Dask cluster."""
 
-import tempfile
+import multiprocessing
+import queue
+import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import contextmanager
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
-from pymodels.engine import jobs
+from pymodels import progress
+from pymodels.engine import jobs, orphans
 from pymodels.errors import ModelError
 from pymodels.options import check_count
 
 _WORTH_PROCESSES = 40  # tasks; each process takes a second or two to start
+_AHEAD = 4  # tasks in hand for each worker, so that none waits for its next
+_LEAST_AHEAD = 16  # an adaptive cluster with no workers yet grows only if it sees tasks waiting
+_LOOK_EVERY = 1.0  # seconds between asking a cluster for its size
+_LONGEST_SILENCE = 60.0  # seconds; a scheduler that takes longer to give its size is taken for dead
+_SCHEDULER_LOST = "The connection to the Dask scheduler was lost. Start the cluster and run again."
 
 
-@contextmanager
-def _local(workers: int) -> Iterator[Executor]:
-    with tempfile.TemporaryDirectory(prefix="pymodels-") as scratch:  # holds whatever a killed worker leaves
+def _on_processes[T, R](function: Callable[[T], R], tasks: Iterator[T], workers: int) -> Iterator[R]:
+    with orphans.scratch_folder() as scratch:  # holds whatever a killed worker leaves
         settings = {"TMPDIR": scratch, "PYMODELS_QUIET": "1", "LOKY_MAX_CPU_COUNT": "1", "OPENBLAS_NUM_THREADS": "1"}
-        executor = ProcessPoolExecutor(workers, timeout=20, env=settings)
+        executor = ProcessPoolExecutor(workers, timeout=20, env=settings | orphans.variables())
+        running: set[Future[R]] = set()
         try:
-            yield executor
+            while True:
+                running |= {executor.submit(function, task) for task in islice(tasks, _AHEAD * workers - len(running))}
+                if not running:
+                    return
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                failures_last = sorted(done, key=lambda future: future.exception() is not None)
+                yield from (future.result() for future in failures_last)
         except BrokenProcessPool:
             raise ModelError("A worker process was killed, perhaps for lack of memory.") from None
         finally:
             executor.shutdown(kill_workers=True)
 
 
-def _feed[T, R](executor: Executor, function: Callable[[T], R], tasks: Iterator[T], ahead: int) -> Iterator[R]:
-    running: set[Future[R]] = set()
+@contextmanager
+def _cluster_errors(client: Any) -> Iterator[None]:
+    """Say in one line why a call to Dask failed. A task's own error passes through."""
+    from distributed import KilledWorker
+
     try:
-        while running := running | {executor.submit(function, task) for task in islice(tasks, ahead - len(running))}:
-            done, running = wait(running, return_when=FIRST_COMPLETED)
-            yield from (future.result() for future in done)
+        yield
+    except KilledWorker:
+        raise ModelError(
+            "A task killed every Dask worker that tried it, perhaps for lack of memory. Give the workers more."
+        ) from None
+    except Exception as error:  # a client that has lost its scheduler raises errors of many classes
+        if client.status != "running":
+            raise ModelError(_SCHEDULER_LOST) from None
+        if isinstance(error, CancelledError):
+            raise ModelError("The Dask cluster cancelled the tasks, perhaps because it was restarted.") from None
+        raise
+
+
+def _threads(client: Any) -> int:
+    if client.status == "running":
+        with _cluster_errors(client), suppress(OSError):  # which includes a timeout
+            return sum(client.nthreads(callback_timeout=_LONGEST_SILENCE).values())
+    raise ModelError(_SCHEDULER_LOST)
+
+
+def _on_cluster[T, R](function: Callable[[T], R], tasks: Iterator[T], client: Any) -> Iterator[R]:
+    running: set[Any] = set()
+    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threads, next_look = -1, 0.0
+    try:
+        while True:
+            if time.monotonic() >= next_look:
+                before, threads = threads, _threads(client)
+                next_look = time.monotonic() + _LOOK_EVERY
+                if before and not threads:
+                    progress.say("The Dask cluster has no workers. Waiting for one ...")
+            room = max(_LEAST_AHEAD, _AHEAD * threads) - len(running)
+            for task in islice(tasks, max(room, 0)):
+                with _cluster_errors(client):
+                    running.add(future := client.submit(function, task, pure=False))
+                    future.add_done_callback(finished.put)
+            if not running:
+                return
+            try:
+                future = finished.get(timeout=_LOOK_EVERY)
+            except queue.Empty:
+                continue
+            running.remove(future)
+            with _cluster_errors(client):
+                result = future.result()
+            yield result
     finally:
-        if not isinstance(executor, ProcessPoolExecutor):
-            for future in running:
-                future.cancel()
+        for future in running:  # unlike cancelling, this waits for no answer from the scheduler
+            future.release()
 
 
 def as_finished[T, R](
@@ -46,14 +105,13 @@ def as_finished[T, R](
 ) -> Generator[R]:
     """The results, in any order. Only a few tasks exist at a time, so memory does not grow with their number."""
     if client is not None:
-        threads = sum(client.nthreads().values())
-        yield from _feed(client.get_executor(pure=False), function, iter(tasks), max(16, 4 * threads))
+        yield from _on_cluster(function, iter(tasks), client)
         return
     workers = (jobs.CORES if count >= _WORTH_PROCESSES else 1) if workers is None else workers
     check_count(workers, "workers", 1)
-    if workers == 1:
+    # A worker of multiprocessing.Pool or of Dask is a daemon, which Python forbids to have workers of its own.
+    if workers == 1 or multiprocessing.current_process().daemon:
         with jobs.job():
             yield from map(function, tasks)
-        return
-    with _local(workers) as executor:
-        yield from _feed(executor, function, iter(tasks), 3 * workers)
+    else:
+        yield from _on_processes(function, iter(tasks), workers)

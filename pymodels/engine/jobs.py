@@ -1,9 +1,10 @@
 """Ownership of child processes, so that a timeout or Ctrl-C ends all of them."""
 
 import contextvars
+import os
 import subprocess
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ import psutil
 from loky import cpu_count
 from threadpoolctl import ThreadpoolController
 
+from pymodels.engine import orphans
 from pymodels.errors import ModelError
 
 CORES: int = cpu_count()  # respects CPU affinity and container quotas
@@ -126,9 +128,9 @@ def kill_tree(pid: int) -> None:
                 process.kill()
 
 
-def run(command: list[str], **options: Any) -> subprocess.CompletedProcess[str]:
+def run(command: list[str], env: Mapping[str, str] = os.environ, **options: Any) -> subprocess.CompletedProcess[str]:
     """subprocess.run for a tool that may start tools of its own."""
-    pipe = subprocess.PIPE
+    pipe, options["env"] = subprocess.PIPE, {**env, **orphans.variables()}
     with (
         subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True, errors="replace", **options

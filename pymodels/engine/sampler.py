@@ -2,7 +2,6 @@
 
 import logging
 import re
-import tempfile
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import numpy as np
 import psutil
 
 from pymodels.arrays import Floats
-from pymodels.engine import build, jobs
+from pymodels.engine import build, jobs, orphans
 from pymodels.engine.density import Density, width
 from pymodels.engine.source import Source
 from pymodels.errors import ModelError
@@ -103,7 +102,7 @@ def sample(
         {name: density.shaped(name, row[span.start : span.stop], as_objects=True) for name, span in spans}
         for row in values
     ]
-    with tempfile.TemporaryDirectory(prefix="pymodels-") as name:
+    with orphans.scratch_folder() as name:
         folder = Path(name)
         (folder / "data.json").write_text(density.json)
         thread = threading.Thread(target=run)

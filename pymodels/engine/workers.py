@@ -1,5 +1,6 @@
 """Log-density server processes (glue.cpp), reused for as long as a job lasts."""
 
+import os
 import signal
 import struct
 import subprocess
@@ -14,7 +15,7 @@ from typing import IO, NoReturn, cast
 import numpy as np
 
 from pymodels.arrays import Floats
-from pymodels.engine import jobs
+from pymodels.engine import jobs, orphans
 from pymodels.errors import ModelError
 
 Operation = IntEnum(
@@ -29,7 +30,9 @@ class Worker:
         self.server = server
         self.loaded: object = None  # identifies the data that the process holds
         pipe = subprocess.PIPE
-        self._process = subprocess.Popen([server], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        self._process = subprocess.Popen(
+            [server], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=os.environ | orphans.variables()
+        )
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(BufferedReader, self._process.stdout)
 
