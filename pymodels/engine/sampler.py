@@ -5,6 +5,7 @@ import re
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ _running: set[Path] = set()
 @dataclass(frozen=True)
 class Chains:
     points: Floats  # chain, draw, unconstrained coordinate
-    statistics: dict[str, Floats]  # each is chain, draw
+    statistics: dict[str, Floats]  # each is chain, draw; "diverging" counts all transitions up to the next draw
 
 
 def _kill_chains(folder: Path) -> None:
@@ -61,14 +62,39 @@ def _watch(folder: Path, thread: threading.Thread) -> None:
             thread.join(0.02)
 
 
+def _read_thinned(path: str, thin: int, columns: int) -> Floats:
+    """The first columns of every `thin`-th draw, each with the divergences of all the transitions that it stands for.
+
+    CmdStan's own thinning would drop those with their rows. Reading line by line holds only the kept draws in memory.
+    """
+    divergent = list(STATISTICS).index("divergent__")
+    kept, divergences = [], []
+    with open(path, "rb") as file:
+        rows = (line for line in file if not line.startswith(b"#"))
+        next(rows)  # the names
+        for block in batched(rows, thin):
+            kept.append(block[0])
+            divergences.append(sum(float(row.split(b",", divergent + 1)[divergent]) for row in block))
+    draws = np.loadtxt(kept, delimiter=",", usecols=range(columns), ndmin=2)
+    draws[:, divergent] = divergences
+    return draws
+
+
 def sample(
-    density: Density, source: Source, starts: Floats, first_chain: int, rng: np.random.Generator, **settings: Any
+    density: Density,
+    source: Source,
+    starts: Floats,
+    first_chain: int,
+    rng: np.random.Generator,
+    thin: int = 1,
+    **settings: Any,
 ) -> Chains:
     """Run a chain from each start. `source` has the density's target, and `settings` go to cmdstanpy."""
     import cmdstanpy
 
     cmdstanpy.utils.get_logger().addFilter(_when_not_sampling)
     values, outcome = density.values(starts), list[Floats | ModelError]()
+    count = width(density.layout.parameters)
 
     def run() -> None:
         try:
@@ -85,7 +111,7 @@ def sample(
                 refresh=1_000_000,
                 **settings,
             )
-            outcome.append(fit.draws().swapaxes(0, 1))
+            outcome.append(np.stack([_read_thinned(path, thin, len(STATISTICS) + count) for path in fit.csv_files]))
         except Exception as error:
             printed = "".join(path.read_text(errors="replace")[-2000:] for path in folder.glob("*.txt"))
             causes = re.findall(
@@ -114,7 +140,6 @@ def sample(
             _running.discard(folder)
     if isinstance(draws := outcome[0], ModelError):
         raise draws
-    count = width(density.layout.parameters)
-    points = density.recover(draws[:, :, len(STATISTICS) : len(STATISTICS) + count].reshape(-1, count), rng)
+    points = density.recover(draws[:, :, len(STATISTICS) :].reshape(-1, count), rng)
     statistics = {name: draws[:, :, column].copy() for column, name in enumerate(STATISTICS.values())}
     return Chains(points.reshape(*draws.shape[:2], -1), statistics)

@@ -16,7 +16,7 @@ class Diagnostics:
     r_hat: float
     ess_bulk: float
     ess_tail: float
-    divergences: int
+    divergences: int  # among all transitions, also those that thinning dropped
     draws: int
     sampler: str  # how they were run
     problem: str
@@ -27,9 +27,12 @@ class Diagnostics:
 
 
 def diagnose(
-    points: Floats, divergences: int, labels: list[str], sampler: str, divergent_share: float = 0
+    points: Floats, divergences: int, labels: list[str], sampler: str, divergent_share: float = 0, thin: int = 1
 ) -> Diagnostics:
-    """Rank-normalised R-hat and effective sample sizes (Vehtari et al. 2021) of draws (chain, draw, coordinate)."""
+    """Rank-normalised R-hat and effective sample sizes (Vehtari et al. 2021) of draws (chain, draw, coordinate).
+
+    Each draw stands for `thin` transitions, of which `divergent_share` may diverge.
+    """
     from arviz_stats.base import array_stats
 
     series = np.ascontiguousarray(np.moveaxis(points, 2, 0))
@@ -46,7 +49,7 @@ def diagnose(
         faults.append(f"R-hat is {r_hat.max():.3f} for {labels[r_hat.argmax()]}")
     if ess.min() < least:
         faults.append(f"the effective sample size is {ess.min():.0f} for {labels[ess.argmin()]}")
-    if divergences > divergent_share * count:
-        faults.append(f"{divergences} transitions diverged")
+    if divergences > divergent_share * count * thin:
+        faults.append(f"{divergences} of {count * thin} transitions diverged")
     problem = f"The chains did not converge: {', '.join(faults)}." if faults else ""
     return Diagnostics(float(r_hat.max()), float(bulk.min()), float(tail.min()), divergences, count, sampler, problem)

@@ -16,7 +16,10 @@ from pymodels.evidence import proposal
 from pymodels.evidence.modes import Mode
 from pymodels.inference.convergence import Diagnostics, diagnose
 
-DIVERGENT_SHARE = 0.001  # accepted only when no more care is possible
+DIVERGENT_SHARE = 0.001  # of all transitions; accepted only when no more care is possible
+# A run of the usual 4,000 transitions shows no divergence at a rate below this. A far longer run must not fail for
+# finding what that one would miss.
+_UNSEEN_SHARE = 1 / 4000
 
 
 class Rung(NamedTuple):
@@ -25,17 +28,23 @@ class Rung(NamedTuple):
     adapt_delta: float
     thin: int = 1
     max_treedepth: int = 10
+    divergent_share: float = 0  # of all transitions, how many may diverge
 
 
 QUICK = Rung("started at the Laplace fit", 60, 0.8)
-RUNGS = (Rung("full warm-up", 1000, 0.9), Rung("careful", 300, 0.99, 2), Rung("very careful", 500, 0.999, 6, 12))
-LONG = Rung("long, to cross between modes", 300, 0.95, 40)
+RUNGS = (
+    Rung("full warm-up", 1000, 0.9),
+    Rung("careful", 300, 0.99, 2),
+    Rung("very careful", 500, 0.999, 6, 12, DIVERGENT_SHARE),
+)
+LONG = Rung("long, to cross between modes", 300, 0.95, 40, divergent_share=_UNSEEN_SHARE)
 
 
 @dataclass(frozen=True)
 class Run:
     chains: Chains
     diagnostics: Diagnostics
+    rung: Rung = QUICK
 
 
 def _near_normal(density: Density, mode: Mode, chains: int, rng: np.random.Generator) -> tuple[Floats, Floats] | None:
@@ -124,8 +133,9 @@ def climb_ladder(
             **({} if covariance is None else _metric(covariance, dense)),
         )
         divergences = int(result.statistics["diverging"].sum())
-        share = DIVERGENT_SHARE * (rung is RUNGS[-1]) + (share_at_walls(density, result.points) if divergences else 0)
-        return judge(Run(result, diagnose(result.points[:, :, watched], divergences, labels, rung.name, share)))
+        share = rung.divergent_share + (share_at_walls(density, result.points) if divergences else 0)
+        diagnostics = diagnose(result.points[:, :, watched], divergences, labels, rung.name, share, rung.thin)
+        return judge(Run(result, diagnostics, rung))
 
     smooth = mode is not None and mode.smooth
     if mode and smooth and (near := _near_normal(density, mode, chains, rng)):
