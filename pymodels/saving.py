@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymodels import files, predictive, results
+from pymodels import checksum, files, predictive, results
 from pymodels.checks import Check
 from pymodels.comparison import Comparison
 from pymodels.engine.sampler import Chains
@@ -102,15 +102,17 @@ def save(saved: Fit | Comparison, path: PathLike) -> Path:
     arrays: dict[str, Any] = {}
     text = json.dumps(_encode({"fits": entries, "comparison": whole if saved is result else None}, arrays))
     groups["/pymodels"] = xr.Dataset({"contents": ((), text), **arrays})
-    groups["/"] = xr.Dataset(attrs={"pymodels_format_version": FORMAT_VERSION})
+    groups["/"] = xr.Dataset(attrs={"pymodels_format_version": FORMAT_VERSION, **checksum.ATTRIBUTES})
+    content = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf")  # in memory: HDF5 crashes on a full disk
     with files.atomic(path) as scratch:
-        scratch.write_bytes(xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf"))  # HDF5 crashes on a full disk
+        checksum.write(scratch, content)
     return Path(path)
 
 
 def load(path: PathLike) -> Any:
     """The Fit or Comparison that `save` wrote. It needs no Stan toolchain."""
     try:
+        checksum.verify(path)
         with xr.open_datatree(Path(path).absolute(), engine="h5netcdf") as opened:
             version = opened.attrs["pymodels_format_version"]
             if version > FORMAT_VERSION:

@@ -81,6 +81,40 @@ def test_other_files_are_refused(tmp_path):
             load(tmp_path / f"{name}.nc")
 
 
+def test_damage_anywhere_is_refused(tmp_path):
+    fit = Model.from_file(CASES / "half_normal.stan").fit(CASES / "half_normal.json", seed=1, draws=200)
+    path, rng = fit.save(tmp_path / "fit.nc"), np.random.default_rng(0)
+    whole = path.read_bytes()
+
+    def damaged():
+        for start in range(0, len(whole), 4096):
+            block = whole[start : start + 4096]
+            yield whole[:start] + bytes(len(block)) + whole[start + 4096 :]
+            yield whole[:start] + bytes(len(whole) - start)
+            yield whole[:start]
+        for place in [*rng.integers(len(whole), size=200), *range(len(whole) - 100, len(whole))]:
+            yield whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]
+        yield whole[:-81]  # all but the checksum
+
+    for content in damaged():
+        if content != whole:
+            path.write_bytes(content)
+            with pytest.raises(InputError, match="damaged"):
+                load(path)
+    path.write_bytes(whole)
+    assert load(path).idata.equals(fit.idata)
+
+
+def test_a_damaged_file_from_before_checksums_does_not_hang(tmp_path):
+    """HDF5 loops without end on zeros at the start of a heap."""
+    content = bytearray((FIXTURES / "format_1.nc").read_bytes())
+    start = content.index(b"GCOL") + 16
+    content[start : start + 512] = bytes(512)
+    (tmp_path / "old.nc").write_bytes(content)
+    done = cli("report", tmp_path / "old.nc", timeout=120)
+    assert (done.returncode, "damaged" in done.stderr) == (1, True)
+
+
 def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path):
     def full_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
