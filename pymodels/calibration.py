@@ -87,6 +87,7 @@ class Calibration:
     def report(self, path: PathLike) -> Path:
         from pymodels.report import blocks, page
 
+        files.check_report_path(path)
         shown = [blocks.Section(model, [blocks.Plots([self.plot(model)])]) for model in self.ranks]
         tests = blocks.Section("Tests of uniformity", [blocks.numbers(self.table.set_index("model"), 2)])
         return files.write_text(

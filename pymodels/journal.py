@@ -6,11 +6,23 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pymodels import files
+from pymodels import files, progress
 from pymodels.errors import InputError
 from pymodels.files import PathLike
 
 _HEADING = b'{"pymodels_checkpoint": 1}\n'
+
+
+def _read(path: PathLike) -> dict[str, Any]:
+    done = {}
+    with Path(path).open("rb") as lines:
+        if lines.readline(len(_HEADING)) not in (b"", _HEADING):
+            raise InputError(f"{path} exists and is not a checkpoint of pymodels. Choose another path.")
+        for line in lines:
+            with suppress(ValueError, TypeError):  # a line that a kill cut short
+                key, rows = json.loads(line)
+                done[key] = rows
+    return done
 
 
 @contextmanager
@@ -20,21 +32,22 @@ def opened(path: PathLike | None) -> Iterator[tuple[dict[str, Any], Callable[[st
         yield {}, lambda key, rows: None
         return
     files.check_writable(path)
-    with Path(path).open("ab+", buffering=0) as file:
-        with Path(path).open("rb") as lines:
-            heading, done = lines.readline(len(_HEADING)), {}
-            if heading not in (b"", _HEADING):
-                raise InputError(f"{path} exists and is not a checkpoint of pymodels. Choose another path.")
-            for line in lines:
-                with suppress(ValueError, TypeError):  # a line that a kill cut short
-                    key, rows = json.loads(line)
-                    done[key] = rows
+    try:
+        done = _read(path) if Path(path).exists() else {}
+        file = Path(path).open("ab", buffering=0)  # noqa: SIM115  (closed below; only the opening is to be caught)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
-        def append(text: bytes) -> None:
-            try:
-                file.write(text)
-            except OSError as error:
-                raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    def append(text: bytes) -> None:
+        """A full disk costs the checkpoint, and not the run."""
+        if file.closed:
+            return
+        try:
+            file.write(text)
+        except OSError as error:
+            progress.say(f"Cannot write {path}: {error.strerror}. Going on without a checkpoint.")
+            file.close()
 
-        append(b"\n" if heading else _HEADING)
+    with file:
+        append(b"\n" if file.tell() else _HEADING)
         yield done, lambda key, rows: append(json.dumps([key, rows]).encode() + b"\n")

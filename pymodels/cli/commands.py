@@ -1,14 +1,15 @@
 """What each command does. Imports stand inside, so that a command loads only what it needs."""
 
+import logging
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
 from pymodels import files, progress
-from pymodels.errors import InputError, Refusal
+from pymodels.errors import InputError, PymodelsError, Refusal
 from pymodels.model import Model
 
 _READING = ("sheet", "delimiter", "decimal", "header", "comments", "encoding")
@@ -28,8 +29,11 @@ def _take(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
 
 def _outputs(options: dict[str, Any], *inputs: str) -> dict[str, Any]:
     outputs, taken = _take(options, _OUTPUTS), {Path(path).resolve() for path in inputs}
-    for path in (path for kind, path in outputs.items() if kind != "json"):
-        files.check_writable(path)
+    for kind, path in outputs.items():
+        if kind == "json":
+            continue
+        check = files.check_report_path if kind == "report" else files.check_writable
+        check(path)
         if Path(path).resolve() in taken:
             raise InputError(f"Cannot write {path}: this command already uses that file.")
         taken.add(Path(path).resolve())
@@ -60,15 +64,48 @@ def _client(address: str | None) -> Iterator[Any]:
         raise InputError("--scheduler needs Dask. Install pymodels with its dask extra.") from None
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # the pool says in one line what went wrong
+    try:
         yield client
+    finally:
+        with suppress(OSError):  # a scheduler that does not answer our goodbye must not cost the result
+            client.close(timeout=5)
 
 
-def _deliver(result: Any, outputs: dict[str, Any], view: dict[str, Any]) -> None:
-    for kind, write in (("save", "save"), ("csv", "to_csv"), ("report", "report")):
-        if kind in outputs:
-            getattr(result, write)(outputs[kind], **(view if kind == "report" else {}))
-            progress.say(f"Wrote {outputs[kind]}")
+def _writers(result: Any, outputs: dict[str, Any], view: dict[str, Any]) -> dict[str, Callable[[str], object]]:
+    """What writes each file that was asked for. The saved result comes first, since the others can be made from it."""
+    methods = {
+        "save": lambda path: result.save(path),
+        "csv": lambda path: result.to_csv(path),
+        "report": lambda path: result.report(path, **view),
+    }
+    return {outputs[kind]: method for kind, method in methods.items() if kind in outputs}
+
+
+def _deliver(writers: dict[str, Callable[[str], object]], text: Callable[[], object]) -> None:
+    """Write the files and then print, since printing can block. No step that fails keeps the others from running."""
+    failures: list[Exception] = []
+
+    @contextmanager
+    def noting_failure() -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            failures.append(error)
+
+    try:
+        for path, write in writers.items():
+            with noting_failure():
+                write(path)
+                progress.say(f"Wrote {path}")
+    finally:  # also after Ctrl-C during a slow report
+        with noting_failure():
+            show(text())
+    for failure in failures:
+        if not isinstance(failure, PymodelsError):
+            raise failure
+    if failures:
+        raise PymodelsError(" ".join(dict.fromkeys(map(str, failures))))
 
 
 def run_demo(out: str, seed: int, gradients: str | None = None, spindles: str | None = None) -> int:
@@ -97,9 +134,15 @@ def _screen(models: Any, data: object, outputs: dict[str, Any], options: dict[st
     function: Any = screens.compare_pairs if options.pop("all_pairs", False) else screens.compare_many
     with _client(options.pop("scheduler", None)) as client:
         table = function(models, data, client=client, **options)
-    text = export.deliver(export.to_csv(table), outputs.get("csv"))
-    if "json" in outputs or "csv" not in outputs:
-        show(export.to_json(table) if "json" in outputs else text.replace("\r\n", "\n").rstrip())
+    sheet = export.to_csv(table)
+    try:
+        export.deliver(sheet, outputs.get("csv"))
+    except PymodelsError:
+        del outputs["csv"]  # so that the table is printed instead
+        raise
+    finally:
+        if "json" in outputs or "csv" not in outputs:
+            show(export.to_json(table) if "json" in outputs else sheet.replace("\r\n", "\n").rstrip())
     count = table.model.nunique()
     found, failed = table.discovery.sum() // count, table.q_value.isna().sum() // count
     progress.say(
@@ -119,23 +162,16 @@ def run_compare(file: str, models: list[str] | None = None, **options: Any) -> i
     from pymodels.comparison import compare
 
     result = compare(models, data, **options)
-    show(result.to_json() if "json" in outputs else result)
-    _deliver(result, outputs, view)
+    _deliver(_writers(result, outputs, view), result.to_json if "json" in outputs else result.__str__)
     if len(refused := result.table[result.table.log_evidence.isna()]):
         raise Refusal(" ".join(f"{name}: {note}" for name, note in refused.note.items()))
     return 0
 
 
-def run_evidence(
-    model: str, data: str, from_csv: list[str] | None = None, include_path: Any = (), **options: Any
-) -> int:
+def _evidence_text(fit: Any, as_json: bool) -> str:
     from pymodels.fit import attempt
-    from pymodels.own.data import load_json
     from pymodels.tables import export
 
-    outputs = _outputs(options, model, data, *(from_csv or ()))
-    chosen, entries = Model.from_file(model, include_paths=include_path), load_json(data)
-    fit = chosen.from_cmdstanpy(from_csv, entries, **options) if from_csv else chosen.fit(entries, **options)
     evidence, laplace, diagnostics = fit.evidence(), attempt(fit.laplace)[0], fit.diagnostics
     unreliable = f"Laplace is unreliable: {laplace.reason}." if laplace and laplace.reason else ""
     numbers = {
@@ -155,12 +191,18 @@ def run_evidence(
     lines = [
         f"{name:22}{value:.10g}" if isinstance(value, float) else f"{name:22}{value}" for name, value in numbers.items()
     ]
-    show(
-        export.to_json({**numbers, "priors": fit.priors, "notes": notes})
-        if "json" in outputs
-        else "\n".join([*lines, *notes])
-    )
-    _deliver(fit, outputs, {})
+    return export.to_json({**numbers, "priors": fit.priors, "notes": notes}) if as_json else "\n".join([*lines, *notes])
+
+
+def run_evidence(
+    model: str, data: str, from_csv: list[str] | None = None, include_path: Any = (), **options: Any
+) -> int:
+    from pymodels.own.data import load_json
+
+    outputs = _outputs(options, model, data, *(from_csv or ()))
+    chosen, entries = Model.from_file(model, include_paths=include_path), load_json(data)
+    fit = chosen.from_cmdstanpy(from_csv, entries, **options) if from_csv else chosen.fit(entries, **options)
+    _deliver(_writers(fit, outputs, {}), lambda: _evidence_text(fit, "json" in outputs))
     return 0
 
 
@@ -168,12 +210,13 @@ def run_report(file: str, **options: Any) -> int:
     from pymodels.comparison import Comparison
     from pymodels.saving import load
 
+    if "report" in options:
+        files.check_report_path(options["report"])
     saved = load(file)
     options.setdefault("report", str(Path(file).with_suffix(".html")))
     outputs = _outputs(options, file)
     result = saved if isinstance(saved, Comparison) else Comparison({saved.name: saved})
-    show(result.to_json() if "json" in outputs else result)
-    _deliver(result, outputs, options)
+    _deliver(_writers(result, outputs, options), result.to_json if "json" in outputs else result.__str__)
     return 0
 
 
@@ -193,8 +236,8 @@ def run_calibrate(file: str, models: list[str] | None = None, scheduler: str | N
     with _client(scheduler) as client:
         result = calibrate(models, data, client=client, **options)
     fields = ("passed", "p_value", "verdict", "table", "failures", "redrawn", "seed")
-    show(export.to_json({name: getattr(result, name) for name in fields}) if "json" in outputs else result)
-    _deliver(result, outputs, {})
+    summary = {name: getattr(result, name) for name in fields}
+    _deliver(_writers(result, outputs, {}), lambda: export.to_json(summary) if "json" in outputs else result)
     return int(not result.passed)
 
 

@@ -53,7 +53,7 @@ def write(
     extra: Sequence[Section] = (),
 ) -> Path:
     """`extra` sections follow the table."""
-    files.check_writable(path)
+    files.check_report_path(path)
     view, data = sections.View(negligible, floor, checked_range(x_range)), result.observations
     with jobs.job(), progress.step(f"Writing {path}", after=2):
         results.compute_all(result)
