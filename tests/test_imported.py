@@ -8,7 +8,7 @@ import pytest
 from helpers import CASES, cli
 from scipy import special
 
-from pymodels import Model, Refusal
+from pymodels import InputError, Model, Refusal
 from pymodels.engine.build import build
 from pymodels.engine.source import SWITCHES
 
@@ -41,6 +41,18 @@ def test_live_and_saved_draws_are_used_and_not_sampled_again(tmp_path, monkeypat
         model.from_cmdstanpy(draws, data | {"y": [data["y"][0] + 0.05, *data["y"][1:]]})
     with pytest.raises(Refusal, match=r"do not belong.*'mu'"):
         case("half_normal")[0].from_cmdstanpy(draws, case("half_normal")[1])
+
+
+def test_diagnostic_and_profile_files_beside_the_draws_are_passed_over(tmp_path):
+    model, data = case("half_normal")
+    draws = sample(model, data, tmp_path, save_diagnostics=True)
+    assert len(list(tmp_path.glob("*diagnostic*.csv"))) == 4
+    (tmp_path / "run-profile-1.csv").write_text("name,thread_id,total_time,forward_time\nlikelihood,1,0.2,0.1\n")
+    expected = model.from_cmdstanpy(draws.csv_files, data, seed=1).idata.posterior
+    for given in (tmp_path, f"{tmp_path}/*.csv", sorted(tmp_path.glob("*.csv"))):
+        assert model.from_cmdstanpy(given, data, seed=1).idata.posterior.equals(expected)
+    with pytest.raises(InputError, match="no CSV file of CmdStan's draws"):
+        model.from_cmdstanpy(f"{tmp_path}/*diagnostic*", data)
 
 
 def test_a_50_simplex_at_6_digits(tmp_path):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymodels import files
+from pymodels import files, progress
 from pymodels.arrays import Floats, spread
 from pymodels.engine.density import width
 from pymodels.engine.sampler import STATISTICS, Chains
@@ -27,6 +27,23 @@ def _paths(draws: Any) -> list[Path]:
     path = Path(draws)
     found = path.glob("*.csv") if path.is_dir() else [path] if path.exists() else map(Path, glob.glob(str(path)))
     return sorted(found)
+
+
+def _holds_draws(path: Path) -> bool:
+    """False for what may lie beside the draws: CmdStan's diagnostic and profile files, and the user's own tables."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as lines:
+            header = next((line for line in lines if not line.startswith("#")), None)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if header is None:  # a chain that was cut short, which must not go unnoticed
+        return True
+    names = [name.strip('"') for name in header.strip().split(",")]
+    # A diagnostic file has each unconstrained coordinate, then the momentum of each, then the gradient of each.
+    variables = [name for name in names if not name.endswith("__")]
+    coordinates = variables[: len(variables) // 3]
+    is_diagnostic = variables == [prefix + name for prefix in ("", "p_", "g_") for name in coordinates]
+    return "lp__" in names and not is_diagnostic
 
 
 def _read_csv(path: Path, wanted: list[str]) -> pd.DataFrame:
@@ -49,7 +66,13 @@ def _chains(draws: Any, wanted: list[str]) -> list[pd.DataFrame]:
         return [pd.DataFrame(chain, columns=names) for chain in draws.draws().swapaxes(0, 1)]
     if not (paths := _paths(draws)):
         raise InputError(f"There are no CSV files at {draws}.")
-    return [_read_csv(path, wanted) for path in paths]
+    chains = [path for path in paths if _holds_draws(path)]
+    others = ", ".join(path.name for path in paths if path not in chains)
+    if not chains:
+        raise InputError(f"There is no CSV file of CmdStan's draws among {others}.")
+    if others:
+        progress.say(f"Passing over files that hold no draws: {others}.")
+    return [_read_csv(path, wanted) for path in chains]
 
 
 def _mended(problem: Problem, values: Floats) -> Floats:
