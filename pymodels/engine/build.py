@@ -1,20 +1,26 @@
 """Compile a Stan program once, and link it twice: as CmdStan's sampler and as a log-density server."""
 
 import re
+import signal
+import subprocess
 import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pymodels import progress
 from pymodels.engine import cache, jobs, toolchain
 from pymodels.engine.source import COMPILED_NAME, Source
-from pymodels.engine.toolchain import Toolchain
+from pymodels.engine.toolchain import BuildError, Toolchain
 from pymodels.errors import ModelError, PymodelsError, ToolchainError
 
 GLUE = Path(__file__).with_name("glue.cpp")
 _GLUE_TEXT = GLUE.read_text()
 _HEADER_PAYS_FROM = 4  # programs; precompiling Stan's headers costs about two builds and halves each later one
+_STOPPED = (-signal.SIGINT, -signal.SIGTERM, -signal.SIGHUP, -signal.SIGKILL)  # from outside: no fault of the tool
+_STANC_REJECTED = 1  # its exit status for a program with errors
 
 
 @dataclass(frozen=True)
@@ -23,13 +29,24 @@ class Program:
     server: Path
 
 
+def _run(
+    what: str, command: list[str], accepted: tuple[int, ...] = (0,), **options: Any
+) -> subprocess.CompletedProcess[str]:
+    try:
+        done = jobs.run(command, **options)
+    except OSError as error:
+        raise BuildError(f"{what} cannot be started: {error.strerror}") from None
+    if done.returncode in _STOPPED:
+        raise ToolchainError(f"{what} was killed.")
+    if done.returncode not in accepted:
+        errors = re.findall(r".*error.*", done.stderr) or done.stderr.splitlines() or ["it gave no reason"]
+        raise BuildError(f"{what} failed: {errors[0][:500]}")
+    return done
+
+
 def _tool(tools: Toolchain, command: list[str], scratch: Path) -> None:
-    """Run the compiler or linker, whose helpers sit beside it."""
-    path = f"{Path(command[0]).parent}:/usr/bin:/bin"
-    done = jobs.run(command, cwd=tools.folder, env={"PATH": path, "TMPDIR": str(scratch)})
-    if done.returncode:
-        errors = re.findall(r".*error.*", done.stderr) or done.stderr.splitlines() or ["it was killed"]
-        raise ToolchainError(f"The C++ compiler failed: {errors[0][:500]}")
+    """Run the compiler or linker."""
+    _run("The C++ compiler", command, cwd=tools.folder, env=tools.environment | {"TMPDIR": str(scratch)})
 
 
 def _glue(tools: Toolchain) -> Path:
@@ -54,7 +71,7 @@ def _header(tools: Toolchain) -> Path:
 
 def _translate(tools: Toolchain, source: Source, folder: Path) -> None:
     (folder / COMPILED_NAME).write_text(source.text, encoding="utf-8")
-    done = jobs.run([str(tools.stanc), "--o=model.hpp", COMPILED_NAME], cwd=folder)
+    done = _run("stanc", [str(tools.stanc), "--o=model.hpp", COMPILED_NAME], (0, _STANC_REJECTED), cwd=folder)
     if done.returncode:
         # stanc quotes the lines around the error; their numbers and text are those of the rewritten program.
         report = done.stderr[max(done.stderr.find("Syntax error"), done.stderr.find("Semantic error"), 0) :]
@@ -66,10 +83,7 @@ def _location(tools: Toolchain, source: Source) -> Path:
     return cache.location("programs", tools.identity, _GLUE_TEXT, source.text)
 
 
-def build(source: Source) -> Program:
-    """The program's executables, from the cache if they are there."""
-    tools = toolchain.require()
-
+def _build_with(tools: Toolchain, source: Source) -> Program:
     def make(folder: Path) -> list[str]:
         # A compiler that outlives a killed build still writes to its own scratch folder, never to this entry.
         with tempfile.TemporaryDirectory(dir=folder) as name:
@@ -84,10 +98,29 @@ def build(source: Source) -> Program:
             for target, main in (("sampler", tools.main), ("server", str(_glue(tools)))):
                 _tool(tools, [*tools.link, compiled, main, *tools.libraries, "-o", str(scratch / target)], scratch)
                 (scratch / target).replace(folder / target)
+        _run("The compiled program", [str(folder / "server")])  # with no requests, it only loads its libraries
         return ["sampler", "server"]
 
     folder = cache.ensure(_location(tools, source), make)
     return Program(folder / "sampler", folder / "server")
+
+
+def _build_with_fallback(tools: Toolchain, source: Source, failed: tuple[Path, ...] = ()) -> Program:
+    try:
+        return _build_with(tools, source)
+    except BuildError as error:
+        if tools.is_private or tools.folder in failed:
+            raise
+        reason, failed = str(error), (*failed, tools.folder)
+    progress.say(f"The CmdStan in {tools.folder} cannot build {source.name}, so another is tried. {reason}")
+    program = _build_with_fallback(toolchain.require(excluded=failed), source, failed)
+    toolchain.set_aside(tools, reason)  # only now is it known that the fault was not the program's
+    return program
+
+
+def build(source: Source) -> Program:
+    """The program's executables, from the cache if they are there."""
+    return _build_with_fallback(toolchain.require(), source)
 
 
 def build_all(sources: Iterable[Source]) -> None:
@@ -103,6 +136,7 @@ def build_all(sources: Iterable[Source]) -> None:
             return error
 
     if missing and len(missing) + len(cache.entries("programs")) >= _HEADER_PAYS_FROM:
-        jobs.parallel(lambda make: make(tools), [_header, _glue])
+        with suppress(BuildError):  # `build` meets the same fault, and turns to another toolchain
+            jobs.parallel(lambda make: make(tools), [_header, _glue])
     if missing:
         jobs.parallel(attempt, missing)

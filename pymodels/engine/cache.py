@@ -16,7 +16,7 @@ from pymodels.engine import jobs
 from pymodels.errors import ToolchainError
 
 MANIFEST = "manifest.json"
-KINDS = ("programs", "headers", "glue", "toolchain")
+KINDS = ("programs", "headers", "glue", "failures", "toolchain")
 
 
 def root() -> Path:

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -25,6 +26,12 @@ _RECIPE = (
     "$(info compile=$(COMPILE.cpp))$(info link=$(LINK.cpp))$(info main=$(CMDSTAN_MAIN_O))"
     "$(info libraries=$(LDLIBS) $(SUNDIALS_TARGETS) $(MPI_TARGETS) $(TBB_TARGETS))\npymodels-recipe: ;\n"
 )
+_LIBRARY_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")  # a compiler from a cluster's modules cannot start without
+_REASON = "reason.txt"
+
+
+class BuildError(ToolchainError):
+    """A tool failed, where those of another toolchain might not."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,32 @@ class Toolchain:
     def identity(self) -> str:
         return repr(self)
 
+    @property
+    def is_private(self) -> bool:
+        return self.folder == _private_prefix() / "bin" / "cmdstan"
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """For the compiler and linker, whose helpers sit beside them."""
+        inherited = _inherited(self.folder)
+        path = [str(Path(self.compile[0]).parent), inherited.get("PATH"), "/usr/bin", "/bin"]
+        return inherited | {"PATH": os.pathsep.join(filter(None, path))}
+
+
+def _private_prefix() -> Path:
+    return cache.location("toolchain", PACKAGE)
+
+
+def _is_from_conda(folder: Path) -> bool:
+    return (folder.parent.parent / "conda-meta").is_dir()
+
+
+def _inherited(folder: Path) -> dict[str, str]:
+    """A CmdStan that the user built needs the user's environment. One from conda brings all its flags and headers."""
+    if _is_from_conda(folder):
+        return {name: os.environ[name] for name in _LIBRARY_PATHS if name in os.environ}
+    return {name: value for name, value in os.environ.items() if name not in ("MAKEFLAGS", "MFLAGS")}
+
 
 def _version(folder: Path) -> tuple[int, ...]:
     makefile = folder / "makefile"
@@ -58,10 +91,9 @@ def _inspect(folder: Path) -> Toolchain:
     version = _version(folder)
     if version < OLDEST or not (folder / "bin" / "stanc").is_file():
         raise ToolchainError(f"{folder} is not a built CmdStan {OLDEST[0]}.{OLDEST[1]} or later")
-    environment = {name: value for name, value in os.environ.items() if name not in ("MAKEFLAGS", "MFLAGS")}
-    prefix, activation = folder.parent.parent, ""
-    if (prefix / "conda-meta").is_dir():  # conda's compiler has a prefixed name and flags of its own
-        environment = {"CONDA_PREFIX": str(prefix), "PATH": f"{prefix / 'bin'}{os.pathsep}{os.defpath}"}
+    environment, prefix, activation = _inherited(folder), folder.parent.parent, ""
+    if _is_from_conda(folder):  # conda's compiler has a prefixed name and flags of its own
+        environment |= {"CONDA_PREFIX": str(prefix), "PATH": f"{prefix / 'bin'}{os.pathsep}{os.defpath}"}
         activation = 'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done >/dev/null; '
     script = activation + 'printf %s "$0" | make -s -f makefile -f - pymodels-recipe'
     answer = jobs.run(["bash", "-c", script, _RECIPE], cwd=folder, env=environment)
@@ -78,16 +110,20 @@ def _inspect(folder: Path) -> Toolchain:
 async def _download(prefix: Path) -> None:
     import rattler
 
+    from pymodels.engine import channel
+
     downloads = prefix / "downloads"
+    config = rattler.Config.load_from_default_locations("pixi")  # its mirrors, proxies and certificates
+    client = rattler.Client.from_config(config)
     records = await rattler.solve(
-        ["conda-forge"],
+        [channel.resolve()],
         [PACKAGE],
-        gateway=rattler.Gateway(cache_dir=downloads / "index"),
+        gateway=rattler.Gateway.from_config(config, cache_dir=downloads / "index", client=client),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     megabytes = sum(record.size or 0 for record in records) / 1e6
     progress.say(f"Downloading CmdStan, make and a C++ compiler: {len(records)} packages, {megabytes:.0f} MB.")
-    await rattler.install(records, prefix, cache_dir=downloads, show_progress=sys.stderr.isatty())
+    await rattler.install(records, prefix, cache_dir=downloads, client=client, show_progress=sys.stderr.isatty())
     shutil.rmtree(downloads)
 
 
@@ -116,23 +152,53 @@ def _install(prefix: Path) -> list[str]:
     return ["bin/cmdstan/bin/stanc", "bin/cmdstan/makefile", "bin/cmdstan/src/cmdstan/main.o", "bin/make"]
 
 
+def _failure_record(tools: Toolchain) -> Path:
+    """Loading a module, say, changes these paths, and so earns the toolchain another try."""
+    return cache.location("failures", tools.identity, *(os.environ.get(name, "") for name in _LIBRARY_PATHS))
+
+
+def set_aside(tools: Toolchain, reason: str) -> None:
+    """Remember that it failed to build what another toolchain built, so that later runs do not wait for it again."""
+
+    def record(folder: Path) -> list[str]:
+        (folder / _REASON).write_text(f"{tools.folder} failed earlier ({reason})", encoding="utf-8")
+        return [_REASON]
+
+    cache.ensure(_failure_record(tools), record)
+
+
 @lru_cache
-def _users_own(named: str | None, home: Path) -> Toolchain | None:
-    installed = sorted((home / ".cmdstan").glob("cmdstan-*"), key=_version, reverse=True)
-    for folder in [Path(named), *installed] if named else installed:
-        try:
-            return _inspect(folder.absolute())
-        except ToolchainError as error:
-            progress.say(f"Passing over a CmdStan: {error}.")
-    return None
+def _pass_over(reason: str) -> None:
+    """Cached, so that each reason is given once."""
+    progress.say(f"Passing over a CmdStan: {reason}.")
 
 
-def find() -> Toolchain | None:
+@lru_cache
+def _inspect_own(folder: Path) -> Toolchain | None:
+    try:
+        return _inspect(folder)
+    except ToolchainError as error:
+        _pass_over(str(error))
+        return None
+
+
+def _users_own() -> Iterator[Toolchain]:
+    named = [Path(os.environ["CMDSTAN"])] if os.environ.get("CMDSTAN") else []
+    installed = sorted((Path.home() / ".cmdstan").glob("cmdstan-*"), key=_version, reverse=True)
+    for tools in filter(None, (_inspect_own(folder.absolute()) for folder in [*named, *installed])):
+        if cache.intact(record := _failure_record(tools)):
+            reason = (record / _REASON).read_text(encoding="utf-8")
+            _pass_over(f"{reason}. `pymodels doctor --clear-cache` has it tried again")
+        else:
+            yield tools
+
+
+def find(excluded: Collection[Path] = ()) -> Toolchain | None:
     """The first usable of $CMDSTAN, the newest in ~/.cmdstan, and the private one."""
-    own = _users_own(os.environ.get("CMDSTAN"), Path.home())
-    private = cache.location("toolchain", PACKAGE)
+    own = next((tools for tools in _users_own() if tools.folder not in excluded), None)
+    private = _private_prefix()
     return own or (_inspect(private / "bin" / "cmdstan") if cache.intact(private) else None)
 
 
-def require() -> Toolchain:
-    return find() or _inspect(cache.ensure(cache.location("toolchain", PACKAGE), _install) / "bin" / "cmdstan")
+def require(excluded: Collection[Path] = ()) -> Toolchain:
+    return find(excluded) or _inspect(cache.ensure(_private_prefix(), _install) / "bin" / "cmdstan")
