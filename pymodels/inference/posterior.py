@@ -14,7 +14,7 @@ from pymodels.evidence import modes as search
 from pymodels.evidence.bridge import Effort, Integral, around_mode, bridge, light_mode, total
 from pymodels.evidence.modes import Mode
 from pymodels.inference.convergence import Diagnostics, diagnose
-from pymodels.inference.ladder import DIVERGENT_SHARE, LONG, RUNGS, Run, climb_ladder, share_at_walls
+from pymodels.inference.ladder import LONG, RUNGS, Run, climb_ladder, share_at_walls
 from pymodels.problem import Problem
 
 _MOST_MODES = 12
@@ -114,8 +114,10 @@ def _restricted(run: Run, density: Density, modes: list[Mode], index: int) -> Ru
         return Run(run.chains, replace(run.diagnostics, problem=_LEAVE))
     kept = inside[: len(inside) // len(points) * len(points)].reshape(len(points), -1)
     chains, old = _pick([run.chains], kept), run.diagnostics
-    share = DIVERGENT_SHARE * (old.sampler == "very careful") + share_at_walls(density, chains.points)
-    return Run(chains, diagnose(chains.points, old.divergences, density.labels, old.sampler, share))
+    share = run.rung.divergent_share + share_at_walls(density, chains.points)
+    return Run(
+        chains, diagnose(chains.points, old.divergences, density.labels, old.sampler, share, run.rung.thin), run.rung
+    )
 
 
 def _pick(runs: list[Chains], which: np.ndarray) -> Chains:
