@@ -158,6 +158,7 @@ def _by_region(
             return Posterior(run.chains, run.diagnostics, modes).failed(f"{lead} {run.diagnostics.problem}")
     regions = [runs[index].chains.points if index in runs else None for index in range(len(separate))]
     worst = max((run.diagnostics for run in runs.values()), key=lambda diagnostics: diagnostics.r_hat)
+    worst = replace(worst, divergences=sum(run.diagnostics.divergences for run in runs.values()))
     posterior = Posterior(runs[0].chains, worst, modes, separate, regions)
     if len(runs) == 1:
         return posterior
