@@ -109,3 +109,15 @@ def test_a_report_that_cannot_be_written_is_refused_before_any_work(name, messag
 @pytest.mark.parametrize("name", ["r.html", "r.HTM", "report", "dose_0.5", "results.v2", "r.pdf.html"])
 def test_a_name_that_promises_nothing_else_will_do(name, tmp_path):
     assert files.check_report_path(tmp_path / name) is None
+
+
+def test_the_demo_prints_last_and_keeps_what_was_finished(monkeypatch, capsys):
+    def run(*_):
+        yield "The first part"
+        assert not capsys.readouterr().out
+        raise InputError("Cannot write the report.")
+
+    monkeypatch.setattr("pymodels.studies.demo.run", run)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    assert main(["demo"]) == 1
+    assert capsys.readouterr() == ("The first part\n", "pymodels: Cannot write the report.\n")
