@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pymodels.arrays import Floats, Ints, derive_seed, generator, spread
+from pymodels.engine import jobs
 from pymodels.errors import Refusal
 from pymodels.evidence import modes
 from pymodels.inference import misfit, posterior, replicates
@@ -100,6 +101,7 @@ def judge(residuals: Floats, design: misfit.Design) -> tuple[float, dict[str, fl
     return overall.p_value, p_values, overall.fault if overall.p_value <= LEVEL else ""
 
 
+@jobs.job()
 def check_at(problem: Problem, point: Floats, covariance: Floats, seed: int, draws: Floats | None = None) -> Check:
     """The check of a posterior with this peak and covariance.
 
@@ -123,6 +125,7 @@ def check_at(problem: Problem, point: Floats, covariance: Floats, seed: int, dra
     return Check(BANDS, shares, p_value, against, len(which), p_values, fault)
 
 
+@jobs.job()
 def quick_check(problem: Problem, seed: int, point: Floats | None = None) -> Check | None:
     """The check with no draws, or None if nothing can be tested. A `point` near the peak saves the search for it."""
     density = problem.density
