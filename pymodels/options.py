@@ -29,12 +29,15 @@ class Settings:
     draws: int = 1000  # in each chain
     target_se: float | None = None
     timeout: float | None = None  # seconds for each step of one model, compiling apart
+    sampler: str = "auto"  # "nuts" rules out importance sampling
 
     def __post_init__(self) -> None:
         for name, least in (("seed", 0), ("chains", 1), ("draws", 100)):
             check_count(getattr(self, name), name, least)
         limits.enforce("chains", self.chains)
         limits.enforce("draws", self.chains * self.draws)
+        if self.sampler not in ("auto", "nuts"):
+            raise InputError(f"sampler must be 'auto' or 'nuts', not {self.sampler!r}.")
         check_target(self.target_se)
         check_target(self.timeout, "timeout")
 

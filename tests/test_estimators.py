@@ -8,7 +8,7 @@ from scipy import special, stats
 
 from pymodels import Refusal
 from pymodels.evidence import modes
-from pymodels.evidence.bridge import Effort, around_mode, bridge, light_mode
+from pymodels.evidence.bridge import Effort, bridge, light_mode
 from pymodels.evidence.prior_mass import WrittenPrior, measure
 from pymodels.zoo import cells
 
@@ -107,13 +107,6 @@ def test_densities_that_are_not_finite_are_refused(value, message):
     edge = 2 if value < 0 else 5
     with pytest.raises(Refusal, match=message):
         bridge(lambda p: np.where(p[:, 0] > edge, value, -0.5 * p[:, 0] ** 2), rng.normal(size=(4, 1000, 1)), rng)
-
-
-def test_sampling_around_the_mode_vouches_only_for_light_tails():
-    rng, effort = np.random.default_rng(0), Effort(3e-3, 2**15)
-    found = around_mode(log_gamma, np.log([3.0, 3.0]), np.eye(2) / 3, rng, effort)
-    assert abs(found.log_value - 2 * np.log(2)) < 4 * found.se
-    assert around_mode(lambda p: -np.log1p(p**2).sum(axis=1), np.zeros(2), np.eye(2) / 2, rng, effort) is None
 
 
 def mass(log_density, d=2):

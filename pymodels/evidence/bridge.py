@@ -4,7 +4,7 @@ With no draws, its Sobol side alone is importance sampling.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -68,12 +68,11 @@ class SobolSide:
             remaining -= count
         self.ratios = np.concatenate(blocks, axis=1)
 
-    def alone(self) -> tuple[Integral, Floats]:
-        """The importance sampling estimate, and its weights, whose mean is 1."""
+    def alone(self) -> Integral:
+        """The importance sampling estimate."""
         log_value = float(log_mean_exp(self.ratios))
         weights = np.exp(self.ratios - log_value)
-        se = _STUDENT**2 * np.sqrt(_relative_variance(weights.mean(axis=1)))
-        return Integral(log_value, float(se), 2 * weights.size), weights
+        return Integral(log_value, sobol_error(weights), 2 * weights.size)
 
 
 def _relative_variance(batch_means: Floats) -> float:
@@ -89,6 +88,11 @@ def _unseen(terms: Floats) -> float:
     rare = int(np.clip(terms.size**0.5 / 16, 1, 10))  # among few points, ten would reach into the bulk
     largest = np.partition(terms.ravel(), -rare - 1)[-rare - 1 :]
     return float((largest - largest[0]).sum() / terms.sum())
+
+
+def sobol_error(weights: Floats) -> float:
+    """The relative error of the mean of importance weights (replicates, points)."""
+    return float(np.hypot(_STUDENT**2 * np.sqrt(_relative_variance(weights.mean(axis=1))), _unseen(weights)))
 
 
 def _solve(at_draws: Floats, at_points: Floats) -> tuple[float, float, float]:
@@ -162,24 +166,6 @@ def bridge(
     return Integral(float(logs.mean()), float(se), 2 * sum(side.ratios.size for side in sides))
 
 
-def around_mode(
-    log_density: LogDensity, point: Floats, covariance: Floats, rng: np.random.Generator, effort: Effort
-) -> Integral | None:
-    """Importance sampling around the Laplace fit, with no draws. None unless its diagnostics vouch for it."""
-    first = proposals.around_mode(point, covariance)
-    for heavy in (False, True):
-        side = SobolSide(log_density, proposals.reweighted(log_density, first, rng) if heavy else first, rng)
-        for points in _steps(effort, 1, first=8):
-            side.grow(points)
-            found, weights = side.alone()
-            # Weights that stay within a small multiple of their mean leave no room for mass that the points missed.
-            if not weights.max() < 8:
-                break
-            if found.se <= effort.target_se:
-                return found
-    return None
-
-
 def light_mode(log_density: LogDensity, mode: Mode, rng: np.random.Generator) -> Integral:
     """The mass of a mode that has too few draws to bridge, by importance sampling.
 
@@ -190,7 +176,7 @@ def light_mode(log_density: LogDensity, mode: Mode, rng: np.random.Generator) ->
         proposal = proposals.reweighted(log_density, proposal, rng)
     side = SobolSide(log_density, proposal, rng)
     side.grow(256)
-    found, weights = side.alone()
-    if (se := float(np.hypot(found.se, _unseen(weights)))) <= LARGEST_SE:
-        return replace(found, se=se)
+    found = side.alone()
+    if found.se <= LARGEST_SE:
+        return found
     return Integral(float(np.fmax(found.log_value, mode.log_mass)), 1.0, found.evaluations)

@@ -68,9 +68,9 @@ def laplace(density: Density, posterior: Posterior, log_prior_mass: float, bridg
     if name := _at_bound(density, found[0]):
         return Laplace(log_z, f"the mode of {name} is at a bound")
     if bridge is None:
-        return Laplace(log_z, "there is no bridge estimate to check it against")
+        return Laplace(log_z, "there is no sampled evidence to check it against")
     return Laplace(
-        log_z, f"it is {abs(log_z - bridge):.2f} from the bridge estimate" * (abs(log_z - bridge) > LARGEST_GAP)
+        log_z, f"it is {abs(log_z - bridge):.2f} from the sampled evidence" * (abs(log_z - bridge) > LARGEST_GAP)
     )
 
 

@@ -18,6 +18,8 @@ _LEAST_SMOOTHED = 40  # observations
 _MILD = 0.25  # a variance of log_lik below which smoothing changes an observation's elpd by about 1e-3 at most
 _MOST_MATCHED = 30
 _ONE_THREAD = threading.Lock()  # catch_warnings changes the whole process
+# ArviZ takes the variance over the one observation that it is given. Other threads can undo a filter set for a while.
+warnings.filterwarnings("ignore", category=RuntimeWarning, module="arviz_stats.loo.loo_moment_match")
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,18 @@ from pymodels.arrays import Floats, LogDensity
 from pymodels.engine.density import Density
 from pymodels.engine.sampler import Chains
 from pymodels.errors import ModelError, Refusal
+from pymodels.evidence import importance
 from pymodels.evidence import modes as search
-from pymodels.evidence.bridge import Effort, Integral, around_mode, bridge, light_mode, total
+from pymodels.evidence.bridge import Effort, Integral, bridge, light_mode, total
 from pymodels.evidence.modes import Mode
 from pymodels.inference.convergence import Diagnostics, diagnose
 from pymodels.inference.ladder import LONG, RUNGS, Run, climb_ladder, share_at_walls
 from pymodels.problem import Problem
 
+IMPORTANCE = "importance sampling"
+SHORTCUT_CHECKS = 40  # draws at which a shortcut's density is held against the exact one
+_POINTS_A_DRAW = 4  # effective weighted points, so that hardly any is drawn twice
+_MOST_POINTS_HELD = 2**18  # weighted points, which take 25 MB in ten dimensions
 _MOST_MODES = 12
 _LEAVE = "Chains leave one of them and do not return."
 _SLIGHT, _TINY = np.log(1e-2), np.log(1e-4)  # of the heaviest mode's mass
@@ -29,10 +34,20 @@ class Posterior:
     modes: list[Mode]  # all that were found, the heaviest first
     separate: list[Mode] = field(default_factory=list)  # if valleys part the modes: those modes,
     regions: list[Floats | None] = field(default_factory=list)  # and the draws around each; None if too few
+    integral: Integral | None = None  # if the draws came from importance sampling, which gives it too
 
     @property
     def points(self) -> Floats:
         return self.chains.points.reshape(-1, self.chains.points.shape[2])
+
+    def draws_by_mode(self) -> list[np.ndarray]:
+        """Which draws lie in each separate mode that holds a share worth telling; nothing, unless there are several."""
+        if len(self.separate) < 2:
+            return []
+        nearest = search.nearest(self.separate, self.points)
+        inside = [nearest == index for index in range(len(self.separate))]
+        told = sorted((draws for draws in inside if draws.mean() >= np.exp(_SLIGHT)), key=np.mean, reverse=True)
+        return told if len(told) > 1 else []
 
     def failed(self, problem: str) -> "Posterior":
         return replace(self, diagnostics=replace(self.diagnostics, problem=problem))
@@ -60,6 +75,15 @@ def _within(density: Density, modes: Sequence[Mode], index: int) -> LogDensity:
     return lambda points: np.where(search.nearest(modes, points) == index, density(points), -np.inf)
 
 
+def _by_mode(modes: list[Mode], points: Floats) -> list[Floats]:
+    return [points[search.nearest(modes, points) == index] for index in range(len(modes))]
+
+
+def _bridgeable(regions: list[Floats]) -> list[Floats | None]:
+    """Each region's draws as one chain, or None where they are too few to fit a proposal."""
+    return [draws[None] if len(draws) >= max(40, 20 * draws.shape[1]) else None for draws in regions]
+
+
 def _parts(density: Density, posterior: Posterior, rng: np.random.Generator, effort: Effort) -> list[Integral]:
     if not posterior.regions:
         return [bridge(density, posterior.chains.points, rng, effort, density.gradient)]
@@ -75,21 +99,50 @@ def _parts(density: Density, posterior: Posterior, rng: np.random.Generator, eff
 def integrate(density: Density, posterior: Posterior, rng: np.random.Generator, effort: Effort) -> Integral:
     if posterior.diagnostics.problem:
         raise Refusal(posterior.diagnostics.problem)
-    return total(_parts(density, posterior, rng, effort))
+    if posterior.integral is None:
+        return total(_parts(density, posterior, rng, effort))
+    if posterior.integral.se <= effort.target_se or effort.evaluations <= 2 * posterior.integral.evaluations:
+        return posterior.integral
+    # A smaller error was asked for afterwards. Bridging holds no points, so its budget can be far larger.
+    regions = _by_mode(posterior.separate, posterior.points)
+    bridged = replace(posterior, regions=_bridgeable(regions))
+    return min(posterior.integral, total(_parts(density, bridged, rng, effort)), key=lambda integral: integral.se)
+
+
+def _weighted(
+    problem: Problem, modes: list[Mode], rng: np.random.Generator, effort: Effort, effective: int = 0
+) -> importance.Weighted | None:
+    """For a zoo model with few parameters, whose modes were sought from all over its prior."""
+    density = problem.density
+    if not problem.in_zoo or density.dimension > importance.MOST_DIMENSIONS or not modes:
+        return None
+    return importance.sample(density, search.significant(density, modes)[:_MOST_MODES], rng, effort, effective)
 
 
 def integrate_directly(problem: Problem, rng: np.random.Generator, effort: Effort) -> Integral | None:
-    """With no MCMC, for a zoo model whose posterior has one mode and is near enough to normal. Otherwise None."""
-    density = problem.density
-    if not problem.in_zoo or density.dimension > 8:
+    """With no MCMC and no draws. None unless importance sampling can vouch for it."""
+    if not problem.in_zoo or not (found := _weighted(problem, survey(problem, rng)[0], rng, effort)):
         return None
-    modes = search.significant(density, survey(problem, rng)[0])
-    if len(modes) != 1 or not modes[0].smooth or modes[0].hits < 3:
-        return None
-    mode = modes[0]
-    if exact := problem.refined(mode.point + 3 * np.vstack([0 * mode.point, np.linalg.cholesky(mode.covariance).T])):
+    if exact := problem.refined(found.points[found.resampled(SHORTCUT_CHECKS, rng)]):
         return integrate_directly(exact, rng, effort)
-    return around_mode(density, mode.point, mode.covariance, rng, effort)
+    return found.integral
+
+
+def sample_directly(
+    problem: Problem, modes: list[Mode], shape: tuple[int, int], rng: np.random.Generator, effort: Effort
+) -> Posterior | None:
+    """Independent draws and the integral, with no MCMC. None unless importance sampling can vouch for them."""
+    count = shape[0] * shape[1]
+    effort = replace(effort, evaluations=min(effort.evaluations, _MOST_POINTS_HELD))
+    wanted = _POINTS_A_DRAW * count
+    if wanted > _MOST_POINTS_HELD or not (found := _weighted(problem, modes, rng, effort, wanted)):
+        return None
+    picked = rng.permutation(found.resampled(count, rng)).reshape(shape)
+    chains = Chains(found.points[picked], {"lp": found.log_densities[picked], "diverging": np.zeros(shape)})
+    separate = search.distinct_smooth(problem.density, modes)
+    # Independent draws cannot fail to mix, so only chance would move their R-hat.
+    diagnostics = replace(diagnose(chains.points, 0, problem.density.labels, IMPORTANCE), problem="")
+    return Posterior(chains, diagnostics, modes, separate if len(separate) > 1 else [], integral=found.integral)
 
 
 def unvisited(density: Density, posterior: Posterior, modes: Sequence[Mode]) -> list[Mode]:
@@ -185,8 +238,7 @@ def _together(
     density, lightness = problem.density, np.array([mode.log_mass - separate[0].log_mass for mode in separate])
 
     def by_mode(run: Run) -> list[Floats]:
-        points = run.chains.points.reshape(-1, density.dimension)
-        return [points[search.nearest(separate, points) == index] for index in range(len(separate))]
+        return _by_mode(separate, run.chains.points.reshape(-1, density.dimension))
 
     def visits_all(run: Run) -> Run:
         visits = np.array([len(draws) for draws in by_mode(run)])
@@ -200,8 +252,7 @@ def _together(
     run = climb_ladder(density, problem.sampled, start, start.point, shape, rng, judge=visits_all, retries=retries)
     if run.diagnostics.problem:
         return failed
-    regions = [draws[None] if len(draws) >= max(40, 20 * density.dimension) else None for draws in by_mode(run)]
-    return Posterior(run.chains, run.diagnostics, failed.modes, separate, regions)
+    return Posterior(run.chains, run.diagnostics, failed.modes, separate, _bridgeable(by_mode(run)))
 
 
 def sample(

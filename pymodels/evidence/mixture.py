@@ -1,0 +1,105 @@
+"""A mixture of heavy-tailed proposals that learns the shape of a density with few dimensions.
+
+Parts are added where the importance weights are largest (Raftery & Bao 2010), and fitted by weighted EM
+(Cappé et al. 2008).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from pymodels.arrays import Floats, log_mean_exp
+from pymodels.evidence import proposal as proposals
+from pymodels.evidence.modes import Mode
+from pymodels.evidence.proposal import Proposal
+
+_GUARD_SHARE = 0.08  # of the points go to wide copies of the parts, which find mass that the parts leave out
+_GUARD_WIDTH, _GUARD_TAIL = 1.5, 2.0
+_LEAST_SHARE = 0.02  # so that a light mode, or an arm that few points have reached, is still explored
+_NEW_PARTS = 2  # at each refit
+_EM_STEPS = 3  # the next sample corrects the fit anyway
+_EM_POINTS = 2000
+_MOST_WEIGHT = 50.0  # in fitting, so that no part collapses onto one point
+
+
+@dataclass(frozen=True)
+class Mixture:
+    parts: tuple[Proposal, ...]
+    shares: Floats
+
+    def log_terms(self, points: Floats) -> Floats:
+        """Each part's share of the density: parts by points."""
+        densities = [part.log_density_at(part.squared_radius(points)) for part in self.parts]
+        return np.array(densities) + np.log(self.shares)[:, None]
+
+    def log_density(self, points: Floats) -> Floats:
+        return log_mean_exp(self.log_terms(points), axis=0) + np.log(len(self.parts))
+
+    def points(self, normals: Floats) -> Floats:
+        """From standard normal points with one more coordinate, the first, which picks the part."""
+        picked = np.searchsorted(special.ndtri(np.cumsum(self.shares)[:-1]), normals[:, 0])
+        points = np.empty((len(normals), normals.shape[1] - 1))
+        for index, part in enumerate(self.parts):
+            rows = np.flatnonzero(picked == index)
+            points[rows] = part.centre + part.offsets(normals[rows, 1:])[0]
+        return points
+
+    def guarded(self) -> "Mixture":
+        """With one wide part more, which covers all the others."""
+        centres = np.array([part.centre for part in self.parts])
+        centre = self.shares @ centres
+        spans = [np.column_stack([part.factor, part.centre - centre]) for part in self.parts]
+        root = np.hstack([span * np.sqrt(share) for span, share in zip(spans, self.shares, strict=True)])
+        guard = Proposal(centre, _GUARD_WIDTH * _factor(root), _GUARD_TAIL)
+        return Mixture((*self.parts, guard), np.append(self.shares * (1 - _GUARD_SHARE), _GUARD_SHARE))
+
+
+def _factor(root: Floats) -> Floats:
+    """The Cholesky factor of root @ root.T, without forming that product, which would lose the narrowest directions."""
+    upper = np.linalg.qr(root.T, mode="r")
+    return upper.T * np.sign(np.diag(upper))
+
+
+def _floored(shares: Floats) -> Floats:
+    shares = np.maximum(shares / shares.sum(), _LEAST_SHARE)
+    return shares / shares.sum()
+
+
+def around_modes(modes: Sequence[Mode]) -> Mixture:
+    parts = tuple(proposals.around_mode(mode.point, mode.covariance) for mode in modes)
+    return Mixture(parts, _floored(special.softmax([mode.log_mass for mode in modes])))
+
+
+def _em_step(mixture: Mixture, points: Floats, weights: Floats) -> Mixture:
+    claims = special.softmax(mixture.log_terms(points), axis=0) * weights + 1e-300
+    parts = []
+    for part, claim in zip(mixture.parts, claims, strict=True):
+        claim = claim / claim.sum()
+        # A part that few points speak for keeps most of its shape.
+        effective, d = 1 / (claim @ claim), len(part.centre)
+        trust = effective / (effective + d + 2)
+        centre = claim @ points
+        root = np.hstack([(points - centre).T * np.sqrt(trust * claim), part.factor * np.sqrt(1 - trust)])
+        parts.append(replace(part, centre=centre, factor=_factor(root)))
+    return Mixture(tuple(parts), _floored(claims.sum(axis=1)))
+
+
+def refitted(mixture: Mixture, points: Floats, weights: Floats, rng: np.random.Generator) -> Mixture:
+    """A closer mixture, from importance weights whose mean is 1."""
+    parts, shares, excess = list(mixture.parts), list(mixture.shares), weights.copy()
+    for _ in range(_NEW_PARTS):
+        worst = points[excess.argmax()]
+        nearest = mixture.parts[mixture.log_terms(worst[None]).argmax()]
+        parts.append(replace(nearest, centre=worst))
+        shares.append(1 / len(parts))
+        excess[parts[-1].squared_radius(points) < 2 * len(worst)] = 0
+    # Keep the heavy points, and thin out the light ones.
+    weights = np.minimum(weights, _MOST_WEIGHT)
+    chance = np.minimum(1, weights * _EM_POINTS / weights.sum())
+    kept = rng.random(len(points)) < chance
+    mixture = Mixture(tuple(parts), _floored(np.array(shares)))
+    for _ in range(_EM_STEPS):
+        mixture = _em_step(mixture, points[kept], weights[kept] / chance[kept])
+    return mixture
