@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 NOISES = ("normal", "student_t", "lognormal", "proportional")  # in the order of the codes in stan/data.stan
 SIDES = ("greater", "less")
+OPTIONS = (*NOISES, *SIDES, "pooled", "unequal")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ class Model:
     as_written: bool = field(default=False, repr=False)
     include_paths: tuple[Path, ...] = field(default=(), repr=False)
     snapshot: Source | None = field(default=None, repr=False)
+    has_effect: bool | None = field(default=None, repr=False)  # whether y depends on the group or x; None if unknown
 
     @classmethod
     def from_file(
@@ -53,13 +55,16 @@ class Model:
         )
 
     def with_options(self, *options: str) -> Model:
-        """A variant with another noise ("student_t"), one side ("greater", "less") or counts "pooled" over groups."""
+        """A variant with another noise ("student_t"), one side ("greater", "less"), "unequal" spreads, or counts
+        "pooled" over groups."""
         model = self
         for option in options:
-            option = lookup(option, [*NOISES, *SIDES, "pooled"], "model option")
+            option = lookup(option, OPTIONS, "model option")
             if any({option, earlier} <= set(kind) for earlier in model.options for kind in (NOISES, SIDES)):
                 raise InputError(f"{model.name} cannot also be {option}.")
             model = replace(model, name=f"{model.name}:{option}", options=(*model.options, option))
+            if option == "pooled" and model.has_effect:
+                model = replace(model, has_effect=False)
         return model
 
     @property

@@ -5,7 +5,7 @@ int<lower=1> G;         // groups
 vector[G] group_share;  // of the observations
 
 // The model block reads cells: observations with the same x or group, reduced to sufficient statistics.
-// Under Student-t noise each observation is a cell, and for counts each distinct count in a group is.
+// Under Student-t noise a cell holds one value of y, and for counts one distinct count in a group.
 // The four vectors are the mean (of log y under lognormal noise), the number of observations,
 // its square root, and the sum of squared deviations from the mean.
 int<lower=0> C;

@@ -40,6 +40,14 @@ TRUTH = {
         {"baseline": 1, "amplitude": 8, "rate": 0.5},
         lambda p: p["baseline"] + p["amplitude"] * np.exp(-p["rate"] * (X - X.min())),
     ),
+    "exponential_growth": (
+        {"baseline": 1, "amplitude": 8, "rate": 0.4},
+        lambda p: p["baseline"] + p["amplitude"] * np.exp(p["rate"] * (X - X.max())),
+    ),
+    "sigmoid": (
+        {"bottom": 1, "top": 9, "mid": 6, "width": 1},
+        lambda p: p["bottom"] + (p["top"] - p["bottom"]) * stats.logistic.cdf(X, p["mid"], p["width"]),
+    ),
     "spindle_scaling": (
         {"phi": 4, "gamma": 0.9},
         lambda p: p["gamma"] * X / np.cbrt(1 + (p["gamma"] * X / p["phi"]) ** 3),
@@ -52,7 +60,7 @@ VARIANTS = [
     f"{name}:{noise}".strip(":")
     for name, model in zoo.MODELS.items()
     for noise in NOISES.get(model.family, NOISES["curves"][:3])
-] + ["effect_size:greater", "one_sample:less"]
+] + ["effect_size:greater", "one_sample:less", "same_mean:unequal", "effect_size:unequal:student_t"]
 
 
 def distribution(model, p):
@@ -63,6 +71,9 @@ def distribution(model, p):
         shape = 1 / p["dispersion"] if "dispersion" in p else None
         return stats.poisson(location) if shape is None else stats.nbinom(shape, shape / (shape + location))
     sigma = p["sigma"][..., G] if p["sigma"].shape[-1] == 2 else p["sigma"]
+    if "unequal" in model.options:
+        relative = np.exp(p["spread"] * G)
+        sigma = sigma * relative / np.sqrt(np.mean(relative**2, axis=-1, keepdims=True))
     if model.noise == "lognormal":
         return stats.lognorm(sigma, scale=location if model.family == "curves" else np.exp(location))
     if model.noise == "student_t":
@@ -97,7 +108,7 @@ class Case:
     @classmethod
     def of(cls, model):
         truth = (
-            {"sigma": 0.15, "nu": 6}
+            {"sigma": 0.15, "nu": 6, "spread": 1}
             | TRUTH[model.name.split(":")[0]][0]
             | ({"delta": -1} if "less" in model.options else {})
         )
@@ -208,7 +219,7 @@ def test_a_wrong_model_fails_every_check(tmp_path):
     text = (
         zoo.same_mean.path.read_text()
         .replace("  sigma ~ prior(prior_sigma);\n", "")
-        .replace("), sigma,", "), 4 * sigma,")
+        .replace("group_sds(sigma,", "group_sds(4 * sigma,")
     )
     (tmp_path / "wrong.stan").write_text(text)
     case = Case.of(replace(zoo.same_mean, path=tmp_path / "wrong.stan"))
@@ -261,6 +272,17 @@ def test_the_shortcut_for_many_points_keeps_the_likelihood(noise):
     fit = zoo.michaelis_menten.with_options(noise).fit(x=x, y=5 * x / (2 + x) * rng.lognormal(0, 0.1, 3000), seed=1)
     problem, points = fit.problem, fit.points[::100]
     assert problem.data["C"] < 200
+    np.testing.assert_allclose(
+        problem.density(points) - problem.prior_only()(points), problem.log_lik(points).sum(axis=1), atol=1e-4, rtol=0
+    )
+
+
+def test_the_shortcut_for_many_heavy_tailed_values_keeps_the_likelihood():
+    rng = np.random.default_rng(0)
+    groups = {"a": rng.standard_t(2, 3000), "b": (0.3 + 4 * rng.standard_t(2, 2000)).round(1)}
+    fit = zoo.effect_size.with_options("unequal", "student_t").fit(groups, seed=1)
+    problem, points = fit.problem, fit.points[::100]
+    assert problem.data["C"] < 300
     np.testing.assert_allclose(
         problem.density(points) - problem.prior_only()(points), problem.log_lik(points).sum(axis=1), atol=1e-4, rtol=0
     )

@@ -9,11 +9,13 @@ from pymodels.model import Model
 from pymodels.names import lookup
 
 MODELS: dict[str, Model] = {}
+OPTIONAL = {"nu": "student_t", "spread": "unequal"}  # parameters that exist only under an option
 
 _SHARED = {
     "mu": "uniform(y_min - 3 * y_sd, y_max + 3 * y_sd)",
     "sigma": "log_uniform(sigma_low, sigma_high)",
     "delta": "cauchy(0, sqrt(2) / 2)",
+    "spread": "normal(0, 1.5)",  # a narrower prior would shrink a small group's large sd, and overstate the evidence
     "nu": "gamma(2, 0.1) T[1, ]",
 }
 _LEVEL = "normal(y_mean, 2 * y_sd) T[y_floor, ]"
@@ -22,26 +24,35 @@ _CEILING = "lognormal(log(y_top), 1)"
 _RATE = "lognormal(log(y_mean), 1.5)"
 
 
-def _declare(name: str, family: str, description: str, file: str = "", needs: str = "", **priors: str) -> Model:
+def _declare(
+    name: str, family: str, description: str, file: str = "", needs: str = "", null: bool = False, **priors: str
+) -> Model:
+    """A `null` model says that the mean of y depends on neither the group nor x."""
     path = STAN / (file or f"{family}/{name}.stan")
-    MODELS[name] = Model(name, path, description, family, _SHARED | priors, tuple(needs.split()))
+    MODELS[name] = Model(name, path, description, family, _SHARED | priors, tuple(needs.split()), has_effect=not null)
     return MODELS[name]
 
 
-same_mean = _declare("same_mean", "groups", "One mean and one sd for all groups")
+same_mean = _declare("same_mean", "groups", "One mean and one sd for all groups", null=True)
 different_means = _declare("different_means", "groups", "A mean for each group, and one sd", needs="groups")
-different_sds = _declare("different_sds", "groups", "One mean, and an sd for each group", needs="groups spreads")
+different_sds = _declare(
+    "different_sds", "groups", "One mean, and an sd for each group", needs="groups spreads", null=True
+)
 different_means_and_sds = _declare(
     "different_means_and_sds", "groups", "A mean and an sd for each group (Behrens–Fisher)", needs="groups spreads"
 )
 effect_size = _declare("effect_size", "groups", "Means that differ by delta sds (JZS, as in JASP)", needs="groups")
 
-one_sample_null = _declare("one_sample_null", "sample", "The mean is the null value", "groups/null_mean.stan")
+one_sample_null = _declare(
+    "one_sample_null", "sample", "The mean is the null value", "groups/null_mean.stan", null=True
+)
 one_sample = _declare("one_sample", "sample", "The mean is delta sds from the null value", "groups/shifted_mean.stan")
-paired_null = _declare("paired_null", "pairs", "Differences within pairs have mean zero", "groups/null_mean.stan")
+paired_null = _declare(
+    "paired_null", "pairs", "Differences within pairs have mean zero", "groups/null_mean.stan", null=True
+)
 paired = _declare("paired", "pairs", "Differences within pairs have a mean of delta sds", "groups/shifted_mean.stan")
 
-constant = _declare("constant", "curves", "phi", phi=_LEVEL)
+constant = _declare("constant", "curves", "phi", null=True, phi=_LEVEL)
 proportional = _declare(
     "proportional", "curves", "slope * x", needs="x origin", slope="normal(0, 2 * y_rms / x_rms) T[y_floor, ]"
 )
@@ -82,6 +93,25 @@ exponential_decay = _declare(
     baseline=_PLATEAU,
     amplitude="normal(0, 2 * y_range)",
     rate="lognormal(-log(x_span), 1.5)",
+)
+exponential_growth = _declare(
+    "exponential_growth",
+    "curves",
+    "baseline + amplitude * exp(rate * (x - largest x))",
+    needs="x",
+    baseline=_PLATEAU,
+    amplitude="normal(0, 2 * y_range)",
+    rate="lognormal(-log(x_sd), 1)",
+)
+sigmoid = _declare(
+    "sigmoid",
+    "curves",
+    "bottom + (top - bottom) / (1 + exp((mid - x) / width))",
+    needs="x",
+    bottom=_PLATEAU,
+    top=_PLATEAU,
+    mid="normal(x_mean, x_sd)",
+    width="lognormal(log(x_sd / 3), 0.75)",
 )
 spindle_scaling = _declare(
     "spindle_scaling",

@@ -17,9 +17,10 @@ from pymodels.model import NOISES, Model
 from pymodels.observations import Observations
 from pymodels.priors import Prior, parse
 from pymodels.problem import Problem
-from pymodels.zoo import cells, support
+from pymodels.zoo import OPTIONAL, cells, support
 
 _NONE = np.zeros(0, dtype=np.int64)
+_UNUSED = Prior("exponential", (1.0,))  # fills the place of a prior whose parameter has no entries
 _SHORTCUT_TOLERANCE = 1e-4  # in log density
 
 
@@ -33,7 +34,7 @@ def family_of(model: Model, source: Source) -> str:
 
 def parameters_with_priors(model: Model, source: Source) -> list[str]:
     names = [name[6:] for name in source.declared("data") if name.startswith("prior_") and name != "prior_only"]
-    return [name for name in names if name != "nu" or model.noise == "student_t"]
+    return [name for name in names if name not in OPTIONAL or OPTIONAL[name] in model.options]
 
 
 def _choose_priors(
@@ -76,6 +77,8 @@ class Templated(Problem):
         super().__init__(model, source, seed)
         self.observations, self.family, self._extra = observations, family_of(model, source), extra
         support.check(model, self.family, observations)
+        if "unequal" in model.options and "unequal" not in source.declared("data"):
+            raise InputError(f"{model.name}: unequal is an option of same_mean and effect_size.")
         self.statistics: dict[str, float] = (
             like.statistics if like else support.statistics(self.family, model.noise, observations)
         )
@@ -94,8 +97,7 @@ class Templated(Problem):
         helps = self.in_zoo and model.noise in NOISES[:2]
         self._marks = {"marks": cells.marks(self._x) * [[1], [helps]]} if ridge else {}
         self._exact_cells = self._cells()
-        smooth = self.in_zoo and "x" in model.needs and model.noise != "student_t" and not exact
-        self._used_cells = cells.compressed(self._exact_cells) if smooth else self._exact_cells
+        self._used_cells = self._fewer_cells() if self.in_zoo and not exact else self._exact_cells
         before = source.body("transformed data") + source.body("transformed parameters") + source.body("model")
         self._reads_rows = not self.in_zoo and bool(re.search(r"\b(x|y|N|group)\b", before))
         self.data = self._data(self._used_cells, np.arange(len(self._x)) if self._reads_rows else _NONE)
@@ -118,13 +120,20 @@ class Templated(Problem):
         key = self._x if self.family == "curves" and ("x" in self.model.needs or not self.in_zoo) else self._group
         return cells.single(key, y) if self.model.noise == "student_t" else cells.pooled(key, y)
 
+    def _fewer_cells(self) -> cells.Cells:
+        """A shortcut for many observations, which `refined` checks against the exact cells."""
+        if self.model.noise == "student_t":
+            return self._exact_cells if self.family == "curves" else cells.compressed_values(self._exact_cells)
+        return cells.compressed(self._exact_cells) if "x" in self.model.needs else self._exact_cells
+
     def _data(self, used: cells.Cells, rows: Ints = _NONE, at: Ints = _NONE, x: Floats | None = None) -> dict[str, Any]:
         """`rows` get a log_lik. The rows `at`, or else the new `x`, get a y_rep."""
-        priors = {"nu": Prior("exponential", (1.0,))} | self.chosen
+        priors = dict.fromkeys(OPTIONAL, _UNUSED) | self.chosen
         cell_group = (used.key * (self.family != "curves")).astype(np.int64)
         return {
             "prior_only": 0,
             "noise": NOISES.index(self.model.noise) + 1,
+            "unequal": int("unequal" in self.model.options),
             "G": len(self._shares),
             "group_share": self._shares,
             "C": len(used.key),
@@ -138,7 +147,7 @@ class Templated(Problem):
             "M": len(at if x is None else x),
             "x_rep": self._x[at] if x is None else x,
             "group_rep": self._group[at] + 1 if x is None else np.ones(len(x), int),
-            **{name: self.statistics[name] for name in ("x_min", "x_mean", "x_mid", "y_sd", "null_value")},
+            **{name: self.statistics[name] for name in ("x_min", "x_max", "x_mean", "x_mid", "y_sd", "null_value")},
             **{f"prior_{name}": prior.vector() for name, prior in priors.items()},
             **self._marks,
             **self._extra,

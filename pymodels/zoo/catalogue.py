@@ -5,7 +5,7 @@ from itertools import groupby
 
 from pymodels import files
 from pymodels.model import Model
-from pymodels.zoo import MODELS
+from pymodels.zoo import MODELS, OPTIONAL
 
 _FAMILIES = {
     "groups": "Groups (--y with --by, or --columns)",
@@ -18,14 +18,14 @@ _OPTIONS = """\
 Options follow a name after a colon, as in linear:student_t.
   noise      student_t, lognormal; for curves also proportional. The default is normal.
   one-sided  greater, less; for models with delta. greater means that the second group lies above the first.
+  spreads    unequal gives each group its own sd, in same_mean and effect_size.
   counts     pooled gives all groups one rate."""
 
 
 def defaults(model: Model) -> dict[str, str]:
-    """The default priors under normal noise."""
-    return {
-        name: model.priors[name] for name in re.findall(r"prior_(\w+);", files.read_text(model.path)) if name != "nu"
-    }
+    """The default priors with no options."""
+    names = re.findall(r"prior_(\w+);", files.read_text(model.path))
+    return {name: model.priors[name] for name in names if name not in OPTIONAL}
 
 
 def as_text(priors: bool) -> str:

@@ -4,10 +4,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from pymodels.arrays import Floats, Ints
 
 _NODES = 10
+_LOGIT_STEP = 1.5  # about one sd at the centre, well within the reach of a polynomial through the nodes
+_WEIGHTS_COST = 3  # how many times as long a weighted Student-t cell takes as one in Stan's own density
 MARKS = 16  # as the programs that include ridges.stan declare
 
 
@@ -68,6 +71,23 @@ def compressed(cells: Cells) -> Cells:
     parts = [_gauss(cells.take(slice(*span))) for span in pairwise(np.unique([0, *edges, len(x)]))]
     fewer = Cells(*map(np.concatenate, zip(*parts, strict=True)))
     return fewer if 2 * len(fewer.key) < len(x) else cells
+
+
+def compressed_values(cells: Cells) -> Cells:
+    """Far fewer cells that give any smooth density of y the same sum in each group; or the same, if that gains little.
+
+    The values of a group are cut at quantiles whose logits are evenly spaced, so stretches lengthen into the tails.
+    """
+    parts = []
+    for key in np.unique(cells.key):
+        values = np.sort(cells.mean[cells.key == key])
+        reach = np.log(len(values))
+        cuts = len(values) * special.expit(np.arange(-reach, reach, _LOGIT_STEP))
+        for stretch in np.split(values, np.unique(np.maximum(cuts.astype(int), 1))):
+            nodes = _gauss(pooled(stretch, stretch))
+            parts.append(Cells(np.full(len(nodes.key), key), nodes.key, nodes.size, np.zeros(len(nodes.key))))
+    fewer = Cells(*map(np.concatenate, zip(*parts, strict=True)))
+    return fewer if _WEIGHTS_COST * len(fewer.key) < len(cells.key) else cells
 
 
 def marks(x: Floats) -> Floats:

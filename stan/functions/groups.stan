@@ -20,3 +20,11 @@ real effects_lpdf(array[] real effects, data vector prior) {
   return lgamma(0.5 * (K + 1)) - K * log(prior[3])
          - 0.5 * (K + 1) * (log(pi()) + log1p(dot_self(to_vector(effects)) / square(prior[3])));
 }
+
+// Each group's sd. `spread` holds G - 1 contrasts of their logs, or nothing if they are equal, and sigma is their
+// root mean square over the observations. With two groups, the second's sd is exp(spread[1]) times the first's.
+vector group_sds(real sigma, array[] real spread, data vector share) {
+  if (size(spread) == 0) return rep_vector(sigma, rows(share));
+  vector[rows(share)] relative = exp(deviations(spread, share));
+  return relative * (sigma / sqrt(dot_product(share, square(relative))));
+}

@@ -5,14 +5,21 @@ real normal_constant(data array[] vector cells, int noise) {
   return -0.5 * log(2 * pi()) * sum(cells[2]) - (noise == 3 ? dot_product(cells[2], cells[1]) : 0);
 }
 
+// Cells that stand for several observations each need weights, which Stan's own density does not take.
+real student_t_cells_lpdf(data array[] vector cells, real nu, vector location, vector sigma) {
+  if (max(abs(cells[2] - 1)) <= 0) return student_t_lpdf(cells[1] | nu, location, sigma);
+  return sum(cells[2]) * student_t_lpdf(0 | nu, 0, 1)
+         - dot_product(cells[2], log(sigma) + 0.5 * (nu + 1) * log1p(square((cells[1] - location) ./ sigma) / nu));
+}
+
 real noisy_lpdf(data array[] vector cells, vector location, real sigma, array[] real nu, int noise) {
-  if (noise == 2) return student_t_lpdf(cells[1] | nu[1], location, sigma);
+  if (noise == 2) return student_t_cells_lpdf(cells | nu[1], location, rep_vector(sigma, rows(location)));
   return normal_constant(cells, noise) - sum(cells[2]) * log(sigma)
          - 0.5 * (dot_self(cells[3] .* (cells[1] - location)) + sum(cells[4])) / square(sigma);
 }
 
 real noisy_lpdf(data array[] vector cells, vector location, vector sigma, array[] real nu, int noise) {
-  if (noise == 2) return student_t_lpdf(cells[1] | nu[1], location, sigma);
+  if (noise == 2) return student_t_cells_lpdf(cells | nu[1], location, sigma);
   return normal_constant(cells, noise) - dot_product(cells[2], log(sigma))
          - 0.5 * sum((cells[2] .* square(cells[1] - location) + cells[4]) ./ square(sigma));
 }

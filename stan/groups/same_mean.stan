@@ -1,32 +1,38 @@
-// Every group has the same mean and the same sd.
+// Every group has the same mean.
 functions {
   #include functions/groups.stan
 }
 data {
   #include data.stan
+  int<lower=0, upper=1> unequal;  // whether each group has an sd of its own
   vector[9] prior_mu;
   vector[9] prior_sigma;
+  vector[9] prior_spread;
   vector[9] prior_nu;
 }
 parameters {
   real free_mu;
   real free_sigma;
+  array[unequal * (G - 1)] real free_spread;
   array[noise == 2] real free_nu;
 }
 transformed parameters {
   real mu = on_support_jacobian(free_mu, prior_mu);
   real sigma = on_support_jacobian(free_sigma, prior_sigma);
+  array[unequal * (G - 1)] real spread = on_support_jacobian(free_spread, prior_spread);
   array[noise == 2] real nu = on_support_jacobian(free_nu, prior_nu);
 }
 model {
   mu ~ prior(prior_mu);
   sigma ~ prior(prior_sigma);
+  spread ~ prior(prior_spread);
   nu ~ prior(prior_nu);
   if (!prior_only) {
-    cells ~ noisy(rep_vector(mu, C), sigma, nu, noise);
+    cells ~ noisy(rep_vector(mu, C), group_sds(sigma, spread, group_share)[cell_group], nu, noise);
   }
 }
 generated quantities {
-  vector[N] log_lik = noisy_log_lik(y, rep_vector(mu, N), sigma, nu, noise);
-  vector[M] y_rep = noisy_rng(rep_vector(mu, M), sigma, nu, noise);
+  vector[unequal * G] sds = head(group_sds(sigma, spread, group_share), unequal * G);
+  vector[N] log_lik = noisy_log_lik(y, rep_vector(mu, N), group_sds(sigma, spread, group_share)[group], nu, noise);
+  vector[M] y_rep = noisy_rng(rep_vector(mu, M), group_sds(sigma, spread, group_share)[group_rep], nu, noise);
 }
