@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymodels import fitting, preparing, progress, ranking, wording
+from pymodels import choosing, effects, fitting, preparing, progress, ranking, wording
 from pymodels.engine import jobs
 from pymodels.errors import InputError, ModelError, Refusal
 from pymodels.files import PathLike
-from pymodels.fit import Fit
+from pymodels.fit import Fit, attempt
 from pymodels.names import lookup
 from pymodels.observations import Observations
 from pymodels.options import Options
@@ -36,7 +36,10 @@ def compare(models: Any = None, data: object = None, *, prior_odds: Any = None, 
     chosen, items = Options.of(options), preparing.listed(models)
     done = [item for item in items if isinstance(item, Fit)]
     to_fit = preparing.resolve([item for item in items if not isinstance(item, Fit)], chosen)
-    problems = preparing.prepare(to_fit, data, chosen) if to_fit or not done else []
+    if items:
+        problems, remarks = preparing.prepare(to_fit, data, chosen) if to_fit else [], list[str]()
+    else:
+        problems, remarks = choosing.for_data(data, chosen)
     if chosen.priors and not problems:
         raise InputError("These models are already fitted, so priors= cannot change them.")
     later = (problem.model.name for problem in problems)
@@ -45,11 +48,10 @@ def compare(models: Any = None, data: object = None, *, prior_odds: Any = None, 
     ranking.log_prior_odds(names, prior_odds)
     seen = {fit.name: fit.observations for fit in done} | {p.model.name: p.observations for p in problems}
     _check_same({name: observations.fingerprint for name, observations in seen.items() if observations})
-    remarks = [] if items else [f"No models were named, so these were chosen for the data: {', '.join(names)}."]
     for remark in remarks:
         progress.say(remark)
 
-    def attempt(problem: Problem) -> Fit | ModelError:
+    def fitted(problem: Problem) -> Fit | ModelError:
         try:
             fit = fitting.run(problem, chosen.settings)
         except ModelError as error:
@@ -61,7 +63,7 @@ def compare(models: Any = None, data: object = None, *, prior_odds: Any = None, 
     with jobs.job():
         if problems:
             fitting.compile_all(problems)
-        outcomes = dict(zip((p.model.name for p in problems), jobs.parallel(attempt, problems), strict=True))
+        outcomes = dict(zip((p.model.name for p in problems), jobs.parallel(fitted, problems), strict=True))
         outcomes |= {fit.name: fit for fit in done}
         fits = {name: outcome for name in names if isinstance(outcome := outcomes[name], Fit)}
         failures = {name: str(outcome) for name, outcome in outcomes.items() if name not in fits}
@@ -109,8 +111,54 @@ class Comparison:
         return ranking.build(self.fits, self.failures, self.log_prior_odds)
 
     @property
+    def _has_effect(self) -> dict[str, bool]:
+        """For the models of which it is known. A failed model counts, so that the average is not taken without it."""
+        known = {name: fit.record.has_effect for name, fit in self.fits.items()}
+        sides = {name: has_effect for name, has_effect in known.items() if has_effect is not None}
+        return sides | dict.fromkeys(self.failures, True) if len(set(sides.values())) == 2 else {}
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """Does y depend on the group, or on x? The Bayes factor is averaged over the models on each side."""
+        terms = {effects.term(self.observations): self._has_effect} if self.observations else {}
+        return effects.table(self.table, self.log_prior_odds, terms)
+
+    @property
+    def averaged(self) -> dict[str, bool]:
+        """Whether each model has the effect, if the verdict is the average over them; otherwise nothing.
+
+        It is so for groups and pairs when several models stand on each side. Curves ask which shape, not whether.
+        """
+        sides = self._has_effect
+        several = min(list(sides.values()).count(side) for side in (False, True)) > 1
+        whole = len(sides) == len(self.table) and self.effects.log_bf.notna().all()
+        return sides if several and whole and self.observations and self.observations.x is None else {}
+
+    @cached_property
+    def misfit(self) -> str:
+        """A sentence if the best model fails its check, and so does each that the evidence cannot tell from it."""
+        known = self.table[self.table.log_evidence.notna()]
+        level = known.index[known.log_evidence > known.log_evidence.max() - wording.LOG_MODERATE]
+        faults = []
+        for name in level:
+            check = attempt(self.fits[name].check)[0]
+            if check is None or check.passed:
+                return ""
+            faults.append(check.fault)
+        return wording.misfit(level[0], faults[0], len(self.table)) if faults else ""
+
+    @property
+    def headline(self) -> str:
+        """The answer, after any warning that it comes from models that do not fit."""
+        if self.averaged and self.observations:
+            answer = wording.effect_headline(self.observations, self.effects.log_bf.iloc[0])
+        else:
+            answer = wording.headline(self.table)
+        return wording.despite(self.misfit, answer) if self.misfit else answer
+
+    @property
     def verdict(self) -> str:
-        return f"{wording.headline(self.table)} {wording.details(self.table)}".strip()
+        return f"{self.headline} {wording.details(self.table, self.averaged)}".strip()
 
     @property
     def observations(self) -> Observations | None:
@@ -165,6 +213,7 @@ class Comparison:
     def to_json(self, path: PathLike | None = None) -> str:
         content = {
             "verdict": self.verdict,
+            "effects": self.effects,
             "table": self.table,
             "data": str(self.observations or "as given"),
             "observations": len(self.observations.y) if self.observations else None,
@@ -179,6 +228,9 @@ class Comparison:
     @property
     def notes(self) -> list[str]:
         notes = [f"{name}: {note}" for name, note in self.table.note.items() if note]
+        if self.averaged and {"same_mean", "effect_size"} <= set(self.fits):
+            factor = wording.from_log(self.log_bayes_factor("effect_size", "same_mean")[0])
+            notes.append(f"Assuming equal spreads and normal noise, as JASP does, the Bayes factor would be {factor}.")
         if len(set(self.log_prior_odds.values())) > 1:
             odds = ", ".join(f"{name} {wording.from_log(value)}" for name, value in self.log_prior_odds.items())
             notes.append(f"Prior odds: {odds}.")

@@ -43,6 +43,7 @@ class Record:
     versions: dict[str, str]
     posterior: posterior.Posterior
     notes: list[str]
+    has_effect: bool | None = None  # whether its y depends on the group or x; None if that is not known
 
 
 @dataclass(frozen=True)
@@ -205,17 +206,24 @@ class Fit:
         return differences.between(labels, means, later, earlier, relative)
 
     def summary(self) -> pd.DataFrame:
-        """The posterior mean, sd and central 95% interval of the parameters, and of a few things derived from them."""
+        """The posterior mean, sd and central 95% interval of the parameters, and of a few things derived from them.
+
+        If the posterior has separate modes, each entry also has a row for each mode: its mean may lie in none of them.
+        """
         shown = [v for v in self.variables() if v.is_parameter or v.labels or v.values.ndim == 2]
         shown = [v for v in shown if v.name != "means" or not any(o.name == "mu" and o.labels for o in shown)]
-        rows = {
-            label: (values.mean(), values.std(ddof=1), *np.quantile(values, [0.025, 0.5, 0.975]))
-            for variable in shown
-            for label, values in variable.entries()
-        }
-        return pd.DataFrame.from_dict(rows, "index", columns=["mean", "sd", "2.5%", "50%", "97.5%"]).rename_axis(
-            "parameter"
-        )
+        modes = self.record.posterior.draws_by_mode()
+        parts = {f" (mode {n} of {len(modes)}, {inside.mean():.0%})": inside for n, inside in enumerate(modes, 1)}
+
+        def described(values: Floats) -> tuple[float, ...]:
+            return values.mean(), values.std(ddof=1), *np.quantile(values, [0.025, 0.5, 0.975])
+
+        rows = {}
+        for label, values in (entry for variable in shown for entry in variable.entries()):
+            rows[label] = described(values)
+            rows |= {label + part: described(values.ravel()[inside]) for part, inside in parts.items()}
+        columns = ["mean", "sd", "2.5%", "50%", "97.5%"]
+        return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("parameter")
 
     @cached_property
     def idata(self) -> Any:

@@ -55,6 +55,16 @@ def _adopt(problem: Problem, draws: Any, modes: list[search.Mode], rng: np.rando
     return Posterior(chains, diagnostics, modes)
 
 
+def _modes_note(found: Posterior) -> list[str]:
+    shares = [f"{inside.mean():.0%}" for inside in found.draws_by_mode()]
+    if not shares:
+        return []
+    return [
+        f"The posterior has {len(shares)} separate modes, which hold {', '.join(shares)} of it. An estimate that"
+        " pools them may lie in none, so the summary also gives each mode's own."
+    ]
+
+
 def run(problem: Problem, settings: Settings, draws: Any = None) -> Fit:
     """Sample, unless there are `draws`."""
     build.build_all([problem.program, problem.sampled] if draws is None else [problem.program])
@@ -62,19 +72,26 @@ def run(problem: Problem, settings: Settings, draws: Any = None) -> Fit:
     with jobs.job(settings.timeout), progress.step(f"Fitting {name}", after=2), np.errstate(all="ignore"):
         density, rng = problem.density, generator(problem.seed, name, "sampling")
         modes, fallback = posterior.survey(problem, rng)
-        found = (
-            posterior.sample(problem, modes, fallback, shape, rng)
-            if draws is None
-            else _adopt(problem, draws, modes, rng)
-        )
+        effort = normalising.effort_for(problem, settings.target_se)
+        if draws is not None:
+            found = _adopt(problem, draws, modes, rng)
+        else:
+            direct = (
+                None if settings.sampler == "nuts" else posterior.sample_directly(problem, modes, shape, rng, effort)
+            )
+            found = direct or posterior.sample(problem, modes, fallback, shape, rng)
         if exact := problem.refined(
-            np.concatenate([found.points[spread(len(found.points), 40)], *([mode.point] for mode in modes[:1])])
+            np.concatenate(
+                [
+                    found.points[spread(len(found.points), posterior.SHORTCUT_CHECKS)],
+                    *([mode.point] for mode in modes[:1]),
+                ]
+            )
         ):
             return run(exact, settings)
 
         results: dict[str, Any] = {}
         if not (problem.in_zoo or problem.model.as_written):
-            effort = normalising.effort_for(problem, settings.target_se)
             with suppress(Refusal):  # kept for whoever asks for the evidence
                 prior = recall(
                     results,
@@ -104,6 +121,7 @@ def run(problem: Problem, settings: Settings, draws: Any = None) -> Fit:
             settings=settings,
             versions={**_packages(), "CmdStan": toolchain.require().version},
             posterior=found,
-            notes=[*filter(None, [problem.note]), *variables.pressed(problem, found.points)],
+            notes=[*filter(None, [problem.note]), *_modes_note(found), *variables.pressed(problem, found.points)],
+            has_effect=problem.model.has_effect,
         )
     return Fit(record, problem, results)

@@ -19,7 +19,7 @@ from pymodels.priors import Prior, parse
 from pymodels.problem import Problem
 from pymodels.selection import Selection, select
 from pymodels.zoo.binding import Templated, family_of, parameters_with_priors
-from pymodels.zoo.support import default_models
+from pymodels.zoo.defaults import default_models
 
 
 def listed(models: Any) -> list[Any]:

@@ -26,7 +26,7 @@ from pymodels.observations import Observations
 from pymodels.options import Options
 from pymodels.problem import Problem
 from pymodels.tables.read import describe_row, find_column
-from pymodels.zoo.support import default_models
+from pymodels.zoo.defaults import default_models
 
 _TARGET_SE = 3e-3
 _LOO_COLUMNS = ("elpd_loo", "elpd_loo_se", "elpd_waic", "elpd_waic_se", "max_pareto_k")

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pymodels import fitting
+from pymodels import effects, fitting, wording
 from pymodels.arrays import Floats, generator, log_mean_exp, spread
 from pymodels.engine import jobs
 from pymodels.errors import InputError, PymodelsError, Refusal
@@ -37,6 +37,18 @@ class Sensitivity:
     log_evidence: dict[str, Floats]
     se: dict[str, Floats]
     methods: dict[str, list[str]]  # or why a point failed
+    has_effect: dict[str, bool] = field(default_factory=dict)  # if the verdict is an average over the models
+    log_prior_odds: dict[str, float] = field(default_factory=dict)  # their weights in it
+
+    @property
+    def effect_log_bf(self) -> Floats:
+        """The averaged log Bayes factor for the effect at each factor; NaN if the verdict is no average."""
+        if not self.has_effect:
+            return np.full(len(self.factors), np.nan)
+        names = list(self.has_effect)
+        log_z = np.array([self.log_evidence[name] for name in names]).T
+        odds, sides = (np.array([values[name] for name in names]) for values in (self.log_prior_odds, self.has_effect))
+        return np.array([effects.average(row, 0 * row, odds, sides)[0] for row in log_z])
 
     def log_bf(self, model: str) -> Floats:
         return self.log_evidence[model] - self.log_evidence[self.best]
@@ -70,6 +82,12 @@ class Sensitivity:
         known = self.factors[np.isfinite(np.stack(list(self.log_evidence.values()))).all(axis=0)]
         if not len(known):
             return f"No width of {priors} gave an evidence for every model."
+        if self.has_effect:
+            low, high = (wording.from_log(extreme(self.effect_log_bf)) for extreme in (np.nanmin, np.nanmax))
+            return (
+                f"The Bayes factor for a difference runs from {low} to {high} with {priors} from {known.min():.2g}"
+                f" to {known.max():.3g} times as wide."
+            )
         flips = [
             f"{model} overtakes {self.best} with {priors} {factor:.2g} times as wide."
             for model, factor in self.flips.items()
@@ -145,9 +163,14 @@ def _default_factors(fits: list[Fit], names: list[list[str]]) -> Floats:
     return 10 ** (np.arange(first, first + 9) / 4)
 
 
-def _names(fits: list[Fit], parameters: Sequence[str] | None) -> list[list[str]]:
-    """For each fit, what to widen."""
+def _names(fits: list[Fit], parameters: Sequence[str] | None, averaged: bool) -> list[list[str]]:
+    """For each fit, what to widen. By default, the priors that the two sides of the verdict do not share."""
     priors = [_adjustable(fit) for fit in fits]
+    if parameters is None and averaged:
+        sides = [fit.record.has_effect for fit in fits]
+        held = {(side, *prior) for side, own in zip(sides, priors, strict=True) for prior in own.items()}
+        lone = {name for side, name, prior in held if (not side, name, prior) not in held}
+        return [[name for name in own if name in lone] for own in priors]
     if parameters is None:
         return [[name for name in own if len({other.get(name) for other in priors}) > 1] for own in priors]
     known = [list(own or fit.problem.data) for own, fit in zip(priors, fits, strict=True)]
@@ -159,7 +182,7 @@ def _compute(result: "Comparison", parameters: Sequence[str] | None, factors: Fl
     fits = [result.fits[name] for name in result.table.log_evidence.dropna().index]
     if len(fits) < 2:
         raise Refusal("Prior sensitivity needs two models that have an evidence.")
-    names = _names(fits, parameters)
+    names = _names(fits, parameters, bool(result.averaged))
     if not any(names):
         raise Refusal(
             "No prior that pymodels can widen differs between the models. For a Stan file, make a prior's scale an"
@@ -177,10 +200,14 @@ def _compute(result: "Comparison", parameters: Sequence[str] | None, factors: Fl
             for part in range(3)
         )
         texts = {name: values.tolist() for name, values in methods.items()}
-        return Sensitivity(list(dict.fromkeys(chain(*names))), fits[0].name, np.array(ordered), log_z, se, texts)
+        widened = list(dict.fromkeys(chain(*names)))
+        return Sensitivity(
+            widened, fits[0].name, np.array(ordered), log_z, se, texts, result.averaged, result.log_prior_odds
+        )
 
     found = extended(_default_factors(fits, names) if factors is None else factors)
-    for _ in range(3 if factors is None else 0):  # where the curve is steep, interpolation misplaces a flip
+    # Where the curve is steep, interpolation misplaces a flip.
+    for _ in range(3 if factors is None and not result.averaged else 0):
         steep = [
             factor
             for model, factor in found.flips.items()

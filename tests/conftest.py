@@ -33,7 +33,7 @@ def spindle_study():
 
 @pytest.fixture(scope="session")
 def plants():
-    return compare(None, dataset("plant_growth"), y="weight", by="group", seed=1)
+    return compare("same_mean,effect_size", dataset("plant_growth"), y="weight", by="group", seed=1)
 
 
 @pytest.fixture

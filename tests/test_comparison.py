@@ -93,7 +93,7 @@ def test_one_seed_reproduces_everything_in_any_company(plants):
 
 def test_the_printed_table_states_its_models_priors_direction_and_verdict(plants):
     text = str(plants)
-    for part in ("chosen for the data: same_mean, effect_size", "delta ~ cauchy(0, 0.7071068)", "Higher is better"):
+    for part in ("Priors of same_mean", "delta ~ cauchy(0, 0.7071068)", "Higher is better"):
         assert part in text
     assert text.splitlines()[-1].startswith("The data moderately favour effect_size over same_mean")
     assert "Laplace agrees" in plants._repr_html_()

@@ -11,7 +11,7 @@ from pymodels.comparison import Comparison
 from pymodels.fit import Fit
 from pymodels.plots import style
 
-_PANELS = {"log_bf": "Bridge sampling", "log_bf_laplace": "Laplace", "elpd_loo_diff": "LOO", "elpd_waic_diff": "WAIC"}
+_PANELS = {"log_bf": "Evidence", "log_bf_laplace": "Laplace", "elpd_loo_diff": "LOO", "elpd_waic_diff": "WAIC"}
 
 
 def _zero(plot: Any, dimension: str, at: float = 0) -> None:
@@ -92,11 +92,14 @@ def difference(
 def sensitivity(
     result: Comparison, parameters: Sequence[str] | None = None, factors: Sequence[float] | None = None
 ) -> Any:
-    """Each model's log Bayes factor against the best one, as the priors widen. Above zero, the verdict has flipped."""
+    """Each model's log Bayes factor against the best one, as the priors widen. Above zero, the verdict has flipped.
+
+    If the verdict is an average over the models, the one line is its Bayes factor.
+    """
     found = result.sensitivity(parameters, factors)
     x_label = f"width of the priors of {', '.join(found.parameters)}, relative to those used"
     plot = style.canvas(
-        f"Against {found.best}; above zero, the verdict flips",
+        "For a difference" if found.has_effect else f"Against {found.best}; above zero, the verdict flips",
         x_label,
         "log Bayes factor",
         x_axis_type="log",
@@ -104,12 +107,17 @@ def sensitivity(
         height=340,
     )
     items = []
-    for name in [name for name in found.log_evidence if name != found.best]:
-        colour = style.colour(result.fits[name].place)
-        line = plot.line(found.factors, found.log_bf(name), color=colour, line_width=2)
-        plot.scatter(found.factors, found.log_bf(name), color=colour, size=6)
+    if found.has_effect:
+        lines, flips = [("all models, averaged", found.effect_log_bf, style.INK)], []
+    else:
+        rivals = [name for name in found.log_evidence if name != found.best]
+        lines = [(name, found.log_bf(name), style.colour(result.fits[name].place)) for name in rivals]
+        flips = list(found.flips.values())
+    for name, log_bf, colour in lines:
+        line = plot.line(found.factors, log_bf, color=colour, line_width=2)
+        plot.scatter(found.factors, log_bf, color=colour, size=6)
         items.append(LegendItem(label={"value": style.inert(name)}, renderers=[line]))
-    plot.scatter(list(found.flips.values()), [0] * len(found.flips), marker="x", size=14, color=style.INK, line_width=2)
+    plot.scatter(flips, [0] * len(flips), marker="x", size=14, color=style.INK, line_width=2)
     plot.add_layout(Legend(items=items, border_line_color=None, location="top"), "right")
     plot.xaxis.ticker = [step * 10.0**power for power in range(-6, 7) for step in (1, 3)]
     plot.xaxis.major_label_overrides = {tick: f"{tick:g}×" for tick in plot.xaxis[0].ticker.ticks}

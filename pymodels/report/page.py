@@ -9,7 +9,7 @@ from bokeh.core.json_encoder import serialize_json
 from bokeh.document import Document
 from bokeh.resources import Resources
 
-from pymodels import files, progress, results, wording
+from pymodels import files, progress, results
 from pymodels.comparison import Comparison
 from pymodels.engine import jobs
 from pymodels.files import PathLike
@@ -60,7 +60,7 @@ def write(
         first, *rest = sections.standard(result, view)
         page = render(
             title or ("Model comparison" + (f": {data.y_name}" if data and data.y_name not in ("value", "y") else "")),
-            wording.headline(result.table),
+            result.headline,
             [first, *extra, *rest],
             answers=sections.summary(result),
             simulated=bool(data and data.simulated),

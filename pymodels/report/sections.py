@@ -41,7 +41,7 @@ def summary(result: Comparison) -> list[tuple[str, str]]:
     best = _ranked(result)[0]
     check, sensitivity = attempt(best.check)[0], attempt(result.sensitivity)[0]
     answers = {
-        "Do other methods agree?": wording.details(result.table),
+        "Do other methods agree?": wording.details(result.table, result.averaged),
         "Did the priors decide it?": str(sensitivity or ""),
     }
     if check:

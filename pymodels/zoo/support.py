@@ -1,4 +1,4 @@
-"""What zoo models need of the data, the statistics that scale their default priors, and which models suit the data."""
+"""What zoo models need of the data, and the statistics that scale their default priors."""
 
 import math
 from collections.abc import Mapping
@@ -19,6 +19,13 @@ _SHAPES = {
     "curves": (("curve", "sample"), "x= and y="),
     "counts": (("groups", "sample"), "y=, with or without by=, or columns="),
 }
+_OPTIONS = {
+    "groups": (*NOISES[:3], *SIDES, "unequal"),
+    "sample": (*NOISES[:3], *SIDES),
+    "pairs": (*NOISES[:3], *SIDES),
+    "curves": NOISES,
+    "counts": ("pooled",),
+}
 
 
 def check(model: Model, family: str, data: Observations) -> None:
@@ -30,10 +37,12 @@ def check(model: Model, family: str, data: Observations) -> None:
             raise InputError(f"{model.name} needs {need}, but {name} is {values[index]:g} in {data.row(index)}.")
 
     shapes, advice = _SHAPES[family]
-    needs = model.needs if model.family else ["x"] * (family == "curves")
+    needs = list(model.needs) if model.family else ["x"] * (family == "curves")
+    if "unequal" in model.options:
+        needs += ["groups", "spreads"]
     if data.shape not in shapes or (data.shape == "sample" and {"x", "groups"} & set(needs)):
         raise InputError(f"{model.name} needs {advice}, but the data are {data}.")
-    allowed = {"counts": ("pooled",), "curves": NOISES}.get(family, (*NOISES[:3], *SIDES))
+    allowed = _OPTIONS[family]
     for option in model.options:
         if option not in allowed:
             raise InputError(f"{model.name}: {option} is not an option for this model. It takes {', '.join(allowed)}.")
@@ -51,7 +60,7 @@ def check(model: Model, family: str, data: Observations) -> None:
         raise InputError(f"{model.name} can pass through any {count} points, so it needs more than {len(data.y)}.")
     if family == "groups" and data.group is not None:
         flat = [label for label, y in zip(data.labels, data.by_group(), strict=True) if not np.ptp(y)]
-        if len(flat) == len(data.labels) or (flat and "spreads" in model.needs):
+        if len(flat) == len(data.labels) or (flat and "spreads" in needs):
             raise InputError(f"{model.name} needs a spread, but {data.y_name} is constant in the group {flat[0]!r}.")
 
 
@@ -94,22 +103,6 @@ def statistics(family: str, noise: str, data: Observations) -> dict[str, float]:
         "exponent_floor": 0 if (x == 0).any() else -math.inf,
     }
     return {name: float(value) for name, value in found.items()}
-
-
-def default_models(data: Observations) -> list[str]:
-    if data.x is None:
-        sets = {
-            "groups": "same_mean effect_size",
-            "pairs": "paired_null paired",
-            "sample": "one_sample_null one_sample",
-        }
-        return sets[data.shape].split()
-    names = ["constant", "linear"]
-    if len(np.unique(data.x)) > 2 and len(data.x) > 4:
-        doses = data.x.min() >= 0 and data.y.mean() > 0
-        rising = np.cov(data.x, data.y)[0, 1] > 0
-        names += ["power_law", "michaelis_menten"] if doses and rising else ["exponential_decay"]
-    return names
 
 
 def check_bounds(model: Model, data: Observations, priors: Mapping[str, Prior]) -> None:

@@ -1,0 +1,54 @@
+"""The problems of a comparison in which no model was named."""
+
+import math
+
+import numpy as np
+
+from pymodels import fitting, preparing
+from pymodels.arrays import generator
+from pymodels.engine import jobs
+from pymodels.inference import posterior
+from pymodels.options import Options
+from pymodels.problem import Problem
+from pymodels.selection import select
+from pymodels.zoo import defaults
+
+# Another noise joins the average once the data favour it moderately. Short of that it gives about the same answer as
+# normal noise, and would only treble the table and the wait.
+_JOINS_FROM = math.log(3)
+_REASONS = {"student_t": "some values lie far out", "lognormal": "the values are skewed"}
+_IN_UNITS_OF_Y = {"mu", "sigma"}  # a prior that the user set for these cannot serve for log y
+
+
+def _rough_log_evidence(problems: list[Problem]) -> float:
+    """The best of their evidences by Laplace's approximation, which takes milliseconds."""
+    with np.errstate(all="ignore"):
+        surveys = [posterior.survey(problem, generator(0, problem.model.name))[0] for problem in problems]
+    return max((modes[0].log_mass for modes in surveys if modes), default=-math.inf)
+
+
+def for_data(data: object, options: Options) -> tuple[list[Problem], list[str]]:
+    """The problems, and remarks on how they were chosen."""
+    observations, remarks = defaults.without_constant_group(select(data, options.selection))
+    names = defaults.default_models(observations)
+
+    def prepared(names: list[str]) -> list[Problem]:
+        return preparing.prepare(preparing.resolve(names, options), observations, options)
+
+    def with_effect(problems: list[Problem]) -> list[Problem]:
+        return [problem for problem in problems if problem.model.has_effect]
+
+    problems = prepared(names)
+    noises = defaults.other_noises(observations)
+    if _IN_UNITS_OF_Y & set(preparing.given_priors([problem.model for problem in problems], options)):
+        noises = [noise for noise in noises if noise != "lognormal"]
+    if noises:
+        fitting.compile_all(problems)
+        with jobs.job(options.settings.timeout):
+            normal = _rough_log_evidence(with_effect(problems))
+            for noise in noises:
+                others = prepared([f"{name}:{noise}" for name in names])
+                if _rough_log_evidence(with_effect(others)) > normal + _JOINS_FROM:
+                    problems += others
+                    remarks.append(f"As {_REASONS[noise]}, each model was also fitted with {noise} noise.")
+    return problems, [f"No models were named, so these were chosen for the data: {', '.join(names)}.", *remarks]
