@@ -12,7 +12,7 @@ from scipy import stats
 
 from pymodels import Model, load, preparing, zoo
 from pymodels.checks import LEVEL, Check
-from pymodels.inference import misfit, replicates
+from pymodels.inference import misfit, replicates, rounding
 from pymodels.inference.residuals import MOST_POINTS, judge, quick_check
 from pymodels.options import Options
 
@@ -141,7 +141,18 @@ def test_a_large_table_is_sampled():
 
 @given(st.lists(st.integers(-500, 500), min_size=1), st.floats(1e-9, 1e9), st.floats(-300, 300))
 def test_the_step_of_rounding_is_found_in_any_units(multiples, step, offset):
-    assert replicates.resolution(step * (offset + np.array([*multiples, 0, 2, 5]))) == pytest.approx(step)
+    assert rounding.resolution(step * (offset + np.array([*multiples, 0, 2, 5]))) == pytest.approx(step)
+
+
+def test_values_kept_to_two_digits_are_not_two_humps():
+    y = np.array([float(f"{value:.2g}") for value in 100 + 4 * scores(80)])
+    assert quick("one_sample", y=y, null_value=90).passed
+    assert rounding.rounded_like(np.array([96.6, 104.9, 117.0]), y) == pytest.approx([97, 100, 120])
+
+
+def test_a_wild_value_fails_normal_noise_and_not_heavy_tails():
+    data = {"a": scores(12), "b": [*scores(11), 10]}
+    assert [quick(model, data).passed for model in ("same_mean", "same_mean:student_t")] == [False, True]
 
 
 def test_a_check_is_saved_whole(tmp_path):

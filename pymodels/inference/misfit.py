@@ -12,10 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pymodels.arrays import Floats, Ints
+from pymodels.arrays import spread as evenly
 from pymodels.inference.replicates import Tangent
 
 _WAVES = 24  # cosines from which smooth trends are made
 _TREND_SIZES = (1, 2, 3, 5, 8, 16)  # a trend is sought among this many of the smoothest patterns
+_PLACES, _PEAK_WIDTH = 40, 0.1  # where steps and peaks are sought, and a peak's sd as a share of the points
 _ABSORBED = 0.1  # a pattern is taken as fitted if the parameters leave less than this share of its square
 _FANS = np.array([-3, -2, -1.2, -0.6, -0.25, -0.1, 0.1, 0.25, 0.6, 1.2, 2, 3])  # log variance for one sd of a pattern
 _VARIANCE_FLOOR = 1e-3  # of the pooled variance, so that tied values are not infinite evidence
@@ -60,11 +62,22 @@ class Design:
         return len(self.starts) - float((self.sums(basis.T) ** 2 / self.sizes).sum())
 
 
-def _cosines(x: Floats, count: int) -> Floats:
-    """A constant and ever shorter waves in the rank of x, so that doses on any scale are evenly spread."""
+def _ranks(x: Floats) -> Floats:
+    """From 0 to 1. Patterns are drawn in the rank of x, so that doses on any scale are evenly spread."""
     _, level, sizes = np.unique(x, return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(sizes) - sizes / 2)[level] / len(x)
-    return np.cos(np.pi * np.outer(ranks, np.arange(min(count, len(sizes)))))
+    return (np.cumsum(sizes) - sizes / 2)[level] / len(x)
+
+
+def _cosines(x: Floats, count: int) -> Floats:
+    """A constant and ever shorter waves."""
+    return np.cos(np.pi * np.outer(_ranks(x), np.arange(min(count, len(np.unique(x))))))
+
+
+def _steps_and_peaks(x: Floats) -> Floats:
+    ranks = _ranks(x)
+    places = np.unique(ranks)
+    offsets = ranks[:, None] - places[evenly(len(places), _PLACES)]
+    return np.hstack([offsets > 0, np.exp(-0.5 * (offsets / _PEAK_WIDTH) ** 2)])
 
 
 def _outside(columns: Floats, basis: Floats) -> Floats:
@@ -77,7 +90,7 @@ def _explained(part: Floats, whole: Floats, freedom_left: float) -> Floats:
 
 
 def trend(residuals: Floats, design: Design) -> Iterator[Statistic]:
-    """Smooth patterns in x, and the lack of fit of the cells' means against the scatter within them."""
+    """Smooth patterns, steps and peaks in x, and the cells' lack of fit against the scatter within them."""
     squares, shifts = (residuals**2).sum(axis=1), design.tangent.shifts
     if design.x is not None:
         fault = f"its residuals follow a trend in {design.name}"
@@ -89,6 +102,12 @@ def trend(residuals: Floats, design: Design) -> Iterator[Statistic]:
         for count in _TREND_SIZES:
             if count <= available:
                 yield Statistic(_explained(parts[:, count - 1], squares, design.freedom - count), fault)
+        local = _outside(_steps_and_peaks(design.x), shifts)
+        lengths = np.linalg.norm(local, axis=0)
+        left = lengths**2 > _ABSORBED
+        if left.any() and design.freedom > 2:
+            part = ((residuals @ (local[:, left] / lengths[left])) ** 2).max(axis=1)
+            yield Statistic(_explained(part, squares, design.freedom - 1), fault, weight=3)
     elif len(design.starts) > 1:
         fault = "its residuals differ between the groups"
     else:
@@ -102,7 +121,7 @@ def trend(residuals: Floats, design: Design) -> Iterator[Statistic]:
 def spread(residuals: Floats, design: Design) -> Iterator[Statistic]:
     """The size of the scatter where the model fixes it, and its changes along x or between groups."""
     squares, kept, stretches = residuals**2, design.kept, design.tangent.stretches
-    total, level = np.maximum(squares.sum(axis=1), _TINY), np.ones((len(kept), 1))
+    total = np.maximum(squares.sum(axis=1), _TINY)
     if not stretches.size:
         yield Statistic(total, "the values scatter more than it allows", weight=3)
         yield Statistic(-np.log(total), "the values scatter less than it predicts", weight=0.5)
@@ -119,7 +138,7 @@ def spread(residuals: Floats, design: Design) -> Iterator[Statistic]:
         return
     freedoms = design.sums(kept[None])[0]
     used = freedoms > 0.5
-    common = level / np.sqrt(len(level)) if not stretches.size else stretches
+    common = stretches if stretches.size else np.full((len(kept), 1), len(kept) ** -0.5)
     if used.sum() > 1 and design.cells_left(common) - (~used).sum() > 0.5:
         sums, freedoms = design.sums(squares)[:, used], freedoms[used]
         pooled = np.maximum(sums.sum(axis=1, keepdims=True), _TINY) / freedoms.sum()

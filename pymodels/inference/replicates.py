@@ -10,9 +10,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from pymodels.arrays import Floats, Ints
 from pymodels.errors import Refusal
+from pymodels.inference.rounding import rounded_like
 from pymodels.observations import Observations
 from pymodels.problem import Problem
 
@@ -23,11 +25,13 @@ _SMALL_STEP = 0.05  # in posterior sds; it measures a slope when both simulation
 _FEW = 8  # simulations for that: two fix a line, and the others show whether it is one
 _NOT_A_LINE = 0.01  # the share of the squared change that a line may leave unexplained
 _BROAD_STEP, _TOO_FAR = 0.5, 3.0  # in sds of the noise: the move to aim at, and one that calls for a shorter step
-_BROAD_VALUES, _BROAD_COUNTS = 20_000, (200, 2000)  # values to simulate for a broad step, and limits on the sets
+_BROAD_VALUES, _BROAD_COUNTS = 10_000, (200, 2000)  # values to simulate for a broad step, and limits on the sets
 _CLEAR_MOVE, _ONLY_NOISE = 4, 1.3  # in errors of simulation: one place's move, and the rms move of the others
 _SKEWED = 0.05  # a quantile skewness; lognormal noise of 8% has it
 _SCALE_ROUNDS, _LEAST_VARIANCE = 3, 0.2  # a round of refitting shrinks a variance to no less than this share
-_FINEST_GRID = 20  # parts of the smallest gap between values; finer rounding than that makes hardly any ties
+_HEAVY = 1.12  # how much further out than a normal's the outer 0.5% must lie, as with 12 degrees of freedom or fewer
+_SCORES = np.linspace(-3, 3, 25)  # normal scores that a few thousand simulated values can place
+_SCORE_BEYOND = 0.7  # past those, the score's rise for each factor of e, as in a t with 2 to 3 degrees of freedom
 _EXACT = 1e-5  # of the sd of y; residuals this small are rounding error in data that have no noise
 
 
@@ -64,29 +68,6 @@ def simulate(problem: Problem, points: Floats, seed: int, which: Ints) -> Floats
     return values
 
 
-def resolution(y: Floats) -> float:
-    """The step to which the values were rounded, in whatever units they now are; 0 if there is no sign of one."""
-    values = np.unique(y)
-    if len(values) <= 2:  # any two values lie on a grid as wide as their gap, so count from zero
-        values = np.union1d(values, [0])
-    gaps = np.diff(values)
-    gaps = gaps[gaps > 1e-12 * abs(values).max()]
-    if not len(gaps):
-        return 0.0
-    steps = gaps.min() / np.arange(1, _FINEST_GRID + 1)
-    multiples = gaps / steps[:, None]
-    on_grid = (abs(multiples - multiples.round()) < 1e-3).all(axis=1)
-    return float(steps[on_grid.argmax()]) if on_grid.any() else 0.0
-
-
-def _rounded_like(values: Floats, y: Floats, stay_positive: bool) -> Floats:
-    step = resolution(y)
-    if not step:
-        return values
-    rounded = y[0] + step * np.round((values - y[0]) / step)
-    return np.where(rounded < step / 2, values, rounded) if stay_positive else rounded
-
-
 def _suits_logs(values: Floats) -> bool:
     """Whether the noise is skewed, and its log much less so."""
     if not (values > 0).all():
@@ -105,6 +86,16 @@ def _centre_and_width(values: Floats, discrete: bool) -> tuple[Floats, Floats]:
     ordered, tenth, half = np.sort(values, axis=0), len(values) // 10, len(values) // 2
     low, high = ordered[tenth:half].mean(axis=0), ordered[-half:-tenth].mean(axis=0)
     return (low + high) / 2, (high - low) / 1.117  # the gap between those means in a standard normal
+
+
+def _with_light_tails(noise: Floats, reference: Floats) -> Floats:
+    """Normal scores, if the model's noise has heavy tails: a far value that it expects must not sway least squares."""
+    low, high = np.quantile(reference, [0.005, 0.995])
+    if min(-low, high) < _HEAVY * special.ndtri(0.995):
+        return noise
+    knots, values = np.arcsinh(np.quantile(reference, special.ndtr(_SCORES))), np.arcsinh(noise)
+    beyond = values - np.clip(values, knots[0], knots[-1])
+    return np.interp(values, knots, _SCORES) + beyond * _SCORE_BEYOND
 
 
 def _without_noise(moves: Floats, error: float) -> Floats:
@@ -223,6 +214,8 @@ def residuals(
     centre, width = np.repeat(centre, sizes), np.repeat(width, sizes)
     if not discrete and np.std(scaled(data.y) - centre) < _EXACT * np.std(scaled(data.y)):
         return None
-    recorded = simulated if discrete else _rounded_like(simulated, data.y, logged)
+    recorded = simulated if discrete else rounded_like(simulated, data.y)
     noise = (scaled(np.vstack([data.y, recorded])) - centre) / width
+    if not discrete:
+        noise = _with_light_tails(noise, (scaled(simulated) - centre) / width)
     return Residuals(refit(noise, along), along, centre / np.median(width))
