@@ -1,7 +1,7 @@
 """One comparison for each level of a column, or for each pair of groups."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,69 +12,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymodels import discovery, fitting, journal, limits, pool, preparing, progress, ranking, selection
-from pymodels.arrays import Ints, derive_seed, generator
-from pymodels.engine import build, jobs
+from pymodels import journal, limits, pool, preparing, progress, ranking, scoring, screen_table, selection, zoo
+from pymodels.arrays import Floats, Ints, derive_seed
+from pymodels.engine import build
 from pymodels.engine.density import to_json
-from pymodels.errors import InputError, ModelError, PymodelsError, ToolchainError
-from pymodels.evidence.bridge import Effort
+from pymodels.errors import InputError
 from pymodels.files import PathLike
-from pymodels.inference import posterior
 from pymodels.model import SIDES, Model
 from pymodels.names import lookup
 from pymodels.observations import Observations
 from pymodels.options import Options
-from pymodels.problem import Problem
+from pymodels.scoring import Scores, Task
+from pymodels.significance import Summary, summarise
 from pymodels.tables.read import describe_row, find_column
-from pymodels.zoo.defaults import default_models
+from pymodels.zoo import defaults
 
-_TARGET_SE = 3e-3
-_LOO_COLUMNS = ("elpd_loo", "elpd_loo_se", "elpd_waic", "elpd_waic_se", "max_pareto_k")
-
-type Level = tuple[tuple[str, ...], Callable[[], Observations]]
+_SCORES_FORMAT = 2  # part of a checkpoint's keys, so that scores of another layout are never read as these
 
 
 @dataclass(frozen=True)
-class _Task:
-    place: int
-    key: str
-    models: list[Model]
-    observations: Observations
-    options: Options
-    loo: bool
-
-
-def _score(problem: Problem, task: _Task) -> dict[str, Any]:
-    settings = task.options.settings
-    if problem.in_zoo and not task.loo:
-        build.build(problem.program)
-        with jobs.job(settings.timeout), np.errstate(all="ignore"):
-            effort = Effort(settings.target_se or _TARGET_SE, 2**16)
-            if direct := posterior.integrate_directly(problem, generator(settings.seed, problem.model.name), effort):
-                return {"log_evidence": direct.log_value, "log_evidence_se": direct.se, "method": "sobol", "note": ""}
-    fit = fitting.run(problem, settings)
-    evidence, extra = fit.evidence(), {}
-    note = " ".join(filter(None, [evidence.note, *(note for note in fit.notes if note != problem.note)]))
-    if task.loo:
-        row = ranking.build({fit.name: fit}, {}, {fit.name: 0}).iloc[0]
-        extra, note = {column: float(row[column]) for column in _LOO_COLUMNS}, row.note
-    return {"log_evidence": evidence.log_z, "log_evidence_se": evidence.se, "method": "bridge", **extra, "note": note}
-
-
-def _run(task: _Task) -> tuple[int, str, list[dict[str, Any]]]:
-    """The key is empty if a model crashed or timed out, which another try may mend."""
-    rows, key = [], task.key
-    with jobs.job():
-        for model in task.models:
-            try:
-                options = replace(task.options, priors=preparing.priors_of(model, task.options))
-                rows.append(_score(preparing.prepare([model], task.observations, options)[0], task))
-            except ToolchainError:
-                raise
-            except (PymodelsError, np.linalg.LinAlgError) as error:
-                rows.append({"note": f"No evidence. {error}"})
-                key = "" if isinstance(error, ModelError) else key
-    return task.place, key, rows
+class _Level:
+    label: tuple[str, ...]
+    summary: Summary | None = None  # None if its data are unfit for any test
+    observe: Callable[[], Observations] | None = None  # as the models see them; all pairs at once would fill the memory
+    models: tuple[str, ...] = ()
+    remark: str = ""  # why it has no models, or what was done to its data
 
 
 def _canonical(data: Observations, keep_groups: bool) -> Observations:
@@ -87,11 +49,106 @@ def _canonical(data: Observations, keep_groups: bool) -> Observations:
     return data.take(np.lexsort((data.y, data.codes if data.x is None else data.x)))
 
 
-def _screen(
+def _level(label: tuple[str, ...], observe: Callable[[], Observations], named: list[Model]) -> _Level:
+    """With the named models or, if there are none, those that suit its own data."""
+    try:
+        data = observe()
+    except InputError as error:
+        return _Level(label, remark=str(error))
+    summary = summarise(data, counts=any(model.family == "counts" for model in named))
+    if named:
+        return _Level(label, summary, observe, tuple(model.name for model in named))
+    try:
+        fitted, remarks = defaults.without_constant_group(data)
+    except InputError as error:
+        return _Level(label, summary, remark=str(error))
+    names = tuple(defaults.default_models(fitted))
+    return _Level(label, summary, lambda: defaults.without_constant_group(observe())[0], names, " ".join(remarks))
+
+
+def _default_models(levels: Sequence[_Level], options: Options) -> list[Model]:
+    """Every model that suits some level, in the zoo's order, with variants last."""
+    names = {name for level in levels for name in level.models}
+    if not names and all(level.summary is None for level in levels):
+        raise InputError(f"No level can be compared. In {', '.join(levels[0].label)}: {levels[0].remark}")
+    order = list(zoo.MODELS)
+    ordered = sorted(
+        names or defaults.GROUPS, key=lambda name: (name.partition(":")[2], order.index(name.split(":")[0]))
+    )
+    return preparing.resolve(ordered, options)
+
+
+def _log_odds(models: list[Model], prior_odds: Any, named: bool) -> Floats | None:
+    """Among default models, a variant such as same_mean:unequal has its plain model's odds unless it has its own."""
+    if prior_odds is None:
+        return None
+    names = [model.name for model in models]
+    plain = list(dict.fromkeys(name.partition(":")[0] for name in names))
+    if not named and isinstance(prior_odds, Sequence | np.ndarray) and len(prior_odds) == len(plain):
+        prior_odds = dict(zip(plain, prior_odds, strict=True))
+    if not named and isinstance(prior_odds, Mapping):
+        given = {lookup(getattr(key, "name", key), names, "model"): odds for key, odds in prior_odds.items()}
+        prior_odds = {name: given.get(name, given.get(name.partition(":")[0], 1)) for name in names}
+    return np.array(list(ranking.log_prior_odds(names, prior_odds).values()))
+
+
+def _nulls(models: list[Model], null: object, named: bool) -> np.ndarray:
+    if null is None and not named:
+        return np.array([not model.has_effect for model in models])
+    names = [model.name for model in models]
+    return np.array(names) == (names[0] if null is None else lookup(getattr(null, "name", null), names, "model"))
+
+
+def _scores(
     models: list[Model],
-    levels: Sequence[Level],
+    levels: Sequence[_Level],
+    options: Options,
+    loo: bool,
+    checkpoint: PathLike | None,
+    run: Callable[[Iterator[Task]], Any],
+) -> list[Scores]:
+    priors = {name: str(prior) for name, prior in preparing.given_priors(models, options).items()}
+    options = replace(options, priors=priors, stan_data=preparing.extra_data(options), selection=selection.Selection())
+    programs = {
+        model.name: hashlib.sha256(repr((model.source().text, dict(model.priors), model.as_written)).encode()).digest()
+        for model in models
+    }
+    recipe = (version("pymodels"), _SCORES_FORMAT, sorted(priors.items()), replace(options.settings, timeout=None), loo)
+    shared = hashlib.sha256((repr(recipe) + to_json(options.stan_data)).encode())
+    results: list[Scores] = [{} for _ in levels]
+
+    def tasks(done: dict[str, Any]) -> Iterator[Task]:
+        for place, level in enumerate(progress.counted(levels, len(levels), " comparisons")):
+            if level.observe is None:
+                results[place] = {model.name: {"note": f"No evidence. {level.remark}"} for model in models}
+                continue
+            data, digest, used = level.observe(), shared.copy(), [(name, programs[name]) for name in level.models]
+            digest.update(repr((level.label, used, data.shape, data.labels, data.null_value)).encode())
+            digest.update(b"".join(values.tobytes() for values in (data.y, data.codes, data.x) if values is not None))
+            if (key := digest.hexdigest()[:32]) in done:
+                results[place] = done.pop(key)
+                continue
+            settings = replace(options.settings, seed=derive_seed(options.settings.seed, *level.label))
+            suited = [model for model in models if model.name in level.models]
+            yield Task(place, key, suited, data, replace(options, settings=settings), loo)
+
+    with journal.opened(checkpoint) as (done, record), closing(run(tasks(done))) as finished:
+        for place, key, scores in finished:
+            results[place] = scores
+            if key:
+                record(key, scores)
+    for level, scores in zip(levels, results, strict=True):
+        for name in level.models:
+            scores[name]["note"] = f"{level.remark} {scores[name]['note']}".strip()
+    return results
+
+
+def _screen(
+    named: list[Model],
+    levels: Sequence[_Level],
     names: list[str],
     options: Options,
+    reuse: int,
     *,
     prior_odds: Any = None,
     null: object = None,
@@ -101,65 +158,18 @@ def _screen(
     client: Any = None,
     workers: int | None = None,
 ) -> pd.DataFrame:
-    model_names = [model.name for model in models]
-    log_odds = np.array(list(ranking.log_prior_odds(model_names, prior_odds).values()))
-    null_place = 0 if null is None else model_names.index(lookup(getattr(null, "name", null), model_names, "model"))
+    models = named or _default_models(levels, options)
     if len(models) < 2 or not 0 < fdr < 1:
         raise InputError("A screen needs at least two models, and an fdr between 0 and 1.")
-    priors = {name: str(prior) for name, prior in preparing.given_priors(models, options).items()}
-    options = replace(options, priors=priors, stan_data=preparing.extra_data(options))
-    programs = [(model.name, model.source().text, dict(model.priors), model.as_written) for model in models]
-    recipe = repr((version("pymodels"), programs, sorted(priors.items()), replace(options.settings, timeout=None), loo))
-    shared = hashlib.sha256((recipe + to_json(options.stan_data)).encode())
-    results: list[Any] = [None] * len(levels)
-    sizes = np.zeros((len(levels), 2), dtype=int)
-
-    def tasks(done: dict[str, Any]) -> Iterator[_Task]:
-        for place, (level, observe) in enumerate(progress.counted(levels, len(levels), " comparisons")):
-            try:
-                data = observe()
-            except InputError as error:
-                results[place] = [{"note": f"No evidence. {error}"}] * len(models)
-                continue
-            sizes[place], digest = (len(data.y), data.left_out), shared.copy()
-            digest.update(repr((level, data.shape, data.labels, data.null_value)).encode())
-            digest.update(b"".join(values.tobytes() for values in (data.y, data.codes, data.x) if values is not None))
-            if (key := digest.hexdigest()[:32]) in done:
-                results[place] = done.pop(key)
-                continue
-            settings = replace(options.settings, seed=derive_seed(options.settings.seed, *level))
-            yield _Task(
-                place, key, models, data, replace(options, settings=settings, selection=selection.Selection()), loo
-            )
-
+    is_null, log_odds = _nulls(models, null, bool(named)), _log_odds(models, prior_odds, bool(named))
+    preparing.given_priors(models, options)  # refuses a wrong prior before anything is compiled
     if client is None:
         build.build_all(model.source() for model in models if model.family)
-    with (
-        journal.opened(checkpoint) as (done, record),
-        closing(pool.as_finished(_run, tasks(done), len(levels), client, workers)) as finished,
-    ):
-        for place, key, rows in finished:
-            results[place] = rows
-            if key:
-                record(key, rows)
-
-    index = pd.DataFrame([(*level, name) for level, _ in levels for name in model_names], columns=[*names, "model"])
-    found = pd.DataFrame([row for rows in results for row in rows]).reindex(
-        columns=["log_evidence", "log_evidence_se", *_LOO_COLUMNS * loo, "method", "note"]
-    )
-    log_z, se = (
-        found[column].to_numpy(float).reshape(len(levels), -1) for column in ("log_evidence", "log_evidence_se")
-    )
-    weighed = [ranking.weigh(*pair, log_odds) for pair in zip(log_z, se, strict=True)]
-    columns: dict[str, Any] = {column: np.concatenate([row[column] for row in weighed]) for column in weighed[0]}
-    of_levels = discovery.control(log_z, null_place, None if prior_odds is None else log_odds, fdr)
-    columns |= {
-        name: np.repeat(values, len(models))
-        for name, values in (of_levels | {"n": sizes[:, 0], "left_out": sizes[:, 1]}).items()
-    }
-    table = pd.concat([found.iloc[:, :2], pd.DataFrame(columns), found.iloc[:, 2:]], axis=1)
-    index = index.set_axis([name + "_level" * (name in [*table, "model"]) for name in names] + ["model"], axis=1)
-    return pd.concat([index, table], axis=1)
+    run = partial(pool.as_finished, scoring.run, count=len(levels), client=client, workers=workers)
+    scores = _scores(models, levels, options, loo, checkpoint, run)
+    index = pd.DataFrame([level.label for level in levels], columns=names)
+    rules = screen_table.Rules(models, bool(named), is_null, log_odds, fdr, reuse)
+    return screen_table.build(index, [level.summary for level in levels], scores, rules, loo)
 
 
 def _split(keywords: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
@@ -172,7 +182,8 @@ def compare_many(models: Any, data: object, *, each: object, **options: Any) -> 
     """Compare the models within each level of the column `each`. The table has a row for each level and model.
 
     It takes the options of `compare`, and: `checkpoint`, a file from which a killed run resumes; `null`, the model
-    that means no discovery, by default the first; `fdr`; `loo`, to add LOO and WAIC; `workers`; a Dask `client`.
+    that means no discovery, by default the first that is named; `fdr`; `loo`, to add LOO and WAIC; `workers`;
+    a Dask `client`.
     """
     chosen, own = _split(options)
     resolved = preparing.resolve(preparing.listed(models), chosen)
@@ -191,23 +202,14 @@ def compare_many(models: Any, data: object, *, each: object, **options: Any) -> 
         return _canonical(selection.select(frame.iloc[rows], picked), directed)
 
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    levels: list[Level] = [((label,), partial(observe, rows)) for label, rows in zip(labels, members, strict=True)]
-    if not resolved and picked.x is not None:
-        resolved = preparing.resolve(default_models(selection.select(frame, picked)), chosen)
-    elif not resolved:
-        grouped = picked.by is not None or len(picked.columns or ()) > 1
-        shape = Observations(np.zeros(0), group=np.zeros(0, int) if grouped else None, paired=directed)
-        resolved = preparing.resolve(default_models(shape), chosen)
-    return _screen(resolved, levels, [str(column)], chosen, **own)
+    levels = [_level((label,), partial(observe, rows), resolved) for label, rows in zip(labels, members, strict=True)]
+    return _screen(resolved, levels, [str(column)], chosen, reuse=1, **own)
 
 
 def compare_pairs(models: Any, data: object, **options: Any) -> pd.DataFrame:
     """Compare the models on every two groups. The options and the table are those of `compare_many`."""
     chosen, own = _split(options)
-    paired = chosen.selection.paired or chosen.selection.pair is not None
-    resolved = preparing.resolve(
-        preparing.listed(models or ("paired_null,paired" if paired else "same_mean,effect_size")), chosen
-    )
+    resolved = preparing.resolve(preparing.listed(models), chosen)
     frame, picked = selection.resolve(data, preparing.selection_for(resolved, chosen))
 
     groups = list(picked.columns or ()) if picked.by is None else selection.chosen_levels(frame, picked)[1]
@@ -220,7 +222,5 @@ def compare_pairs(models: Any, data: object, **options: Any) -> pd.DataFrame:
             frame, replace(picked, columns=two) if picked.by is None else replace(picked, groups=two)
         )
 
-    levels: list[Level] = [
-        ((str(first), str(second)), partial(only, first, second)) for first, second in combinations(groups, 2)
-    ]
-    return _screen(resolved, levels, ["first", "second"], chosen, **own)
+    levels = [_level(tuple(map(str, two)), partial(only, *two), resolved) for two in combinations(groups, 2)]
+    return _screen(resolved, levels, ["first", "second"], chosen, reuse=len(groups) - 1, **own)

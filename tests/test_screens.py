@@ -4,17 +4,18 @@ import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import COMMAND, PROGRAMS, cli, log_odds_of_one_mean, screen_table
-from scipy import stats
 from test_faults import wait_for
 
-from pymodels import InputError, calibrate, compare, compare_many, compare_pairs, dataset, discovery, screens
+from pymodels import InputError, calibrate, compare, compare_many, compare_pairs, dataset, scoring
 from pymodels.engine import cache, toolchain
 
+CASES = Path(__file__).parent / "screens"
 COLUMNS = {"each": "gene", "y": "y", "by": "arm"}
 FLAGS = ["--each", "gene", "--y", "y", "--by", "arm"]
 
@@ -45,7 +46,7 @@ def test_results_depend_on_neither_order_nor_workers_and_a_bad_level_stops_nothi
     pd.testing.assert_frame_equal(*numbers, check_exact=True)
     notes = first.groupby("gene").note.first()
     assert ("constant" in notes["g1"], "'lost' in row" in notes["g2"]) == (True, True)
-    assert first.log_evidence.notna().sum() == 12
+    assert first.log_evidence.notna().sum() == 24
     assert set(first.gene[first.discovery]) <= {"g0", "g4"}
 
 
@@ -57,21 +58,82 @@ def test_one_sided_screens_take_every_difference_the_same_way_round():
     assert table.elpd_loo.notna().all()
 
 
-def test_false_discoveries_are_controlled_when_most_levels_are_null():
-    rng = np.random.default_rng(0)
-    real = rng.random(20_000) < 0.05
-    z = rng.normal(0, np.where(real, 3, 1))
-    log_z = np.column_stack([stats.norm.logpdf(z), stats.norm.logpdf(z, 0, 3)])
-    learnt, even = (discovery.control(log_z, 0, odds, 0.1)["discovery"] for odds in (None, np.zeros(2)))
-    assert np.mean(~real[learnt]) == pytest.approx(0.1, abs=0.04)
-    assert np.mean(~real[even]) > 0.3  # the control
+def of_levels(table):
+    return table.groupby(table.columns[0], sort=False).first()
+
+
+def test_triplicates_with_many_real_effects_keep_their_rate():
+    """limma, too, finds these 30 and 3 of the 70 nulls. Learning the share of nulls from Bayes factors finds 23."""
+    table = compare_many("same_mean,effect_size", CASES / "screen_30pct.csv", **COLUMNS, workers=1)
+    levels = of_levels(table)
+    real = levels.index.str.startswith("real")
+    assert levels.discovery[real].all()
+    assert levels.discovery[~real].sum() <= 3
+    assert levels.null_probability[~real].median() > 0.9
+    assert (set(levels.test), levels.misfit.sum()) == ({"moderated"}, 0)
+    np.testing.assert_allclose(levels.effect_log_bf, np.diff(table.log_evidence)[::2])
+
+
+def test_each_level_gets_the_curves_that_suit_it():
+    data = pd.read_csv(CASES / "screen_mixed_curves.csv")
+    data = pd.concat([data, data[data.s == "decay"].assign(s="shifted", x=lambda rows: rows.x - 5)])
+    table = compare_many(None, data, each="s", x="x", y="y").set_index(["s", "model"]).sort_index()
+    assert table.probability["decay"].idxmax() == "exponential_decay"
+    gain = table.log_evidence["decay", "exponential_decay"] - table.log_evidence["decay", "linear"]
+    assert gain == pytest.approx(16, abs=0.5)
+    assert "does not suit" in table.note["shifted", "hill"]
+    assert table.probability["shifted"].sum() == pytest.approx(1)
+    assert table.discovery.all()
+
+
+def test_a_level_that_no_model_fits_is_marked():
+    level, x = np.divmod(np.arange(8 * 24), 24)
+    y = np.random.default_rng(0).normal(0.3 * x + (level == 0) * (x - 12) ** 2 / 6)
+    table = compare_many("constant,linear", {"level": level, "x": x, "y": y}, each="level", x="x", y="y")
+    assert set(table.level[table.misfit]) == {"0"}
+    assert list(table.level[table.note.str.startswith("None of the models fits")]) == ["0"]
+
+
+def test_controls_normalised_to_one_make_tests_of_one_sample():
+    data = screen_table(8, size=4)
+    data["y"] = np.where(data.arm == "a", 1, 1 + (data.y - 10) / 5)
+    default, named = (compare_many(models, data, **COLUMNS) for models in (None, "same_mean,effect_size"))
+    alone = compare_many(None, data[data.arm == "b"], each="gene", y="y", null_value=1)
+    assert set(default.model) == {"one_sample_null", "one_sample"}
+    np.testing.assert_allclose(default.p_value, alone.p_value, rtol=0.01)
+    np.testing.assert_allclose(named.p_value, default.p_value)
+    with pytest.raises(InputError, match="compared with"):
+        compare_many(None, data, each="gene", y="y")
+
+
+def test_the_test_follows_the_models_and_the_odds():
+    data = screen_table(5)
+    both, greater, less = (
+        of_levels(compare_many(f"same_mean,effect_size{side}", data, **COLUMNS)) for side in ("", ":greater", ":less")
+    )
+    assert greater.p_value["g0"] == pytest.approx(both.p_value["g0"] / 2)
+    assert (greater.discovery["g0"], less.discovery.any()) == (True, False)
+
+    spreads = compare_many("same_mean,different_sds", data, **COLUMNS)
+    assert set(spreads.test) == {"Bayes factors"}
+    np.testing.assert_allclose(spreads.p_value[::2], np.minimum(np.exp(-np.diff(spreads.log_evidence)[::2]), 1))
+
+    for odds in ([9, 1], {"same_mean": 9}):
+        table = compare_many(None, data, **COLUMNS, prior_odds=odds)
+        levels = of_levels(table)
+        np.testing.assert_allclose(levels.null_probability, 9 / (9 + np.exp(levels.effect_log_bf)))
+        assert set(table.test) == {"prior odds"}
+
+
+def test_a_model_that_the_data_cannot_take_asks_no_question():
+    assert compare_many("same_mean,effect_size", screen_table(3), each="gene", y="y").q_value.isna().all()
 
 
 def test_all_pairs_agree_with_single_comparisons():
     plants = {"data": dataset("plant_growth"), "y": "weight", "by": "group"}
     table = compare_pairs(None, **plants).set_index(["first", "second", "model"]).sort_index()
-    assert len(table) == 6
-    single = compare(None, **plants, groups=["trt1", "trt2"], seed=1).table.log_evidence
+    assert len(table) == 12
+    single = compare("same_mean,effect_size", **plants, groups=["trt1", "trt2"], seed=1).table.log_evidence
     np.testing.assert_allclose(table.log_evidence["trt1", "trt2"][single.index], single, atol=0.012)
 
 
@@ -91,8 +153,8 @@ def test_a_killed_run_resumes_and_never_reuses_other_results(tmp_path, monkeypat
         redone.clear()
         return compare_many(None, data, **COLUMNS, workers=1, **options)
 
-    original = screens._run
-    monkeypatch.setattr(screens, "_run", lambda task: redone.append(task) or original(task))
+    original = scoring.run
+    monkeypatch.setattr(scoring, "run", lambda task: redone.append(task) or original(task))
     resumed = run(checkpoint=path)
     assert 0 < len(redone) == 40 - kept
     pd.testing.assert_frame_equal(resumed, run(), check_exact=True)
