@@ -4,9 +4,10 @@ import sys
 
 import accuracy
 import calibration
+import discoveries
 import speed
 
-PARTS = speed.PARTS | accuracy.PARTS | calibration.PARTS
+PARTS = speed.PARTS | accuracy.PARTS | calibration.PARTS | discoveries.PARTS
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):
