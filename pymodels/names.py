@@ -1,5 +1,6 @@
 """Finding the name that a user means."""
 
+import csv
 import difflib
 import unicodedata
 from collections.abc import Hashable, Iterable
@@ -33,3 +34,22 @@ def lookup[T: Hashable](wanted: object, known: Iterable[T], what: str) -> T:
 def quoted(names: Iterable[object], most: int = 6) -> str:
     names = [repr(str(name)) for name in names]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def spans(numbers: Iterable[int], most: int = 12) -> str:
+    """Such as "3, 7-9 and 14 more"."""
+    runs: list[list[int]] = []
+    for number in sorted(set(numbers)):
+        if runs and number == runs[-1][1] + 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    text = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in runs[:most])
+    rest = sum(last - first + 1 for first, last in runs[most:])
+    return f"{text} and {rest:,} more" if rest else text
+
+
+def split_names(text: str) -> list[str]:
+    """Names with commas between them. One that holds a comma goes in double quotes."""
+    cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
+    return [name.strip() for name in cells if name.strip()]

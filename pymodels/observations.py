@@ -4,10 +4,9 @@ import hashlib
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pandas as pd
 
 from pymodels.arrays import Floats, Ints
-from pymodels.tables.read import describe_row
+from pymodels.tables.origin import Places
 
 
 @dataclass(frozen=True)
@@ -25,8 +24,9 @@ class Observations:
     null_value: float = 0.0
     left_out: int = 0
     simulated: bool = False  # the name of their file says so
-    where: pd.DataFrame | None = field(default=None, compare=False, repr=False)  # their rows, without the columns
+    where: Places | None = field(default=None, compare=False, repr=False)  # their rows in the user's table
     has_null_value: bool = True  # False for one sample with no null_value given: there is then nothing to test
+    left_out_rows: tuple[str, ...] = ()  # for each reason, such as "summary rows: lines 8-10"
 
     @property
     def shape(self) -> str:
@@ -50,11 +50,11 @@ class Observations:
         x = None if self.x is None else self.x[which]
         group = None if self.group is None else self.group[which]
         return replace(
-            self, y=self.y[which], x=x, group=group, where=None if self.where is None else self.where.iloc[which]
+            self, y=self.y[which], x=x, group=group, where=None if self.where is None else self.where.take(which)
         )
 
     def row(self, index: int) -> str:
-        return f"row {index + 1}" if self.where is None else describe_row(self.where, index)
+        return f"row {index + 1}" if self.where is None else self.where.describe(index)
 
     def __str__(self) -> str:
         kind = "simulated " * self.simulated + ("differences" if self.paired else "observations")
@@ -63,4 +63,6 @@ class Observations:
             text += f" against {self.x_name}"
         elif self.shape == "groups":
             text += f" in {len(self.labels)} groups" + (f" ({', '.join(self.labels)})" if len(self.labels) <= 6 else "")
-        return text + (f"; {self.left_out:,} left out for empty cells" if self.left_out else "")
+        if not self.left_out:
+            return text
+        return f"{text}; {self.left_out:,} left out ({'; '.join(self.left_out_rows) or 'empty cells'})"

@@ -60,7 +60,7 @@ def test_gradient_study(widths):
     assert [difference.mean, difference.sd] == pytest.approx([0.02457, 0.00214], abs=3 * error)
     assert fit.difference(relative=True).mean == pytest.approx(0.02457 / 0.14846, rel=0.01)
     assert fit.idata.posterior["difference"].sel(contrast="venus − wt").mean() == pytest.approx(difference.mean)
-    assert (len(fit.observations.y), study.venus.left_out) == (181, 123)
+    assert (len(fit.observations.y), study.venus.left_out) == (181, 0)
 
     t = stats.ttest_rel(widths.venus[:29], widths.dorsal[:29]).statistic
     assert study.paired.log_bayes_factor("paired", "paired_null")[0] == pytest.approx(log_jzs(t, 29, 28), abs=0.01)

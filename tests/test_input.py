@@ -28,7 +28,7 @@ def test_arrays_dicts_and_frames_agree():
     assert {(tuple(data.y), tuple(data.group), data.labels) for data in found} == {
         ((1, 2, 4, 5), (0, 0, 1, 1), ("a", "b"))
     }
-    assert [data.left_out for data in found] == [1, 1, 1, 0, 2]
+    assert [data.left_out for data in found] == [1, 1, 1, 0, 0]
 
 
 def test_pairs_stay_aligned_when_a_cell_is_empty():

@@ -34,7 +34,6 @@ FORMS = {
     "empty rows": lambda t: "\n" + t.replace("\n", "\n\n") + ",\n,\n",
     "empty columns": lambda t: "".join(f",{line},,\n" for line in t.splitlines()),
     "footnote": lambda t: t + "\nMeasured twice\n",
-    "summary rows": lambda t: t + "Mean,3.1\nSD:,1.2\n",
     "excel hint": lambda t: "sep=;\n" + t.replace(",", ";"),
     "unicode minus": lambda t: t.replace("-", "−"),
 }
@@ -123,8 +122,10 @@ def test_less_usual_files(read, text, expected):
         ("g;y\na;1.234\nb;2.500\n", "decimal=", {"decimal": "."}, 2.5),
         ("g,y\nwt,1\nwt,2\n#wt,3\n", "line 4 may be a comment.*comments=", {"comments": True}, 2),
         ("0,10\n1.5,2\n2.5,3\n", "header=", {"header": 1}, 3),
-        ("g,µm\na,1\nb,2\n".encode("cp1252"), "encoding=", {"encoding": "cp1252"}, 2),
-        ("g\ty\na\t1\nb\t2\n".encode("utf-16"), "encoding=", {"encoding": "utf-16"}, 2),
+        ("g;y\na;1,250\na;980\n", "decimal=", {"decimal": "."}, 980),
+        ("g\ty\na\t980\na\t1.250\n", "decimal=", {"decimal": ","}, 1250),
+        ("w,a,b\n,1,2\nA,5,7\nB,6,9\n", "line 2 may number the columns.*skip=2", {"skip": 2}, 9),
+        ("g\ty\na\t1\nb\t2\n".encode("utf-32"), "encoding=", {"encoding": "utf-32"}, 2),
     ],
 )
 def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, message, option, last):

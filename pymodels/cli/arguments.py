@@ -1,23 +1,72 @@
 """The commands' arguments. An option that is not given is left out, so that each default stands once, in the API."""
 
 import argparse
-import csv
+import re
 from typing import Any
 
+from pymodels.limits import LIMITS
+from pymodels.names import split_names
 
-def _names(text: str) -> list[str]:
-    """Names with commas between them. One that holds a comma goes in double quotes."""
-    return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), []) if name.strip()]
+
+class _Once(argparse.Action):
+    """Stores a value, and refuses a second one, which would otherwise replace it without a word."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        if option_string and self.dest in parser.given and getattr(namespace, self.dest) != values:
+            advice = {
+                "by": " To use one level of a second column, add --where 'COL=VALUE'.",
+                "y": " For a column a group, use --columns A,B.",
+            }
+            parser.error(f"{option_string} is given twice. Give it once.{advice.get(self.dest, '')}")
+        parser.given.add(self.dest)
+        setattr(namespace, self.dest, values)
+
+
+class _YesOrNo(_Once):
+    """--name and --no-name."""
+
+    def __init__(self, option_strings: list[str], **options: Any) -> None:
+        super().__init__([*option_strings, f"--no-{option_strings[0][2:]}"], nargs=0, **options)
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        is_yes = option_string == self.option_strings[0]
+        if getattr(namespace, self.dest, is_yes) != is_yes:
+            parser.error(f"Give {' or '.join(self.option_strings)}, not both.")
+        setattr(namespace, self.dest, is_yes)
+
+
+class _Parser(argparse.ArgumentParser):
+    """A flag that takes a list adds to it when it is repeated. Any other is refused."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, _Once)
+        self.given: set[str] = set()
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        self.given = set()
+        return super().parse_known_args(args, namespace)
 
 
 def _lines(text: str) -> list[int]:
-    return [int(line) for line in text.split(",")]
+    """Such as 3,7-9."""
+    lines: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d+)(?:-(\d+))?\s*", part)
+        if not match or not int(match[1]) <= int(match[2] or match[1]) <= LIMITS["rows"]:
+            raise argparse.ArgumentTypeError(f"give the numbers of lines, such as 3,7-9, not {text!r}")
+        lines += range(int(match[1]), int(match[2] or match[1]) + 1)
+    return lines
 
 
 def _data(command: argparse.ArgumentParser) -> None:
     command.add_argument("file", metavar="FILE", help="a CSV, TSV or xlsx table; or Stan JSON, for Stan files alone")
     command.add_argument(
-        "--models", type=_names, metavar="NAME_OR_STAN_FILE,...", help="by default, a set that suits the data"
+        "--models",
+        type=split_names,
+        action="extend",
+        metavar="NAME_OR_STAN_FILE,...",
+        help="by default, a set that suits the data",
     )
     command.add_argument(
         "--prior", action="append", metavar="NAME=PRIOR", help="such as 'phi=uniform(0,1000)'; repeatable"
@@ -27,8 +76,9 @@ def _data(command: argparse.ArgumentParser) -> None:
     add("--x", metavar="COL", help="the x of a curve")
     add("--y", metavar="COL", help="the measured values")
     add("--by", metavar="COL", help="the group of each row")
-    add("--columns", type=_names, metavar="A,B", help="a column for each group")
-    add("--groups", type=_names, metavar="A,B", help="the groups of --by to use, in this order")
+    add("--columns", type=split_names, action="extend", metavar="A,B", help="a column for each group")
+    add("--groups", type=split_names, action="extend", metavar="A,B", help="the groups of --by to use, in this order")
+    add("--where", action="append", metavar="COL=VALUE", help="keep only these rows; also != < <= > >=; repeatable")
     add("--pair", metavar="COL", help="says which two rows belong together")
     add("--paired", action="store_true", help="the two --columns are paired row by row")
     add("--label", metavar="TEXT", help="what y is, for the axes")
@@ -37,11 +87,16 @@ def _data(command: argparse.ArgumentParser) -> None:
     add("--sheet", help="its name, or its position from 1")
     add("--delimiter", metavar="CHAR", help="a character, or tab")
     add("--decimal", choices=[".", ","], metavar="MARK", help=". or ,")
-    add("--header", type=_lines, metavar="LINE[,LINE]", help="where the column names are, from 1")
-    add("--comments", action=argparse.BooleanOptionalAction, help="whether rows that start with # are comments")
+    add("--header", type=_lines, action="extend", metavar="LINE[,LINE]", help="where the column names are, from 1")
+    add("--comments", action=_YesOrNo, help="whether rows that start with # are comments")
     add("--missing", action="append", metavar="WORD", help="a mark for a missing value; repeatable")
     add("--case", choices=["merge", "keep"], help="for labels that differ only in case")
-    add("--encoding", help="if it is not UTF-8")
+    add("--skip", type=_lines, action="extend", metavar="LINES", help="lines to leave out, such as 8,12-14")
+    add("--keep", type=_lines, action="extend", metavar="LINES", help="lines that are data, whatever they look like")
+    add("--fill-down", action=_YesOrNo, help="whether an empty x or label repeats the one above it")
+    add("--replicates", action=_YesOrNo, help="whether the columns under one name are replicates")
+    add("--day-first", action=_YesOrNo, help="whether 01/02/2024 is in February")
+    add("--encoding", help="if it is not UTF-8, UTF-16 or Windows-1252")
 
 
 def _sampling(command: argparse.ArgumentParser) -> None:
@@ -80,7 +135,7 @@ def _workers(group: Any) -> None:
 
 
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(prog="pymodels", description="Bayesian model comparison with Stan.")
+    top = _Parser(prog="pymodels", description="Bayesian model comparison with Stan.")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, text: str) -> argparse.ArgumentParser:
@@ -102,7 +157,9 @@ def parser() -> argparse.ArgumentParser:
 
     compare = command("compare", "compare models on a table")
     _data(compare)
-    compare.add_argument("--prior-odds", type=_names, metavar="A,B", help="in the order of --models")
+    compare.add_argument(
+        "--prior-odds", type=split_names, action="extend", metavar="A,B", help="in the order of --models"
+    )
     _sampling(compare)
     _output(compare, "report", "save", "csv")
     _view(compare)
@@ -120,7 +177,9 @@ def parser() -> argparse.ArgumentParser:
     evidence = command("evidence", "the evidence of one Stan file")
     evidence.add_argument("model", metavar="MODEL.stan")
     evidence.add_argument("data", metavar="DATA.json")
-    evidence.add_argument("--from-csv", nargs="+", metavar="CSV", help="use CmdStan's saved draws, and do not sample")
+    evidence.add_argument(
+        "--from-csv", nargs="+", action="extend", metavar="CSV", help="use CmdStan's saved draws, and do not sample"
+    )
     evidence.add_argument("--include-path", action="append", metavar="FOLDER", help="where else to look for includes")
     _sampling(evidence)
     _output(evidence, "report", "save")

@@ -1,179 +1,227 @@
-"""Which rows of a table are titles, comments, names and data."""
+"""From a file's rows to named columns of text, without the titles, comments and footnotes."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Sequence
-from itertools import pairwise, zip_longest
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, compress, islice, pairwise
+
+import numpy as np
 
 from pymodels import limits
+from pymodels.arrays import Ints
 from pymodels.errors import InputError
+from pymodels.names import fold
+from pymodels.tables import header
+from pymodels.tables.header import Profile, Row
 from pymodels.tables.numbers import is_number
-from pymodels.tables.sources import SAMPLE, Row
+from pymodels.tables.sources import SAMPLE, Rows
 
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])")
-_SUMMARY = re.compile(
-    r"(mean|average|avg|median|sd|sem|st(d|d?\.? ?dev)|standard \w+|total|sum|count)[.:]?|n ?[:=]", re.I
-)
-_HEADER_ADVICE = "give the line of the names with header= (--header)"
+_EDGE = 4  # columns at either side that are read even if unused, since they help to tell summary rows from data
+_PROFILE_CELLS = 50_000  # a wide table shows its layout in fewer rows
+_LEAST_PROFILE_ROWS = 50
 
 
-def _filled(row: Row) -> set[int]:
-    return {column for column, cell in enumerate(row.cells) if cell}
+@dataclass
+class Sheet:
+    """Columns of text, and the rows that were taken out of them."""
+
+    names: dict[int, tuple[str, ...]]  # by position in the file: the column's cell in each header row
+    columns: dict[int, list[str]]
+    lines: Ints
+    spacing: int  # the usual step from one row's line to the next
+    in_use: list[int]
+    left_out: dict[int, str] = field(default_factory=dict)  # by line, the reason
+
+    def remove(self, lines: Collection[int], reason: str | None = None) -> None:
+        """Rows that hold no data need no reason, and are not reported."""
+        if not lines:
+            return
+        kept = ~np.isin(self.lines, list(lines))
+        if reason:
+            self.left_out |= dict.fromkeys(self.lines[~kept].tolist(), reason)
+        self.lines, flags = self.lines[kept], kept.tolist()
+        self.columns = {index: list(compress(cells, flags)) for index, cells in self.columns.items()}
+
+    def row(self, position: int) -> list[str]:
+        return [cells[position] for cells in self.columns.values()]
 
 
-def _is_remark(row: Row) -> bool:
-    return row.cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(row.cells[0])
+@dataclass(frozen=True)
+class Hints:
+    """What the user has said about the layout."""
+
+    header: Sequence[int] | None
+    comments: bool | None
+    missing: Collection[str]
+    skip: Collection[int]
+    keep: Collection[int]
+    wanted: Collection[object] | None  # the names of the columns in use, if not all are
 
 
-class _Profile:
-    """What the first rows show about each column."""
+def arrange(rows: Rows, hints: Hints) -> Sheet:
+    top = [
+        Row(line, [cell.strip() for cell in cells]) for line, cells in islice(rows, max(hints.header or [0]) + SAMPLE)
+    ]
+    heading = _heading([row for row in top if row.line not in hints.skip], hints)
+    names, top = header.names(heading), [row for row in top if row.line > heading[-1].line]
+    if top and all(len(row.cells) == len(names) + 1 and row.cells[0] == str(n) for n, row in enumerate(top, 1)):
+        names = [(), *names]  # R's write.table gives its row numbers no name
+    profile = _profile(top, hints)
+    sheet, remarks, too_long = _gather(chain(top, rows), names, hints.wanted, profile.spacing)
 
-    def __init__(self, rows: Sequence[Row], missing: Collection[str]) -> None:
-        self.missing = missing
-        sample = [row for row in rows[:SAMPLE] if any(map(is_number, row.cells))]
-        sample = [row for row in sample if not _is_remark(row)] or sample
-        columns = list(zip_longest(*(row.cells for row in sample), fillvalue=""))
-        counts = [sum(cell not in missing for cell in column) for column in columns]
-        self.used = {index for index, count in enumerate(counts) if count}
-        self.numeric = {index for index in self.used if 2 * sum(map(is_number, columns[index])) >= counts[index]}
-        self.labels = {index: Counter(columns[index]) for index in self.used - self.numeric}
-        gaps = sorted(later.line - earlier.line for earlier, later in pairwise(sample))
-        self.spacing = gaps[len(gaps) // 2] if len(gaps) > 2 else 1
-
-    def numbers(self, row: Row) -> int:
-        return sum(is_number(row.cells[column]) for column in _filled(row) & self.numeric)
-
-    def has_names(self, row: Row) -> bool:
-        """Words stand where the data have numbers, and no label of the data stands beside them."""
-        filled = _filled(row)
-        words = [row.cells[column] for column in filled & self.numeric]
-        return any(not is_number(word) and word not in self.missing for word in words) and not any(
-            self.labels[column][row.cells[column]] > bool(self.numbers(row)) for column in filled & set(self.labels)
-        )
-
-    def could_head(self, row: Row) -> bool:
-        covered = len(_filled(row) & self.used)
-        enough = min(len(self.used) - (not row.cells[0]), max(2, len(self.used) / 2))
-        return covered >= enough and self.has_names(row) and not row.cells[0].endswith(":")
-
-
-def _find_header(rows: list[Row], profile: _Profile) -> range:
-    top = rows[:SAMPLE]
-    heads = [index for index, row in enumerate(top) if profile.could_head(row)]
-    plain = [index for index in heads if not _is_remark(top[index])]
-    start = next((index for index, row in enumerate(top) if profile.numbers(row) and not _is_remark(row)), len(top))
-    if start - 1 in heads and not any(index < start for index in plain):
-        return range(start - 1, start)  # "# x, y", as NumPy writes it, or a first column that is called "#"
-    if not plain:
-        line = top[min(start, len(top) - 1)].line
+    if unknown := set(hints.skip) - set(sheet.lines.tolist() if hints.skip else ()) - set(range(1, heading[-1].line)):
+        raise InputError(f"skip= names line {min(unknown)}, which holds no row. Lines count from 1.")
+    sheet.remove(hints.skip, "skipped")
+    remarks = [row for row in remarks if row.line not in hints.skip and row.line not in hints.keep]
+    comments = _comments(remarks, sheet, profile, hints.comments)
+    with_numbers = {row.line for row in comments if any(is_number(cell.lstrip("# ")) for cell in row.cells)}
+    sheet.remove(with_numbers, "comments with numbers")
+    sheet.remove({row.line for row in comments} - with_numbers)
+    sheet.remove(_footnotes(sheet))
+    sheet.remove(_repeated_names(sheet, heading))
+    if len(faults := sheet.lines[np.isin(sheet.lines, list(too_long))]):
         raise InputError(
-            f"no row of column names stands above the numbers in line {line}. Add one, or {_HEADER_ADVICE}."
+            f"line {faults[0]} has {too_long[faults[0]]} cells under {len(names)} column names. Put quotation marks"
+            f" around any cell that holds the delimiter, name that with delimiter= (--delimiter), or {header.ADVICE}."
         )
-
-    def apart(index: int) -> bool:
-        return top[index].line - top[index - 1].line > profile.spacing
-
-    first = plain[0]
-    for index in plain[1:]:  # a short block of settings may come first, set off by an empty row
-        settings = sum(bool(profile.numbers(row)) for row in top[first:index])
-        labelled = all(row.cells[0] and not is_number(row.cells[0]) for row in top[first:index])
-        once = len({row.cells[0] for row in top[first:index]}) == index - first
-        if apart(index) and labelled and once and 3 * settings < min(len(top) - index, 30):
-            first = index if top[index].cells != top[first].cells else first
-    last = first
-    while last + 1 < len(top) and profile.has_names(top[last + 1]) and not profile.numbers(top[last + 1]):
-        if _is_remark(top[last + 1]):
-            break
-        last += 1
-    names = [cell for cell in top[last].cells if cell]
-    whole = len(set(names)) == len(names) and _filled(top[last]) >= profile.used - {0}
-    if first == last:
-        merged = len(set(names)) < len(names) and last and not apart(last) and not _is_remark(top[last - 1])
-        return range(last - bool(merged), last + 1)
-    units = all(re.fullmatch(r"[(\[].*[)\]]", name) for name in names)
-    aligned = _filled(top[last - 1]) == _filled(top[last]) and len(names) > 1 and not apart(last)
-    return range(last - (units or aligned or not whole or not profile.could_head(top[last])), last + 1)
+    if len(sheet.lines) and sheet.lines[0] not in hints.keep and _numbers_the_columns(sheet):
+        sheet.remove([sheet.lines[0]], "column numbers")
+    if not len(sheet.lines):
+        raise InputError("it has no rows below its column names.")
+    return sheet
 
 
-def _names(header: list[Row]) -> list[tuple[str, ...]]:
-    """For each column, its cell in each header row. A merged cell covers the repeated names below it."""
-    cells = [[" ".join(cell.split()) for cell in row.cells] for row in header]
-    cells[0][0] = cells[0][0].removeprefix("# ")
-    columns = [list(parts) for parts in zip_longest(*cells, fillvalue="")]
-    repeats = Counter(parts[-1] for parts in columns)
-    for before, parts in pairwise(columns):
-        if len(parts) > 1 and not parts[0] and parts[-1] and repeats[parts[-1]] > 1:
-            parts[0] = before[0]
-    return [tuple(filter(None, parts)) for parts in columns]
+def _profile(rows: list[Row], hints: Hints) -> Profile:
+    width = max((len(row.cells) for row in rows), default=1)
+    limits.enforce("columns", width)
+    return Profile(rows[: max(_LEAST_PROFILE_ROWS, _PROFILE_CELLS // width)], hints.missing)
 
 
-def _without_comments(rows: list[Row], profile: _Profile) -> list[Row]:
+def _heading(top: list[Row], hints: Hints) -> list[Row]:
+    top = [row for row in top if not (hints.comments and row.is_remark)]
+    if all(row.is_remark and not any(map(is_number, row.cells)) for row in top):
+        raise InputError("it has no rows.")
+    if hints.header is None:
+        return header.find(top, _profile(top, hints))
+    named = [row for row in top if row.line in hints.header]
+    if not named or len(named) < len(set(hints.header)):
+        raise InputError(f"header={','.join(map(str, hints.header))} is not a line with text. Lines count from 1.")
+    return named
+
+
+def _in_use(names: list[tuple[str, ...]], wanted: Collection[object] | None) -> list[int]:
+    """The columns that a wanted name may mean, with the unnamed ones that follow them.
+
+    If a name matches none, all are kept, so that the error can list the nearest.
+    """
+    if wanted is None:
+        return list(range(len(names)))
+    sought, found, used = {fold(name).lstrip("#") for name in wanted}, set(), []
+    matches: set[str] = set()
+    for index, parts in enumerate(names):
+        if parts:
+            matches = sought & {fold(name).lstrip("#") for name in (*parts, " ".join(parts))}
+        if matches:
+            found |= matches
+            used.append(index)
+    return used if found == sought else list(range(len(names)))
+
+
+def _gather(
+    rows: Iterable[tuple[int, Sequence[str]]],
+    names: list[tuple[str, ...]],
+    wanted: Collection[object] | None,
+    spacing: int,
+) -> tuple[Sheet, list[Row], dict[int, int]]:
+    """The only pass over all rows. It also gives those that start with #, and the length of those that are too long."""
+    width, in_use = len(names), _in_use(names, wanted)
+    held = sorted({*in_use, *range(width)[:_EDGE], *range(width)[-_EDGE:]})
+    remarks, too_long = [], {}
+    lines: list[int] = []
+    flat: list[str] = []
+    for line, cells in rows:
+        if "#" in cells[0] and (row := Row(line, [cell.strip() for cell in cells])).is_remark:
+            remarks.append(row)
+        if len(cells) != width:
+            if "".join(cells[width:]).strip():
+                too_long[line] = len(cells)
+            cells = [*cells[:width], *[""] * (width - len(cells))]
+            limits.enforce("cells", width * len(lines))
+        lines.append(line)
+        flat.extend(cells if len(held) == width else [cells[index] for index in held])
+    columns = {index: list(map(str.strip, flat[place :: len(held)])) for place, index in enumerate(held)}
+    sheet = Sheet({index: names[index] for index in held}, columns, np.array(lines, np.int64), spacing, in_use)
+    return sheet, remarks, too_long
+
+
+def _comments(remarks: list[Row], sheet: Sheet, profile: Profile, are_comments: bool | None) -> list[Row]:
     """A row that starts with # is data if its first column holds labels and the rest of it reads as data."""
-    remarks = [row for row in rows if _is_remark(row)]
-    if not remarks:
-        return rows
-    labels = {row.cells[0] for row in rows}
-    kept = {
-        row.line
-        for row in remarks
-        if 0 not in profile.numeric
-        and row.cells[0][1:].strip() not in labels
-        and profile.numbers(row)
-        and not profile.has_names(row)
-    }
+    if are_comments is False or not remarks:
+        return []
+    if are_comments or 0 in profile.numeric:
+        return remarks
+    labels, comments = set(sheet.columns[0]), []
     for row in remarks:
-        doubtful = row.cells[0][1:] in labels or (row.line in kept and re.match(r"#\s+\D", row.cells[0]))
-        if doubtful and profile.numbers(row) and 0 not in profile.numeric:
+        label = row.cells[0]
+        is_data = profile.has_numbers(row) and not profile.has_names(row) and label[1:].strip() not in labels
+        if (profile.has_numbers(row) and label[1:] in labels) or (is_data and re.match(r"#\s+\D", label)):
             raise InputError(
-                f"line {row.line} may be a comment or data with the label {row.cells[0]!r}."
+                f"line {row.line} may be a comment or data with the label {label!r}."
                 " Say which with comments=True or False (--comments, --no-comments)."
             )
-    return [row for row in rows if row.line in kept or not _is_remark(row)]
+        if not is_data:
+            comments.append(row)
+    return comments
 
 
-def _without_footnotes(rows: list[Row], profile: _Profile) -> list[Row]:
-    """Without notes below an empty row, and without summaries such as the mean, which would pass for data."""
-    end = len(rows)
-    while end > 1 and _filled(rows[end - 1]) == {0} and not is_number(rows[end - 1].cells[0]):
-        end -= 1
-    rows = rows[:end] if end < len(rows) and rows[end].line - rows[end - 1].line > profile.spacing else rows
-    labels = [next(filter(None, row.cells)) for row in rows[-SAMPLE:]]
-    count = 0
-    while count < len(labels) - 1 and _SUMMARY.fullmatch(label := labels[-1 - count]) and labels.count(label) == 1:
-        count += 1
-    return rows[: len(rows) - count]
+def _footnotes(sheet: Sheet) -> list[int]:
+    """The lines of the notes that close the table, below an empty row."""
+    start = len(sheet.lines)
+    for position in range(len(sheet.lines) - 1, 0, -1):
+        cells = [cell for cell in sheet.row(position) if cell]
+        if len(cells) != 1 or header.is_result(cells[0]) or re.fullmatch(r"[-+.,\d]+ ?\S*", cells[0]):
+            break
+        if sheet.lines[position] - sheet.lines[position - 1] > sheet.spacing:
+            start = position
+    return sheet.lines[start:].tolist()
 
 
-def split(
-    rows: list[Row], header: int | Sequence[int] | None, comments: bool | None, missing: Collection[str]
-) -> tuple[list[tuple[str, ...]], list[Row]]:
-    """The parts of each column's name, and the rows of data."""
-    rows = [row for row in rows if not _is_remark(row)] if comments else rows
-    if all(map(_is_remark, rows)) and not any(is_number(cell) for row in rows for cell in row.cells):
-        raise InputError("it has no rows.")
-    limits.enforce("columns", max(len(row.cells) for row in rows))
-    profile = _Profile(rows, missing)
-    if header is not None:
-        lines = {header} if isinstance(header, int) else set(header)
-        places = [index for index, row in enumerate(rows) if row.line in lines]
-        if not lines or len(places) < len(lines):
-            raise InputError(f"header={header!r} is not a line with text. Lines count from 1.")
-    elif profile.numeric:
-        places = list(_find_header(rows, profile))
-    else:
-        places = [max(range(len(rows[:SAMPLE])), key=lambda i: len(_filled(rows[i])) * (not _is_remark(rows[i])))]
-    names, body = _names([rows[index] for index in places]), rows[places[-1] + 1 :]
-    profile = _Profile(body, missing)
-    body = _without_footnotes(body if comments is False else _without_comments(body, profile), profile)
-    if not body:
-        raise InputError("it has no rows below its column names.")
-    if all(len(row.cells) == len(names) + 1 and row.cells[0] == str(n) for n, row in enumerate(body, 1)):
-        names = [(), *names]  # R's write.table gives its row numbers no name
-    for row in body:
-        if len(row.cells) > len(names) and any(row.cells[len(names) :]):
-            raise InputError(
-                f"line {row.line} has {len(row.cells)} cells under {len(names)} column names. Put quotation marks"
-                f" around any cell that holds the delimiter, name that with delimiter= (--delimiter),"
-                f" or {_HEADER_ADVICE}."
-            )
-    return names, body
+def _repeated_names(sheet: Sheet, heading: list[Row]) -> list[int]:
+    """The lines that say the header again, as where tables were pasted one below another."""
+    lines = []
+    for row in heading:
+        cells = [row.cells[index] if index < len(row.cells) else "" for index in sheet.columns]
+        words = [
+            (index, cell) for index, cell in zip(sheet.columns, cells, strict=True) if cell and not is_number(cell)
+        ]
+        if words and words[0][1] in (column := sheet.columns[words[0][0]]):
+            lines += [sheet.lines[i] for i, cell in enumerate(column) if cell == words[0][1] and sheet.row(i) == cells]
+    return lines
+
+
+def _numbers_the_columns(sheet: Sheet) -> bool:
+    """Whether the first row counts 1, 2, 3 across, as the wells of a plate or the replicates of a group are counted."""
+    filled = [index for index, cells in sheet.columns.items() if any(cells[:SAMPLE])]
+    if len(filled) < 3 or len(sheet.lines) < 3:
+        return False
+    corner, *labels = sheet.columns[filled[0]][:SAMPLE]
+    counted = [index for index in filled[1:] if sheet.columns[index][0]]
+    if len(counted) < 2 or not all(re.fullmatch(r"[0-9]{1,4}", sheet.columns[index][0]) for index in counted):
+        return False
+    counts = {index: int(sheet.columns[index][0]) for index in counted}
+    steps = [(counts[left], counts[right]) for left, right in pairwise(counted) if right == left + 1]
+    if not any(b == a + 1 for a, b in steps) or not all(b in (a + 1, 1) for a, b in steps):
+        return False
+    has_no_label = corner in ("", *sheet.names[filled[0]]) and all(labels)
+    below = [cell for index in counted for cell in sheet.columns[index][1:SAMPLE] if cell]
+    stands_out = 4 * sum(cell.isdigit() for cell in below) < len(below)  # whole numbers above decimals
+    are_replicates = not all(sheet.names[index] for index in counted)
+    if has_no_label and (are_replicates or (stands_out and len(counted) > 2)):
+        return True
+    if has_no_label or (stands_out and len(counted) > 2):
+        line = sheet.lines[0]
+        raise InputError(
+            f"line {line} may number the columns, or be data. Say which with skip={line} or keep={line}"
+            " (--skip, --keep)."
+        )
+    return False

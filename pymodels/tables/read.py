@@ -1,9 +1,9 @@
-"""read_table, and the way back from a DataFrame to the file that it came from."""
+"""read_table, and finding a column or a row in what it returns."""
 
-import json
-from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
+from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,10 @@ from pymodels import limits
 from pymodels.errors import InputError
 from pymodels.files import PathLike
 from pymodels.names import fold, lookup
-from pymodels.tables import layout, numbers, sources
+from pymodels.tables import columns, header, layout, numbers, sources, summaries
+from pymodels.tables.origin import POSITION, Origin, Places, origin_of
+
+_PROVING_CELLS = 20_000  # that are searched for one that shows the decimal mark
 
 
 def read_table(
@@ -24,17 +27,31 @@ def read_table(
     header: int | Sequence[int] | None = None,
     comments: bool | None = None,
     missing: str | Iterable[str] = (),
-    encoding: str = "utf-8-sig",
+    encoding: str | None = None,
+    skip: int | Sequence[int] = (),
+    keep: int | Sequence[int] = (),
+    only: Collection[object] | None = None,
 ) -> pd.DataFrame:
     """Read a CSV, TSV or xlsx file. The options are needed only where the file is ambiguous, and an error says so.
 
     `sheet` is a name or a position from 1, and `header` the line or lines of the column names, from 1.
     `comments` says whether rows that start with # are comments. `missing` lists words that mark an empty cell.
+    `skip` lists lines to leave out, and `keep` lines that are data whatever they look like.
+    `only` names the columns that are needed, so that the rest of a wide table need not be held.
     """
-    path = Path(path)
-    marks = {missing} if isinstance(missing, str) else set(map(str, missing))
+    path, marks = Path(path), numbers.missing_marks(missing)
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
+    hints = layout.Hints(
+        header=None if header is None else _lines(header, "header"),
+        comments=comments,
+        missing=numbers.MISSING | marks,
+        skip=set(_lines(skip, "skip")),
+        keep=set(_lines(keep, "keep")),
+        wanted=[only] if isinstance(only, str) else only,
+    )
+    if both := set(hints.skip) & set(hints.keep):
+        raise InputError(f"Line {min(both)} is named in both skip= and keep=.")
     if not path.exists():
         raise InputError(f"Cannot read {path}: there is no such file.")
     try:
@@ -43,119 +60,99 @@ def read_table(
             rows, delimiter = sources.workbook_rows(path, sheet), None
         else:
             rows, delimiter = sources.text_rows(path, delimiter, encoding)
-        names, body = layout.split(rows, header, comments, numbers.MISSING | marks)
-        limits.enforce("cells", len(names) * len(body))
-        return _frame(path.name, names, body, marks, decimal, delimiter)
+        table = layout.arrange(rows, hints)
+        notation = numbers.Notation(decimal, _proven_mark(table) if delimiter else ".", delimiter)
+        parsed = columns.parse_all(table, marks, notation)
+        if found := summaries.find(table, parsed, hints.keep):
+            table.remove(found, "summary rows")
+            parsed = columns.parse_all(table, marks, notation)
+        return _frame(path.name, table, parsed, marks, notation)
     except InputError as error:
-        raise InputError(str(error) if str(path) in str(error) else f"Cannot read {path}: {error}") from None
+        raise InputError(f"Cannot read {path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _lines(given: Any, option: str) -> list[int]:
+    lines = list(given) if pd.api.types.is_list_like(given) else [given]
+    if not all(isinstance(line, Integral) and 0 < int(line) <= 2 * limits.LIMITS["rows"] for line in lines):
+        raise InputError(f"{option}= takes the numbers of lines, which count from 1, not {given!r}.")
+    return lines
+
+
+def _proven_mark(table: layout.Sheet) -> str | None:
+    rows = min(sources.SAMPLE, 1 + _PROVING_CELLS // len(table.columns))
+    cells = {cell for column in table.columns.values() for cell in column[:rows]}
+    marks = numbers.proven_marks(map(numbers.readings, cells))
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _name_columns(
+    table: layout.Sheet, parsed: dict[int, columns.Parsed]
+) -> tuple[dict[int, str], dict[str, list[str]]]:
+    """Each column's name, and the runs of columns with numbers that stand side by side under one name."""
+    names: dict[int, str] = {}
+    runs: dict[str, list[str]] = {}
+    owner: tuple[str, ...] = ()  # the name over the run that the last column belongs to
+    for index in table.in_use:
+        parts, is_numeric = table.names[index], parsed[index].values is not None
+        if not parts and not any(table.columns[index]):
+            continue
+        name, before = " ".join(parts), table.names.get(index - 1, ())
+        if (
+            is_numeric
+            and owner
+            and parts in ((), owner)
+            and (index - 1 in names or len(runs.get(" ".join(owner), ())) > 1)
+        ):
+            run = runs.setdefault(" ".join(owner), [" ".join(owner)])
+            run.append(name := f"{run[0]} ({len(run) + 1})")
+        else:
+            if len(parts) == len(before) == 2 and parts[0] == before[0] and header.numbered_alike(before[1], parts[1]):
+                runs.setdefault(parts[0], [" ".join(before)]).append(name)
+            owner = parts if is_numeric else ()
+        names[index] = name or f"column {index + 1}"
+    return names, runs
 
 
 def _frame(
-    file: str,
-    names: list[tuple[str, ...]],
-    body: list[sources.Row],
-    marks: set[str],
-    decimal: str | None,
-    delimiter: str | None,
+    file: str, table: layout.Sheet, parsed: dict[int, columns.Parsed], marks: set[str], notation: numbers.Notation
 ) -> pd.DataFrame:
-    lines = np.array([row.line for row in body])
-    columns = [[row.cells[index] if index < len(row.cells) else "" for row in body] for index in range(len(names))]
-    kept = [
-        (parts or (f"column {i + 1}",), cells)
-        for i, (parts, cells) in enumerate(zip(names, columns, strict=True))
-        if parts or any(cells)
-    ]
-    proven = numbers.marks(cell for _, cells in kept for cell in cells[: sources.SAMPLE]) if delimiter else {"."}
-    values = [_column(cells, lines, marks, decimal, proven, delimiter) for _, cells in kept]
-    frame = pd.DataFrame(dict(enumerate(values))).set_axis([" ".join(parts) for parts, _ in kept], axis=1)
-    jumps = np.flatnonzero(np.diff(lines, prepend=-1) != 1)
-    parts = {" ".join(parts): parts for parts, _ in kept if len(parts) > 1}
-    # As text, since pandas copies and compares attrs at every step.
-    frame.attrs["pymodels"] = json.dumps([file, jumps.tolist(), lines[jumps].tolist(), parts])
+    names, runs = _name_columns(table, parsed)
+    values = {index: columns.finished(table.columns[index], parsed[index], marks) for index in names}
+    frame = pd.DataFrame(values).set_axis(list(names.values()), axis=1)
+    jumps = np.flatnonzero(np.diff(table.lines, prepend=-1) != 1)
+    left_out = sorted(table.left_out)
+    above = np.maximum(np.searchsorted(table.lines, left_out) - 1, 0).tolist()
+    origin = Origin(
+        file=file,
+        names=list(names.values()),
+        run_rows=jumps.tolist(),
+        run_lines=table.lines[jumps].tolist(),
+        parts={name: list(table.names[index]) for index, name in names.items() if len(table.names[index]) > 1},
+        side_by_side=runs,
+        left_out=[(line, row, table.left_out[line]) for line, row in zip(left_out, above, strict=True)],
+        notation=notation,
+    )
+    typed = {name: columns.spelling(table.columns[index], values[index]) for index, name in names.items()}
+    origin.attach(frame, {name: text for name, text in typed.items() if text})
     return frame
-
-
-def _column(
-    cells: list[str],
-    lines: np.ndarray,
-    marks: Collection[str],
-    decimal: str | None,
-    proven: set[str],
-    delimiter: str | None,
-) -> np.ndarray | pd.Series:
-    """Numbers if every cell is one or is missing. Otherwise text, in which NA is a label like any other."""
-    absent = numbers.MISSING | set(marks)
-    present = [cell for cell in cells if cell not in absent]
-    joined = "\n" + "\n".join(present)
-    padded = any(f"\n0{digit}" in joined for digit in range(10)) and joined.replace("\n", "").isdigit()  # 01 is not 1
-    if present and not padded and "_" not in joined and decimal != "," and (proven == {"."} or "." not in joined):
-        try:
-            plain = np.array(
-                cells if len(present) == len(cells) else ["nan" if c in absent else c for c in cells], float
-            )
-            return plain.astype(np.int64) if "." not in joined and _whole(plain) else plain
-        except ValueError:
-            pass
-    counts = Counter(present)
-    read = {cell: found for cell in counts if not padded and (found := numbers.readings(cell))}
-    if 2 * sum(counts[cell] for cell in read) <= len(present) and any(cells):
-        return pd.Series([None if not cell or cell in marks else cell for cell in cells], dtype="str")
-    own = {next(iter(found)) for found in read.values() if len(found) == 1}
-    chosen: dict[str, float] = {}
-    for cell, found in read.items():
-        mark = next(iter(found)) if len(set(found.values())) == 1 else _decimal(cell, decimal, own or proven, delimiter)
-        if mark is None:
-            raise InputError(
-                f"{cell!r} in line {lines[cells.index(cell)]} may be {found['.']:g} or {found[',']:g}."
-                " Name the decimal mark with decimal='.' or ',' (--decimal)."
-            )
-        chosen[cell] = found[mark]
-    if len(chosen) < len(counts):  # a stray word is an error only if this column is used as numbers
-        spelled = {cell: repr(value).removesuffix(".0") for cell, value in chosen.items()}
-        return pd.Series(
-            [None if not cell or cell in marks else spelled.get(cell, cell) for cell in cells], dtype="str"
-        )
-    values = np.array([chosen.get(cell, np.nan) for cell in cells])
-    return values.astype(np.int64) if not own and _whole(values) else values
-
-
-def _whole(values: np.ndarray) -> bool:
-    return bool(((values == values.round()) & (abs(values) < 2**53)).all())
-
-
-def _decimal(cell: str, named: str | None, proven: set[str], delimiter: str | None) -> str | None:
-    """The mark for a cell such as 1.234 or 1,234, if anything settles it."""
-    if delimiter is None and "." in cell:
-        return "."  # a workbook's own numbers
-    if named or proven:
-        return named or (next(iter(proven)) if len(proven) == 1 else None)
-    usual = "," if delimiter == ";" else "."
-    return usual if usual in cell else None
 
 
 def find_column(frame: pd.DataFrame, wanted: object) -> Hashable:
     """The column that `wanted` names. Under two header rows, either row's part will do if it is unique."""
-    parts = json.loads(frame.attrs["pymodels"])[3] if _was_read(frame) else {}
-    if not any(fold(name) == fold(wanted) for name in frame.columns):
-        owners = [name for name in frame.columns if fold(wanted) in map(fold, parts.get(name, ()))]
-        owners = owners or [name for name in frame.columns if f"#{fold(name)}" == fold(wanted)]
+    sought, parts = fold(wanted), origin_of(frame).parts
+    if not any(fold(name) == sought for name in frame.columns):
+        owners = [name for name in frame.columns if sought in map(fold, parts.get(name, ()))]
+        owners = owners or [name for name in frame.columns if f"#{fold(name)}" == sought]
         if len(owners) == 1:
             return owners[0]
-    return lookup(wanted, frame.columns, "column")
-
-
-def _was_read(frame: pd.DataFrame) -> bool:
-    return "pymodels" in frame.attrs
+    return lookup(wanted, (name for name in frame.columns if name != POSITION), "column")
 
 
 def file_name(frame: pd.DataFrame) -> str:
-    return json.loads(frame.attrs["pymodels"])[0] if _was_read(frame) else ""
+    return origin_of(frame).file
 
 
 def describe_row(frame: pd.DataFrame, position: int) -> str:
-    label = frame.index[position]
-    if not _was_read(frame) or not isinstance(label, int | np.integer):
-        return f"row {position + 1} (index {label})"
-    file, rows, lines, _ = json.loads(frame.attrs["pymodels"])
-    run = np.searchsorted(rows, label, "right") - 1
-    return f"row {label + 1} (line {lines[run] + label - rows[run]} of {file})"
+    return Places.of(frame).describe(position)
