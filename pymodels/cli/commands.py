@@ -12,7 +12,7 @@ from pymodels import files, progress
 from pymodels.errors import InputError, PymodelsError, Refusal
 from pymodels.model import Model
 
-_READING = ("sheet", "delimiter", "decimal", "header", "comments", "encoding")
+_READING = ("sheet", "delimiter", "decimal", "header", "comments", "encoding", "skip", "keep")
 _OUTPUTS = ("json", "report", "save", "csv")
 _VIEW = ("title", "negligible", "floor", "x_range")
 _SCREEN = ("checkpoint", "null", "fdr", "loo", "workers", "scheduler")
@@ -41,13 +41,14 @@ def _outputs(options: dict[str, Any], *inputs: str) -> dict[str, Any]:
 
 
 def _data(file: str, options: dict[str, Any]) -> object:
+    from pymodels.selection import names_in_use
     from pymodels.tables.read import read_table
 
     priors = [prior.replace("~", "=", 1).partition("=") for prior in options.pop("prior", [])]
     options["priors"] = {name.strip(): text for name, _, text in priors}
     if len(options["priors"]) < len(priors) or not all(sign for _, sign, _ in priors):
         raise InputError("Give one --prior for each parameter, in the form 'phi=uniform(0,1000)'.")
-    reading = _take(options, _READING)
+    reading = _take(options, _READING) | {"only": names_in_use(options)}
     return file if file.lower().endswith(".json") else read_table(file, **reading, missing=options.get("missing", ()))
 
 
