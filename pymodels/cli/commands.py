@@ -48,7 +48,8 @@ def _data(file: str, options: dict[str, Any]) -> object:
     options["priors"] = {name.strip(): text for name, _, text in priors}
     if len(options["priors"]) < len(priors) or not all(sign for _, sign, _ in priors):
         raise InputError("Give one --prior for each parameter, in the form 'phi=uniform(0,1000)'.")
-    reading = _take(options, _READING) | {"only": names_in_use(options)}
+    reading = _take(options, _READING)
+    reading["only"] = names_in_use(options)
     return file if file.lower().endswith(".json") else read_table(file, **reading, missing=options.get("missing", ()))
 
 
