@@ -99,6 +99,10 @@ def test_replicates_under_any_header(saved, header):
     assert (list(data.x), list(data.y)) == ([1, 1, 2, 4, 4], [1.5, 1.7, 2.5, 3.5, 3.1])
 
 
+def test_an_empty_replicate_hides_none_of_the_others(saved):
+    assert len(observe(saved("x,y,,,z,,\n-,-,,,-,,\n1,1.1,,1.0,5,6,5\n2,2.1,,2.0,7,8,7\n"), **CURVE).y) == 4
+
+
 @pytest.mark.parametrize(
     ("cells", "options", "x", "unit"),
     [

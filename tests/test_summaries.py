@@ -110,5 +110,15 @@ def test_a_label_whose_numbers_disagree_is_asked_about(read):
     assert (len(read(text, skip=7)), len(read(text, keep=7))) == (5, 6)
 
 
+@pytest.mark.parametrize("rows", ["\nt-test,0.0001,", "SD,0.9,0.3"])
+def test_a_last_row_that_is_no_datum_and_no_known_statistic_is_asked_about(read, rows):
+    assert outcome(read, f"{MICE}{rows}\n", 5) == "asked"
+
+
+def test_subtotals_are_left_out_and_notes_are_not(read):
+    rows = "a,1.2|a,1.5,low cell count|a,1.9|a Total,4.6|b,2.2|b,2.9|b,2.4|b Total,7.5|Grand Total,12.1"
+    assert list(read("g,y,note\n" + rows.replace("|", "\n")).y) == [1.2, 1.5, 1.9, 2.2, 2.9, 2.4]
+
+
 def test_a_group_may_be_called_total(read):
     assert len(read("part,y\nNuclear,1.2\nNuclear,1.4\nNuclear,1.7\nTotal,5.2\nTotal,5.9\nTotal,5.1\n")) == 6

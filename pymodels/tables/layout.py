@@ -16,6 +16,7 @@ from pymodels.tables.header import Profile, Row
 from pymodels.tables.numbers import is_number
 from pymodels.tables.sources import SAMPLE, Rows
 
+_RULE = re.compile(r"[-–—=:_]*")  # under the names: a line, or a row of units where there are none
 _EDGE = 4  # columns at either side that are read even if unused, since they help to tell summary rows from data
 _PROFILE_CELLS = 50_000  # a wide table shows its layout in fewer rows
 _LEAST_PROFILE_ROWS = 50
@@ -84,6 +85,8 @@ def arrange(rows: Rows, hints: Hints) -> Sheet:
             f"line {faults[0]} has {too_long[faults[0]]} cells under {len(names)} column names. Put quotation marks"
             f" around any cell that holds the delimiter, name that with delimiter= (--delimiter), or {header.ADVICE}."
         )
+    if len(sheet.lines) and all(_RULE.fullmatch(cell) for cell in sheet.row(0)):
+        sheet.remove([sheet.lines[0]])
     if len(sheet.lines) and sheet.lines[0] not in hints.keep and _numbers_the_columns(sheet):
         sheet.remove([sheet.lines[0]], "column numbers")
     if not len(sheet.lines):

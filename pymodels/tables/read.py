@@ -99,12 +99,7 @@ def _name_columns(
         if not parts and not any(table.columns[index]):
             continue
         name, before = " ".join(parts), table.names.get(index - 1, ())
-        if (
-            is_numeric
-            and owner
-            and parts in ((), owner)
-            and (index - 1 in names or len(runs.get(" ".join(owner), ())) > 1)
-        ):
+        if is_numeric and owner and parts in ((), owner):
             run = runs.setdefault(" ".join(owner), [" ".join(owner)])
             run.append(name := f"{run[0]} ({len(run) + 1})")
         else:

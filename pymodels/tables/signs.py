@@ -14,12 +14,14 @@ from pymodels.tables.numbers import MISSING
 _MOST_COLUMNS = 24  # that are looked at; more would add nothing
 # Words back up the numbers, or raise a question. The short ones are also initials and names, so they raise none.
 _WORD = re.compile(
-    r"\b(mean|average|avg|median|std|stdevp?|st\.? ?dev|standard (dev|err)\w*|variance|(sub)?total|sum|count"
-    r"|minimum|maximum|mittelwert|summe|moyenne|promedio|m[eé]dia|gemiddelde)\b",
+    r"^(mean|average|avg|median|std|stdevp?|st\.? ?dev|standard (dev|err)\w*|variance|mittelwert|moyenne|promedio)\b"
+    r"|\b(mean|average|(sub)?total)\W*$|^(sum|count|minimum|maximum|summe|m[eé]dia)\W*$",
     re.I,
 )
 _SHORT_WORD = re.compile(r"(s\.?d|s\.?e(\.?m)?|%? ?(cv|rsd) ?%?|n|min|max|var)[.:= ]*", re.I)
 _NOWHERE = -1
+_LEAST_DATA, _MOST_STRAYS = 3, 12
+_FAR = 3  # times the range of the data, beyond it
 
 
 class Signs:
@@ -32,6 +34,7 @@ class Signs:
         self.groupings: list[Ints] = []  # the row's group, by each column that sorts the rows into groups
         self.in_series = np.zeros(self.size, bool)  # numbered like the data, as m6 follows m5
         self.worded = np.zeros(self.size, bool)
+        self._in_group = np.zeros(self.size, bool)  # it shares its label with the next row or the last
         self._odd_column = np.full(self.size, _NOWHERE)
         filled = [index for index, cells in sheet.columns.items() if any(cells)]
         for index in filled if len(filled) <= _MOST_COLUMNS else [*filled[: _MOST_COLUMNS - 2], *filled[-2:]]:
@@ -52,12 +55,29 @@ class Signs:
     def is_named_as_summary(self, row: int) -> bool:
         return bool(self.worded[row]) or any(map(_SHORT_WORD.fullmatch, self.sheet.row(row)))
 
+    def strays(self) -> list[int]:
+        """The last rows, if they are labelled unlike the data and also stand apart, by an empty row or in size."""
+        start = self.size
+        while start > max(_LEAST_DATA, self.size - _MOST_STRAYS) and self._has_own_label(start - 1):
+            start -= 1
+        apart = np.logical_or.accumulate(self.after_gap[start:])
+        for values in self.measures.values() if start < self.size else ():
+            if len(data := values[:start][~np.isnan(values[:start])]) >= _LEAST_DATA and np.ptp(data):
+                apart |= np.maximum(data.min() - values[start:], values[start:] - data.max()) > _FAR * np.ptp(data)
+        return (start + np.flatnonzero(apart)).tolist()
+
+    def _has_own_label(self, row: int) -> bool:
+        """One that stands to the left of the numbers, where a note would not."""
+        is_first = self._odd_column[row] <= min(self.measures, default=0)
+        return bool(self.odd_label(row) and is_first) or (self.is_named_as_summary(row) and not self._in_group[row])
+
     def _add_labels(self, cells: list[str]) -> np.ndarray:
         """Takes in a column of text, and gives the rows whose labels break its pattern."""
         codes, labels = pd.factorize(np.array(cells, object))
         is_unique, is_empty = np.bincount(codes)[codes] == 1, (labels == "")[codes]
         same_as_next = np.append(codes[1:] == codes[:-1], False)
         in_run = same_as_next | np.roll(same_as_next, 1)
+        self._in_group |= in_run & ~is_empty
         numbered = np.array([label[-1:].isdigit() for label in labels])
         if not any(cells[:2]) or (not all(cells[:2]) and 2 * is_empty.sum() > self.size):  # a column of notes
             odd = ~is_empty

@@ -22,7 +22,8 @@ from pymodels.tables.signs import Signs
 
 # Odds of a summary against data, as powers of ten. tests/test_summaries.py measures what they come to.
 _AT_BOTTOM, _AT_END_OF_GROUP, _ELSEWHERE = -1.3, -3.5, -4.0  # before anything is known but the place
-_ODD_LABEL, _SUMMARY_WORD, _AFTER_GAP, _EXTRA_DIGITS = 2.0, 1.5, 1.2, 1.0
+_ODD_LABEL, _AFTER_GAP, _EXTRA_DIGITS = 2.0, 1.2, 1.0
+_SUMMARY_WORD, _SHORT_WORD = 3.0, 1.0
 _IN_SERIES = -2.0  # for each row that is numbered like the data
 _NO_STATISTIC = -1.3  # for each row among them that agrees with none
 _LEADS_WITH_A_DATUM = -1.0  # a median, minimum or maximum comes first, and nothing sets it off
@@ -179,8 +180,10 @@ class _Search:
             odds += _ODD_LABEL - math.log10(max(1, len(self.odd_starts) / _FEW))
         if is_paragraph and (len(self.gaps) == 1 or len(rows) < 3):
             odds += _AFTER_GAP
-        if any(map(self.signs.is_named_as_summary, matches)):
+        if self.signs.worded[list(matches)].any():
             odds += _SUMMARY_WORD
+        elif any(map(self.signs.is_named_as_summary, matches)):
+            odds += _SHORT_WORD
         if is_plain and first.statistic in agreement.AMONG_THE_DATA:
             odds += _LEADS_WITH_A_DATUM
         return odds
@@ -213,7 +216,7 @@ def _accounts(search: _Search) -> list[tuple[_Suspect, float, list[_Suspect]]]:
     accounts = {}
     for best, *others in found:
         # One row with nothing to set it off may agree by chance, however small the chance.
-        stands_alone = len(best.rows) == 1 and best.place <= _AT_BOTTOM
+        stands_alone = len(best.rows) == 1 and best.place <= _AT_BOTTOM + _SHORT_WORD
         close = [rival for rival in others if rival.odds > best.odds - _CLEAR_LEAD]
         accounts[best.rows.stop] = (best, min(best.odds, _SURE) if stands_alone else best.odds, close)
     settled: set[int] = set()
@@ -248,6 +251,8 @@ def find(sheet: Sheet, parsed: dict[int, Parsed], keep: Collection[int]) -> list
     namesakes = [row for row in np.flatnonzero(signs.odd).tolist() if signs.odd_label(row) in labels] if labels else []
     for row in filter(signs.has_numbers, [*np.flatnonzero(signs.worded).tolist(), *namesakes]):
         doubts.setdefault(row, "it is labelled like one, but its numbers do not show it")
+    for row in filter(signs.has_numbers, signs.strays()):
+        doubts.setdefault(row, "it stands apart from the data")
     if rows := sorted(row for row in doubts if row not in summaries and not kept[row]):
         cells = " ".join(", ".join(filter(None, sheet.row(rows[0]))).split())
         raise InputError(
