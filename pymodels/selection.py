@@ -251,7 +251,9 @@ def _measure(frame: pd.DataFrame, selection: Resolved, used: np.ndarray) -> tupl
     values, places, rows = [], [], []
     units: dict[str, tuple[Any, str]] = {}
     is_paired = selection.paired or selection.pair is not None
-    has_key = frame[[name for name in (selection.x, selection.by) if name is not None]].notna().any(axis=1).to_numpy()
+    has_key = np.full(len(frame), selection.columns is None and len(frame) < selection.size)  # the level of a screen
+    for key in {selection.x, selection.by} - {None}:
+        has_key |= pd.notna(frame[key].array)
     for place, name in enumerate([selection.y] if selection.columns is None else selection.columns):
         run = selection.side_by_side[name]
         if is_paired and len(run) > 1:

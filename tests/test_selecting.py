@@ -208,6 +208,11 @@ def test_each_level_of_a_screen_counts_its_own_rows(saved):
     ]
 
 
+def test_the_last_row_of_a_level_is_not_padding():
+    frame, picked = resolve({"g": list("aaabbb"), "y": [1, 2, None, 4, 5, 7]}, Selection(y="y"), beside=["g"])
+    assert select(frame[:3], picked).left_out_rows == ("empty cells: row 3",)
+
+
 def test_unused_columns_are_neither_held_nor_shipped(tmp_path):
     table = pd.DataFrame(np.random.default_rng(1).normal(size=(8000, 60)).round(3)).add_prefix("c")
     table.to_csv(tmp_path / "wide.csv", index=False)
