@@ -27,6 +27,7 @@ _LEVEL_MARGIN, _CELL_MARGIN, _PAIR_MARGIN = (
     1.0,
 )  # standard errors added to the learnt scatters; set by simulation
 _CELL_ALLOWANCE = 1.25  # for cells whose scatter has another form than gamma, such as lognormal; set by simulation
+_ALONE = 0.01  # the share of what was learnt that a screen of one level keeps, so that its prior is proper
 _FITTING_NODES = np.arange(-7.2, 4.1, 0.8)  # in posterior sds of the level's log precision
 _CENTRING_STEPS = 5
 
@@ -53,6 +54,7 @@ class NoisePrior:
     level_shape: float  # of the gamma variables: half the degrees of freedom that the prior is worth
     cell_shape: float
     erratic_share: float
+    erratic_shape: float = _ERRATIC_SHAPE
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def _nodes(shape: float, cell_shape: float, halves: Floats, scaled: Floats, step
 def posterior(spreads: Spreads, prior: NoisePrior, steps: Floats) -> Grid:
     halves, scaled, shape = spreads.df / 2, spreads.squares / (2 * prior.typical), prior.cell_shape
     ordinary, ordinary_mass = _nodes(prior.level_shape, shape, halves, scaled, steps)
-    erratic, erratic_mass = _nodes(_ERRATIC_SHAPE, shape, halves, scaled, steps)
+    erratic, erratic_mass = _nodes(prior.erratic_shape, shape, halves, scaled, steps)
     logs = np.hstack([ordinary, erratic])
     precision = np.exp(logs)
     joint = np.hstack([ordinary_mass + np.log1p(-prior.erratic_share), erratic_mass + np.log(prior.erratic_share)])
@@ -152,13 +154,14 @@ def _widened(spreads: Spreads, prior: NoisePrior, terms: int, has_ratios: bool) 
         cell += _PAIR_MARGIN * imbalance * np.sqrt(2 * spreads.reuse / np.sum(of_cells**2))
     else:
         of_levels = 1 / (level + 1 / of_cells.sum(axis=1))
-        level += terms / of_levels.sum() + _LEVEL_MARGIN * np.sqrt(2 / np.sum(of_levels**2))
+        from_others = max(1 - 1 / len(of_levels), _ALONE)  # a level's own residuals must not count twice
+        level += (terms / of_levels.sum() + _LEVEL_MARGIN * np.sqrt(2 / np.sum(of_levels**2))) / from_others
         if spreads.has_several_cells:
             within = of_cells * (1 - of_cells / of_cells.sum(axis=1, keepdims=True))  # once the level's own is known
             cell = _CELL_ALLOWANCE * cell + _CELL_MARGIN / np.sqrt(np.sum(within**2))
             if has_ratios:
                 cell += (spreads.df.shape[1] - 1) / within.sum()
-    return NoisePrior(prior.typical, 1 / level, 1 / cell, prior.erratic_share)
+    return NoisePrior(prior.typical, 1 / level, 1 / cell, prior.erratic_share, min(_ERRATIC_SHAPE, 1 / level))
 
 
 def learn(spreads: Spreads) -> tuple[NoisePrior, float]:
@@ -203,7 +206,7 @@ def single_cell_p(prior: NoisePrior, estimate: Floats, squares: Floats, df: Floa
     """Two-sided p-values of estimates that have the variance of their level's only cell. With no cell scatter to
     integrate, this is a mixture of two moderated t-tests. Levels are on the last axis."""
     typical, tails, log_weights = prior.typical[:, 0], [], []
-    for shape, share in ((prior.level_shape, 1 - prior.erratic_share), (_ERRATIC_SHAPE, prior.erratic_share)):
+    for shape, share in ((prior.level_shape, 1 - prior.erratic_share), (prior.erratic_shape, prior.erratic_share)):
         new_shape, rate = shape + df / 2, shape + squares / (2 * typical)
         tails.append(2 * special.stdtr(2 * new_shape, -abs(estimate) * np.sqrt(new_shape / (rate * typical))))
         constant = np.log(share) + shape * np.log(shape) - special.gammaln(shape) + special.gammaln(new_shape)

@@ -43,6 +43,11 @@ def test_with_no_scatter_of_levels_the_test_is_near_behrens_fisher(difference):
     assert moderated.p_values(means, one_level([3, 9], [2, 5]), prior)[0] == pytest.approx(exact, rel=0.25)
 
 
+def test_a_level_alone_gets_the_plain_t_test():
+    y = np.array([[3.1, 4.0, 4.4, 5.2]])
+    assert p_values(y)[0][0] == pytest.approx(stats.ttest_1samp(y[0], 0).pvalue, rel=0.15)
+
+
 def test_the_prior_of_the_noise_is_recovered():
     rng, df = np.random.default_rng(0), np.full((4000, 2), 5.0)
     variance = np.array([2, 18]) / rng.gamma(3, 1 / 3, (4000, 1))
