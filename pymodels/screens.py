@@ -187,7 +187,7 @@ def compare_many(models: Any, data: object, *, each: object, **options: Any) -> 
     """
     chosen, own = _split(options)
     resolved = preparing.resolve(preparing.listed(models), chosen)
-    frame, picked = selection.resolve(data, preparing.selection_for(resolved, chosen))
+    frame, picked = selection.resolve(data, preparing.selection_for(resolved, chosen), beside=[each])
     column = find_column(frame, each)
     codes, labels = selection.levels(frame, column, picked)
     if not labels or (codes < 0).any():
@@ -210,7 +210,7 @@ def compare_pairs(models: Any, data: object, **options: Any) -> pd.DataFrame:
     """Compare the models on every two groups. The options and the table are those of `compare_many`."""
     chosen, own = _split(options)
     resolved = preparing.resolve(preparing.listed(models), chosen)
-    frame, picked = selection.resolve(data, preparing.selection_for(resolved, chosen))
+    frame, picked = selection.resolve(data, preparing.selection_for(resolved, chosen), beside=[])
 
     groups = list(picked.columns or ()) if picked.by is None else selection.chosen_levels(frame, picked)[1]
     if len(groups) < 2:
