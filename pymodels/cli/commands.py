@@ -154,7 +154,7 @@ def _screen(models: Any, data: object, outputs: dict[str, Any], options: dict[st
     found, failed = table.discovery.sum() // count, table.q_value.isna().sum() // count
     progress.say(
         f"{len(table) // count} comparisons of {', '.join(table.model[:count])}:"
-        f" {found} discoveries, {failed} with no answer."
+        f" {found} discoveries, {failed} with no answer, {table.misfit.sum() // count} that no model fits."
     )
     return int(table.q_value.isna().all())
 
