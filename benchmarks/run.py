@@ -4,10 +4,13 @@ import sys
 
 import accuracy
 import calibration
+import checks
 import discoveries
 import speed
+import verdicts
 
 PARTS = speed.PARTS | accuracy.PARTS | calibration.PARTS | discoveries.PARTS
+PARTS |= {"checks": checks.main, "spreads": verdicts.spreads, "shapes": verdicts.shapes}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -1,10 +1,11 @@
 """The problems of a comparison in which no model was named."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymodels import fitting, preparing
+from pymodels import fitting, preparing, ranking
 from pymodels.arrays import generator
 from pymodels.engine import jobs
 from pymodels.inference import posterior
@@ -20,6 +21,12 @@ _REASONS = {"student_t": "some values lie far out", "lognormal": "the values are
 _IN_UNITS_OF_Y = {"mu", "sigma"}  # a prior that the user set for these cannot serve for log y
 
 
+class Choice(NamedTuple):
+    problems: list[Problem]
+    log_prior_odds: dict[str, float]
+    remarks: list[str]  # on how they were chosen
+
+
 def _rough_log_evidence(problems: list[Problem]) -> float:
     """The best of their evidences by Laplace's approximation, which takes milliseconds."""
     with np.errstate(all="ignore"):
@@ -27,10 +34,11 @@ def _rough_log_evidence(problems: list[Problem]) -> float:
     return max((modes[0].log_mass for modes in surveys if modes), default=-math.inf)
 
 
-def for_data(data: object, options: Options) -> tuple[list[Problem], list[str]]:
-    """The problems, and remarks on how they were chosen."""
+def for_data(data: object, options: Options, prior_odds: Any = None) -> Choice:
+    """`prior_odds` are those of the models with normal noise. Each has the same under another noise."""
     observations, remarks = defaults.without_constant_group(select(data, options.selection))
     names = defaults.default_models(observations)
+    log_odds = ranking.log_prior_odds(names, prior_odds)
 
     def prepared(names: list[str]) -> list[Problem]:
         return preparing.prepare(preparing.resolve(names, options), observations, options)
@@ -50,5 +58,7 @@ def for_data(data: object, options: Options) -> tuple[list[Problem], list[str]]:
                 others = prepared([f"{name}:{noise}" for name in names])
                 if _rough_log_evidence(with_effect(others)) > normal + _JOINS_FROM:
                     problems += others
+                    log_odds |= {f"{name}:{noise}": log_odds[name] for name in names}
                     remarks.append(f"As {_REASONS[noise]}, each model was also fitted with {noise} noise.")
-    return problems, [f"No models were named, so these were chosen for the data: {', '.join(names)}.", *remarks]
+    chosen = f"No models were named, so these were chosen for the data: {', '.join(names)}."
+    return Choice(problems, log_odds, [chosen, *remarks])

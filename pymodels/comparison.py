@@ -39,13 +39,14 @@ def compare(models: Any = None, data: object = None, *, prior_odds: Any = None, 
     if items:
         problems, remarks = preparing.prepare(to_fit, data, chosen) if to_fit else [], list[str]()
     else:
-        problems, remarks = choosing.for_data(data, chosen)
+        problems, log_odds, remarks = choosing.for_data(data, chosen, prior_odds)
     if chosen.priors and not problems:
         raise InputError("These models are already fitted, so priors= cannot change them.")
     later = (problem.model.name for problem in problems)
     names = [item.name if isinstance(item, Fit) else next(later) for item in items] or list(later)
     preparing.check_names(names)
-    ranking.log_prior_odds(names, prior_odds)
+    if items:
+        log_odds = ranking.log_prior_odds(names, prior_odds)
     seen = {fit.name: fit.observations for fit in done} | {p.model.name: p.observations for p in problems}
     _check_same({name: observations.fingerprint for name, observations in seen.items() if observations})
     for remark in remarks:
@@ -69,7 +70,7 @@ def compare(models: Any = None, data: object = None, *, prior_odds: Any = None, 
         failures = {name: str(outcome) for name, outcome in outcomes.items() if name not in fits}
         if not fits:
             raise ModelError(" ".join(f"{name}: {reason}" for name, reason in failures.items()))
-        result = Comparison(fits, failures, ranking.log_prior_odds(names, prior_odds), remarks)
+        result = Comparison(fits, failures, log_odds, remarks)
         result.table  # noqa: B018  (while the workers are still up)
     return result
 
@@ -168,7 +169,7 @@ class Comparison:
 
     @property
     def left_out(self) -> int:
-        """Rows that were not used, because a cell was empty."""
+        """Rows that were not used. `observations.left_out_rows` names them."""
         return self.observations.left_out if self.observations else 0
 
     @property
@@ -218,6 +219,7 @@ class Comparison:
             "data": str(self.observations or "as given"),
             "observations": len(self.observations.y) if self.observations else None,
             "left_out": self.left_out,
+            "left_out_rows": self.observations.left_out_rows if self.observations else (),
             "priors": self.priors,
             "log_prior_odds": self.log_prior_odds,
             "seed": self.seed,

@@ -9,6 +9,7 @@ from pymodels.fit import Fit, attempt
 def _of_fit(fit: Fit) -> None:
     for compute in (fit.fingerprint, fit.evidence, fit.laplace, fit.variables, fit.mle, fit.check):
         attempt(compute)
+    attempt(predictive.simulated, fit, "posterior", predictive.LEVELS)
     attempt(predictive.leave_one_out, fit)
     attempt(predictive.curve, fit, "posterior", predictive.LEVELS, None)
 

@@ -105,6 +105,7 @@ def _sampling(command: argparse.ArgumentParser) -> None:
     add("--chains", type=int, metavar="N", help="by default 4")
     add("--draws", type=int, metavar="N", help="in each chain; by default 1000")
     add("--target-se", type=float, metavar="SE", help="the error wanted of each log evidence")
+    add("--sampler", choices=["auto", "nuts"], help="nuts makes chains even where importance sampling would do")
     add("--timeout", type=float, metavar="SECONDS", help="for each step of one model")
     add("--as-written", action="store_true", help="take a Stan file's density as it stands, with no check of its prior")
 
