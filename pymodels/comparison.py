@@ -140,6 +140,9 @@ class Comparison:
         """A sentence if the best model fails its check, and so does each that the evidence cannot tell from it."""
         known = self.table[self.table.log_evidence.notna()]
         level = known.index[known.log_evidence > known.log_evidence.max() - wording.LOG_MODERATE]
+        if self.observations and self.observations.x is None and self._has_effect.get(next(iter(level), "")) is False:
+            # With many data, a slight difference can fail the null's check and still not pay for its prior.
+            level = level.append(pd.Index([name for name in known.index if self._has_effect.get(name)][:1]))
         faults = []
         for name in level:
             check = attempt(self.fits[name].check)[0]

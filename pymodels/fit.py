@@ -244,7 +244,7 @@ class Fit:
             )
 
     def check(self) -> Any:
-        """Predictive checks as numbers: the share of points outside each band, and whether the misses depend on x."""
+        """Predictive checks as numbers: the share of points outside each band, and a test of the residuals."""
         from pymodels.checks import check
 
         return check(self)

@@ -14,9 +14,11 @@ PLANTS = [ROOT / "data" / "plant_growth.csv", "--y", "Weight", "--by", "group"]
 
 
 def test_compare_gives_the_table_of_the_api(plants, tmp_path):
-    done = cli("compare", *PLANTS, "--seed", 1, "--json", "--csv", tmp_path / "t.csv")
+    done = cli(
+        "compare", *PLANTS, "--models", "same_mean,effect_size", "--seed", 1, "--json", "--csv", tmp_path / "t.csv"
+    )
     assert done.stdout.strip() == plants.to_json()
-    assert "No models were named" in done.stderr
+    assert "No models were named" in cli("compare", *PLANTS).stderr
     written = pd.read_csv(tmp_path / "t.csv", index_col="model")
     assert written.log_evidence.to_dict() == pytest.approx(plants.table.log_evidence.to_dict(), rel=1e-14)
 

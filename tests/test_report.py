@@ -77,7 +77,7 @@ def test_the_demo_writes_both_reports(tmp_path, visit):
             "Estimates",
             "Diagnostics",
             "Stan source",
-            "Meng X-L",
+            "Carpenter B",
         ]
         assert sorted(order, key=text.index) == order
         assert words[0] in text

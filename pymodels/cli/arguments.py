@@ -170,7 +170,9 @@ def parser() -> argparse.ArgumentParser:
     screens.add_argument(
         "--checkpoint", metavar="PATH", help="a killed run resumes from it; with --csv, OUT.csv.checkpoint"
     )
-    screens.add_argument("--null", metavar="MODEL", help="the model that means no discovery; by default the first")
+    screens.add_argument(
+        "--null", metavar="MODEL", help="the model that means no discovery; by default the first named"
+    )
     screens.add_argument("--fdr", type=float, metavar="RATE", help="the false discovery rate; by default 0.05")
     screens.add_argument("--loo", action="store_true", help="add LOO and WAIC")
     _workers(screens)

@@ -69,9 +69,8 @@ def laplace(density: Density, posterior: Posterior, log_prior_mass: float, bridg
         return Laplace(log_z, f"the mode of {name} is at a bound")
     if bridge is None:
         return Laplace(log_z, "there is no sampled evidence to check it against")
-    return Laplace(
-        log_z, f"it is {abs(log_z - bridge):.2f} from the sampled evidence" * (abs(log_z - bridge) > LARGEST_GAP)
-    )
+    gap, method = abs(log_z - bridge), "importance sampling" if posterior.integral else "bridge"
+    return Laplace(log_z, f"it is {gap:.2f} from the {method} estimate" if gap > LARGEST_GAP else "")
 
 
 def maximum_likelihood(density: Density, prior: Density, points: Floats, columns: dict[str, int]) -> MaximumLikelihood:
