@@ -112,16 +112,17 @@ def parse(text: str) -> s.Program:
         parts = _Builder().transform(_parser().parse(text))
     except lark.UnexpectedInput as error:
         raise NotStan(error.line if error.line > 0 else text.count("\n") + 1) from None
-    sections = dict(part for part in parts if isinstance(part, tuple))
+    sections: dict[str, s.Block] = dict(part for part in parts if isinstance(part, tuple))
     functions = tuple(part for part in parts if isinstance(part, s.Function))
     return s.Program(functions, {name: sections.get(name, s.Block(())) for name in s.BLOCKS})
 
 
+def unplaced(node: Any) -> Any:
+    """A copy that stands for no line of the user's."""
+    node = s.mapped(node, unplaced)
+    return replace(node, line=0) if isinstance(node, s.Statement) else node
+
+
 def statements(text: str) -> tuple[s.Statement, ...]:
-    """Statements of our own making, which stand for no line of the user's."""
-
-    def unplaced(node: Any) -> Any:
-        node = s.mapped(node, unplaced)
-        return replace(node, line=0) if isinstance(node, s.Statement) else node
-
+    """Statements of our own making."""
     return unplaced(parse.__wrapped__(f"model {{ {text} }}").blocks["model"]).body

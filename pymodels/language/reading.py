@@ -1,0 +1,61 @@
+"""All that a program's text shows of its prior and its likelihood, and the rewritten program that can test it."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+from pymodels.language import inlining, parsing, roles, switching, terms, writing
+from pymodels.language import syntax as s
+from pymodels.language.flow import Flows
+from pymodels.language.outcomes import Outcomes
+from pymodels.language.recording import Recorder
+from pymodels.language.shapes import Shapes
+from pymodels.language.terms import Term
+
+
+@cache
+def _helpers() -> tuple[s.Function, ...]:
+    functions = parsing.parse(Path(__file__).with_name("helpers.stan").read_text()).functions
+    return tuple(map(parsing.unplaced, functions))
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    lines: list[writing.Line]
+    roots: tuple[str, ...] | None  # the variables that its records are about; None if it has no records
+
+
+class Reading:
+    """`observed` names the observed variables, where the user did."""
+
+    def __init__(self, program: s.Program, observed: tuple[str, ...] = ()) -> None:
+        self.program = inlining.inlined(program)
+        self.flows, self.shapes = Flows(self.program), Shapes(self.program)
+        self.terms, self._totals = terms.find(self.program, self.flows, self.shapes)
+        self.switchable = [term for term in self.terms if term.switchable]
+        self.roles = roles.judge(self.program, self.flows, self.terms, observed)
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return Outcomes(self.program, self.flows, self.shapes, self.roles)
+
+    @cached_property
+    def without_prior(self) -> list[str]:
+        return roles.without_prior(self.program, self.roles)
+
+    def rewritten(self, with_records: bool = True) -> Rewritten:
+        """It has the same density as the original, with every switch on."""
+        program, roots = switching.switched(self.program, self.roles, self.switchable), None
+        if with_records:
+            recorder = Recorder(self.program, self.shapes, self.outcomes, self._totals)
+            recorded = recorder.added_to(program)
+            program, roots = recorded, None if recorded is program else tuple(recorder.roots)
+        return Rewritten(writing.program(replace(program, functions=(*_helpers(), *program.functions))), roots)
+
+
+def as_written(term: Term) -> str:
+    """A term in the user's own names."""
+    node = term.node
+    written = writing.heading(node).rstrip(";") if isinstance(node, s.Statement) else writing.expression(node)
+    return ("-" if term.sign < 0 else "") + re.sub(rf"\b{inlining.PREFIX}\d+_", "", written)

@@ -1,0 +1,199 @@
+"""The target as a sum of terms, each of which can be switched off by itself."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pymodels.language import library
+from pymodels.language import syntax as s
+from pymodels.language.flow import Flow, Flows, joined
+from pymodels.language.shapes import Shapes
+
+SAMPLED_BLOCKS = ("transformed parameters", "model")
+_STOPS = ("reject", "fatal_error")
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """`node` is a summand, or else a whole statement: a `~`, a call of an _lp function, or a reject()."""
+
+    node: s.Expression | s.Statement
+    statement: s.Statement
+    block: str
+    sign: int
+    flow: Flow  # of its value
+    control: Flow  # of whether and how often it is added
+    loops: tuple[s.For | s.While, ...]  # around it, the outermost first
+    switchable: bool = True  # False for what a function adds while it gives a value
+
+    @property
+    def reach(self) -> Flow:
+        """All that it depends on, outside its densities."""
+        return self.flow | self.control
+
+    @property
+    def data(self) -> frozenset[str]:
+        inner = joined(density.variate | density.given for density in self.flow.densities)
+        return (self.reach | inner).data
+
+    @property
+    def is_stop(self) -> bool:
+        return isinstance(self.node, s.Do) and isinstance(self.node.call, s.Call) and self.node.call.name in _STOPS
+
+
+def summands(node: s.Expression, sign: int = 1) -> Iterator[tuple[s.Expression, int]]:
+    match node:
+        case s.Binary(left, "+" | "-" as operator, right):
+            yield from summands(left, sign)
+            yield from summands(right, sign if operator == "+" else -sign)
+        case s.Unary("+" | "-" as operator, operand):
+            yield from summands(operand, sign if operator == "+" else -sign)
+        case _:
+            yield node, sign
+
+
+def weighted(node: s.Expression, flows: Flows) -> tuple[s.Expression | None, s.Expression]:
+    """A factor with no parameters, if there is one, and the densities that it multiplies."""
+    if isinstance(node, s.Binary) and node.operator == "*":
+        for factor, rest in ((node.left, node.right), (node.right, node.left)):
+            if flows.of[rest].densities and not flows.of[factor].densities and not flows.of[factor].parameters:
+                return factor, rest
+    return None, node
+
+
+def placed(node: s.Statement, loops: tuple[s.For | s.While, ...] = ()) -> Iterator[tuple[s.Statement, tuple]]:
+    """Each statement, with the loops around it."""
+    yield node, loops
+    inner = (*loops, node) if isinstance(node, s.For | s.While) else loops
+    for child in s.children(node):
+        if isinstance(child, s.Statement):
+            yield from placed(child, inner)
+
+
+def _total(node: s.Expression) -> s.Name | None:
+    """The variable of a summand such as `lp`, `lp[n]` or `sum(lp)`."""
+    match node:
+        case s.Name():
+            return node
+        case s.Index(s.Name() as name) | s.Call("sum", (s.Name() as name,)):
+            return name
+    return None
+
+
+class _Finder:
+    def __init__(self, program: s.Program, flows: Flows, shapes: Shapes) -> None:
+        self._flows, self._shapes = flows, shapes
+        self._places = {
+            statement: (block, loops) for block in SAMPLED_BLOCKS for statement, loops in placed(program.blocks[block])
+        }
+        self._uses = [
+            node for block in SAMPLED_BLOCKS for node in s.walk(program.blocks[block]) if isinstance(node, s.Name)
+        ]
+        self.totals = self._running_totals()
+
+    def _parts(self, value: s.Expression) -> list[tuple[s.Expression, int]]:
+        """A number that is added to a vector counts once for each entry, so such a sum stays whole."""
+        parts = list(summands(value))
+        return parts if all(self._shapes.is_scalar(part) for part, _ in parts) else [(value, 1)]
+
+    def _additions(self, name: str) -> list[tuple[s.Statement, s.Expression]]:
+        return [
+            (statement, statement.value)
+            for statement in self._places
+            if (isinstance(statement, s.Declare) and statement.name == name and statement.value)
+            or (isinstance(statement, s.Assign) and name in s.assigned(statement.left))
+            if statement.value
+        ]
+
+    def _can_add_up(self, name: str) -> bool:
+        for statement, value in self._additions(name):
+            if isinstance(statement, s.Assign) and (
+                statement.operator not in ("=", "+=", "-=") or not _total(statement.left)
+            ):
+                return False
+            if self._flows.of[value].parameters and not self._shapes.is_scalar(value):
+                return False
+        return True
+
+    def _running_totals(self) -> set[str]:
+        """The variables, such as lprior, that do nothing but gather summands for the target."""
+        declared = (item for item in self._places if isinstance(item, s.Declare) and item.type.base != "int")
+        totals = {item.name for item in declared if self._can_add_up(item.name)}
+        while True:
+            sums = [item.value for item in self._places if isinstance(item, s.Increment) and item.total == "target"]
+            additions = [addition for name in totals for addition in self._additions(name)]
+            sums += [value for _, value in additions]
+            harmless = {_total(part) for value in sums for part, _ in self._parts(value)}
+            harmless |= {_total(item.left) for item, _ in additions if isinstance(item, s.Assign)}
+            misused = totals & {use.name for use in self._uses if use not in harmless}
+            if not misused:
+                return totals
+            totals -= misused
+
+    def _term(self, node: s.Expression | s.Statement, statement: s.Statement, sign: int, flow: Flow) -> Term:
+        effects = [self._flows.effects[call] for call in s.walk(node) if call in self._flows.effects]
+        block, loops = self._places[statement]
+        return Term(node, statement, block, sign, flow | joined(effects), self._flows.control[statement], loops)
+
+    def _of_sum(self, statement: s.Statement, value: s.Expression, sign: int, seen: set[str]) -> Iterator[Term]:
+        for part, own_sign in self._parts(value):
+            total = _total(part)
+            if not total or total.name not in self.totals:
+                if isinstance(statement, s.Increment) or self._shapes.is_scalar(part):
+                    yield self._term(part, statement, sign * own_sign, self._flows.of[part])
+            elif total.name not in seen:
+                seen.add(total.name)
+                for addition, added in self._additions(total.name):
+                    subtracts = isinstance(addition, s.Assign) and addition.operator == "-="
+                    yield from self._of_sum(addition, added, sign * own_sign * (-1 if subtracts else 1), seen)
+
+    def terms(self) -> list[Term]:
+        found: list[Term] = []
+        seen: set[str] = set()
+        for statement in self._places:
+            match statement:
+                case s.Tilde():
+                    found.append(self._term(statement, statement, 1, self._flows.of[statement]))
+                case s.Increment("target", value):
+                    found += self._of_sum(statement, value, 1, seen)
+                case s.Do(s.Call(name) as call) if name in _STOPS or call in self._flows.effects:
+                    found.append(self._term(statement, statement, 1, Flow()))
+        self.totals = seen
+        covered = {node for term in found for node in s.walk(term.node)}
+        for statement, (block, loops) in self._places.items():
+            own = [part for part in s.children(statement) if not isinstance(part, s.Statement)]
+            added: list[tuple[s.Expression, Flow]] = [
+                (call, self._flows.effects[call])
+                for part in own
+                for call in s.walk(part)
+                if call in self._flows.effects
+            ]
+            if isinstance(statement, s.Increment) and statement.total == "jacobian":
+                added.append((statement.value, self._flows.of[statement.value]))
+            control = self._flows.control[statement]
+            found += [
+                Term(node, statement, block, 1, flow, control, loops, False)
+                for node, flow in added
+                if node not in covered
+            ]
+        order = {statement: place for place, statement in enumerate(self._places)}
+        return sorted((term for term in found if not _is_zero(term.node)), key=lambda term: order[term.statement])
+
+
+def _is_zero(node: s.Node) -> bool:
+    return isinstance(node, s.Literal) and not node.text.strip("0.")
+
+
+def find(program: s.Program, flows: Flows, shapes: Shapes) -> tuple[list[Term], set[str]]:
+    """The terms in the order of the text, and the running totals through which some reach the target."""
+    finder = _Finder(program, flows, shapes)
+    return finder.terms(), finder.totals
+
+
+def is_mixture(node: s.Node, program: s.Program) -> bool:
+    """Whether a summand is a density or a sum of probabilities, as against arithmetic of the user's own."""
+    match node:
+        case s.Call(name, arguments):
+            return bool(library.distribution(name) or name in library.MIXING or program.defined(name, len(arguments)))
+        case s.Ternary(_, then, otherwise):
+            return all(is_mixture(branch, program) or _is_zero(branch) for branch in (then, otherwise))
+    return isinstance(node, s.Name | s.Index | s.Tilde | s.Do)
