@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import clean_tables
 import numpy as np
 import pytest
 from scipy import stats
@@ -122,3 +123,16 @@ def test_subtotals_are_left_out_and_notes_are_not(read):
 
 def test_a_group_may_be_called_total(read):
     assert len(read("part,y\nNuclear,1.2\nNuclear,1.4\nNuclear,1.7\nTotal,5.2\nTotal,5.9\nTotal,5.1\n")) == 6
+
+
+@pytest.mark.parametrize("layout", clean_tables.LAYOUTS)
+def test_clean_tables_of_coarse_and_tied_numbers_keep_every_row(read, layout):
+    rng = np.random.default_rng(4)
+    found = Counter(outcome(read, *clean_tables.simulate(rng, layout, kind)) for kind in [*clean_tables.VALUES] * 4)
+    share_asked = 0.25 if layout == "a last group of one" else 0.05  # that row does have a label of its own
+    assert set(found) <= {"right", "asked"} and found["asked"] <= share_asked * found.total()
+
+
+def test_whole_numbers_that_are_set_off_can_still_be_summaries(read):
+    assert len(read("m,a,b\nx,1,2\ny,2,3\nz,3,4\nMean,2,3\nSD,1,1\n")) == 3
+    assert outcome(read, "a,b\n1,2\n2,3\n3,4\n\n2,3\n1,1\n", 3) in ("right", "asked")

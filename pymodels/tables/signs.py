@@ -15,7 +15,7 @@ _MOST_COLUMNS = 24  # that are looked at; more would add nothing
 # Words back up the numbers, or raise a question. The short ones are also initials and names, so they raise none.
 _WORD = re.compile(
     r"^(mean|average|avg|median|std|stdevp?|st\.? ?dev|standard (dev|err)\w*|variance|mittelwert|moyenne|promedio)\b"
-    r"|\b(mean|average|(sub)?total)\W*$|^(sum|count|minimum|maximum|summe|m[eé]dia)\W*$",
+    r"|\b(mean|average|(sub)?total)\W*$|^(sum|count|minimum|maximum|summe|média)\W*$",
     re.I,
 )
 _SHORT_WORD = re.compile(r"(s\.?d|s\.?e(\.?m)?|%? ?(cv|rsd) ?%?|n|min|max|var)[.:= ]*", re.I)
@@ -82,7 +82,9 @@ class Signs:
         if not any(cells[:2]) or (not all(cells[:2]) and 2 * is_empty.sum() > self.size):  # a column of notes
             odd = ~is_empty
         elif in_run[0] and 3 * in_run.sum() > self.size:  # a, a, a, b, b, b
-            odd = ~in_run | is_empty
+            is_group = 2 * np.bincount(codes, in_run) >= np.bincount(codes)
+            is_group[codes[0]] = True
+            odd = ~(in_run | is_group[codes]) | is_empty
             self.groupings.append(codes)
         elif numbered[codes[:2]].all():  # m1, m2, m3
             odd = ~numbered[codes]

@@ -26,8 +26,9 @@ _ODD_LABEL, _AFTER_GAP, _EXTRA_DIGITS = 2.0, 1.2, 1.0
 _SUMMARY_WORD, _SHORT_WORD = 3.0, 1.0
 _IN_SERIES = -2.0  # for each row that is numbered like the data
 _NO_STATISTIC = -1.3  # for each row among them that agrees with none
-_LEADS_WITH_A_DATUM = -1.0  # a median, minimum or maximum comes first, and nothing sets it off
+_UNUSUAL_START = -1.5  # neither a mean nor a sum comes first, and no empty row sets it off
 _ASK, _SURE = 0.0, 2.3
+_OVERWHELMING = 4.0  # in place of _SURE, for rows that look like the others, and for one number with an odd label
 _CLEAR_LEAD = 1.0  # over a rival account of where the summary starts
 
 _FEW = 5  # places with odd labels; where there are more, each says less
@@ -126,8 +127,11 @@ class _Search:
         distinct = {(block[0], len(block)): block for block in blocks if len(block) >= (2 if is_odd else 3)}
         return list(distinct.values())
 
-    def weights(self, row: int, block: Ints) -> dict[str, float]:
-        """The statistics of the block that every number in the row agrees with, and what each adds to the odds."""
+    def weights(self, row: int, block: Ints, is_plain: bool, is_paragraph: bool) -> dict[str, float]:
+        """The statistics of the block that every number in the row agrees with, and what each adds to the odds.
+
+        Zeros and coarse numbers add nothing, nor does a repeated value in a row that nothing sets off.
+        """
         weights = {name: math.log10(share) for name, share in agreement.PREVALENCE.items()}
         for column, values in self.signs.measures.items():
             cells, value = self.signs.sheet.columns[column], float(values[row])
@@ -139,8 +143,15 @@ class _Search:
                 return {}
             step = agreement.last_digit(value, cells[row])
             data_step = min(agreement.last_digit(values[above], cells[above]) for above in present[-_LONGEST:])
-            chances = agreement.chances(value, step, values[present], data_step)
-            bonus = _EXTRA_DIGITS if 2 * step < data_step and len(present) > 2 else 0
+            data, has_extra_digits = values[present], 2 * step < data_step
+            chances = agreement.chances(value, step, data, data_step)
+            if chances and not has_extra_digits and not self.signs.is_named_as_summary(row):
+                nearby = values[max(row - _LONGEST, 0) : row + _LONGEST]
+                if not value or agreement.is_coarse(np.append(data, value)):
+                    chances = agreement.coarse_chances(value, data, is_paragraph)
+                elif is_plain and (value in data or np.count_nonzero(nearby == value) > 1):
+                    chances = dict.fromkeys(chances, 1)
+            bonus = _EXTRA_DIGITS if has_extra_digits and len(present) > 2 else 0
             weights = {name: w + bonus - math.log10(chances[name]) for name, w in weights.items() if chances.get(name)}
             if not weights:
                 break
@@ -150,13 +161,14 @@ class _Search:
         signs, matches = self.signs, dict[int, _Match]()
         is_odd = bool(signs.odd[rows.start : rows.stop].all())
         is_paragraph = bool(signs.after_gap[rows.start] and (rows.stop == self.size or signs.after_gap[rows.stop]))
+        is_plain = not is_paragraph and not (is_odd and self.ends_group[rows.stop])
         spare = min(len(rows) // 2, _LONGEST_IN_GROUP) if is_odd or is_paragraph else 0
         for count, row in enumerate(rows, 1):
             taken, blocks = {(match.statistic, match.block) for match in matches.values()}, self.blocks(row, rows)
             found = [
                 _Match(name, 0 if (name, block[0]) in taken else weight - math.log10(len(blocks)) / 2, int(block[0]))
                 for block in blocks
-                for name, weight in self.weights(row, block).items()
+                for name, weight in self.weights(row, block, is_plain, is_paragraph).items()
             ]
             if found and not self.kept[row]:
                 matches[row] = max(found, key=lambda match: match.weight)
@@ -184,8 +196,8 @@ class _Search:
             odds += _SUMMARY_WORD
         elif any(map(self.signs.is_named_as_summary, matches)):
             odds += _SHORT_WORD
-        if is_plain and first.statistic in agreement.AMONG_THE_DATA:
-            odds += _LEADS_WITH_A_DATUM
+        elif not is_paragraph and first.statistic not in ("mean", "sum"):
+            odds += _UNUSUAL_START
         return odds
 
 
@@ -215,10 +227,8 @@ def _accounts(search: _Search) -> list[tuple[_Suspect, float, list[_Suspect]]]:
     found = search.suspects()
     accounts = {}
     for best, *others in found:
-        # One row with nothing to set it off may agree by chance, however small the chance.
-        stands_alone = len(best.rows) == 1 and best.place <= _AT_BOTTOM + _SHORT_WORD
         close = [rival for rival in others if rival.odds > best.odds - _CLEAR_LEAD]
-        accounts[best.rows.stop] = (best, min(best.odds, _SURE) if stands_alone else best.odds, close)
+        accounts[best.rows.stop] = (best, best.odds, close)
     settled: set[int] = set()
     for suspects, odds in _recurring(search, found):
         stops = {suspect.rows.stop for suspect in suspects}
@@ -238,10 +248,13 @@ def find(sheet: Sheet, parsed: dict[int, Parsed], keep: Collection[int]) -> list
     with np.errstate(all="ignore"):
         accounts = _accounts(_Search(signs, kept))
     for suspect, odds, rivals in accounts:
+        first, is_one_number = suspect.rows.start, len(suspect.rows) == len(signs.measures) == 1
+        is_set_off = signs.worded[first] or signs.after_gap[first] or (signs.odd[first] and not is_one_number)
+        is_sure = odds > (_SURE if is_set_off else _OVERWHELMING)
         for row in suspect.rows if odds > _ASK else ():
             match = suspect.matches.get(row)
             is_explained = match or signs.is_named_as_summary(row) or not signs.has_numbers(row)
-            if odds > _SURE and is_explained and all(row in rival.rows for rival in rivals):
+            if is_sure and is_explained and all(row in rival.rows for rival in rivals):
                 summaries.add(row)
             else:
                 doubts[row] = f"it has the {match.statistic} of rows above it" if match else "it stands among such rows"
