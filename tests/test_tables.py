@@ -6,7 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pymodels import InputError, dataset, limits, read_table
@@ -63,6 +63,12 @@ def test_every_form_reads_as_the_clean_file(read, clean, form):
     st.sampled_from(",;\t"),
     st.booleans(),
 )
+@example(
+    rows=[("wt", 0.0), ("wt", 3456636.0), ("wt", 48942238.0), ("wt", 0.0), ("wt", 26278197.0)],
+    delimiter=",",
+    commas=False,
+)
+@example(rows=[("NA", 0.99), ("NA", 0.99), ("x;y", 2e-313)], delimiter=";", commas=True)
 def test_what_a_spreadsheet_writes_is_read_back(tmp_path_factory, rows, delimiter, commas):
     path = tmp_path_factory.mktemp("table") / "t.csv"
     rows = [("wt", 0.5), ("ko", 0.25), ("wt", 0.75), *rows, *[("ko", 1.5)] * len(rows)]
@@ -108,6 +114,12 @@ def test_both_layouts_of_the_gradient_file_agree(read):
         ("#,y\n1,2.5\n2,3.5\n", {"#": [1, 2], "y": [2.5, 3.5]}),
         ("well,y\n01,2\n1,3\n", {"well": ["01", "1"], "y": [2, 3]}),
         ("control,10,100\n1.5,2,3\n4.5,5,6\n", {"control": [1.5, 4.5], "10": [2, 5], "100": [3, 6]}),
+        ("y,color\n1,color\n2,grey\n", {"y": [1, 2], "color": ["color", "grey"]}),
+        (
+            "x,a,b,c\n0,1,2,3\n1,.5,.5,.5\n2,.5,.5,.5\n",
+            {"x": [0, 1, 2], "a": [1, 0.5, 0.5], "b": [2, 0.5, 0.5], "c": [3, 0.5, 0.5]},
+        ),
+        ("g,y\nSerum,1.2\nDrug,3.4\nMedia,0.1\n", {"g": ["Serum", "Drug", "Media"], "y": [1.2, 3.4, 0.1]}),
         ("x,y\n1,2\n#2,3\n3,4\n", {"x": [1, 3], "y": [2, 4]}),
     ],
 )

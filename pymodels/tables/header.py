@@ -64,10 +64,14 @@ class Profile:
     def has_numbers(self, row: Row) -> bool:
         return any(self.is_value(row.cells[column]) for column in row.filled & self.numeric)
 
+    def has_words(self, row: Row) -> bool:
+        """Where the data have numbers."""
+        cells = (row.cells[column] for column in row.filled & self.numeric)
+        return not all(self.is_value(cell) or is_result(cell) or cell.casefold() in self.missing for cell in cells)
+
     def has_names(self, row: Row) -> bool:
         """Words stand where the data have numbers, and no label of the data stands beside them."""
-        cells = (row.cells[column] for column in row.filled & self.numeric)
-        if all(self.is_value(cell) or is_result(cell) or cell.casefold() in self.missing for cell in cells):
+        if not self.has_words(row):
             return False
         itself = int(self.has_numbers(row))  # a row with numbers was counted among the labels
         return not any(self.labels[column][row.cells[column]] > itself for column in row.filled & set(self.labels))
@@ -88,9 +92,10 @@ def find(rows: list[Row], profile: Profile) -> list[Row]:
     start = next((i for i, row in enumerate(rows) if profile.has_numbers(row) and not row.is_remark), len(rows))
     heads = [index for index, row in enumerate(rows) if not row.is_remark and profile.could_head(row)]
     if start and not any(index < start for index in heads):
-        above = rows[start - 1]  # "# x, y", as NumPy writes it, or a few names that each span several replicates
+        # "# x, y", as NumPy writes it, a few names that each span replicates, or a column named as one of its labels
+        above = rows[start - 1]
         spans = start not in heads and len(above.filled) > 1 and len(above.cells) > max(profile.used)
-        if profile.could_head(above) or (spans and not above.cells[0].endswith(":") and profile.has_names(above)):
+        if profile.could_head(above) or (spans and not above.cells[0].endswith(":") and profile.has_words(above)):
             return [above]
     if not heads:
         line = rows[min(start, len(rows) - 1)].line

@@ -221,7 +221,7 @@ def _numbers_the_columns(sheet: Sheet) -> bool:
     are_replicates = not all(sheet.names[index] for index in counted)
     if has_no_label and (are_replicates or (stands_out and len(counted) > 2)):
         return True
-    if has_no_label or (stands_out and len(counted) > 2):
+    if has_no_label or (stands_out and len(counted) > 2 and not is_number(corner)):
         line = sheet.lines[0]
         raise InputError(
             f"line {line} may number the columns, or be data. Say which with skip={line} or keep={line}"
