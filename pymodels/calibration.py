@@ -117,7 +117,7 @@ def _simulate(problems: list[Problem], truths: list[Floats], settings: Settings)
     for place in range(len(truths[0])):
         true_model, seed = place % len(problems), derive_seed(settings.seed, place) | 1
         truth = truths[true_model][place]
-        y = problems[true_model].predict(truth[None], seed)[0]
+        y = problems[true_model].simulate(truth, seed)
         try:
             if not np.isfinite(y).all():
                 raise InputError("The simulated y is not finite.")
@@ -171,7 +171,7 @@ def calibrate(
     chosen = Options.of({"draws": 500} | {name: value for name, value in options.items() if value is not None})
     problems = preparing.prepare(preparing.resolve(preparing.listed(models), chosen), data, chosen)
     names, seed = [problem.model.name for problem in problems], chosen.settings.seed
-    if len({problem.observations and problem.observations.fingerprint for problem in problems}) > 1:
+    if len({problem.given and problem.given.fingerprint for problem in problems}) > 1:
         raise InputError("The models must describe the same observations.")
 
     with jobs.job(), np.errstate(all="ignore"):

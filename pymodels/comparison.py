@@ -12,7 +12,7 @@ import pandas as pd
 
 from pymodels import choosing, effects, fitting, preparing, progress, ranking, wording
 from pymodels.engine import jobs
-from pymodels.errors import InputError, ModelError, Refusal
+from pymodels.errors import InputError, ModelError, PymodelsError, Refusal
 from pymodels.files import PathLike
 from pymodels.fit import Fit, attempt
 from pymodels.names import lookup
@@ -47,21 +47,28 @@ def compare(models: Any = None, data: object = None, *, prior_odds: Any = None, 
     preparing.check_names(names)
     if items:
         log_odds = ranking.log_prior_odds(names, prior_odds)
-    seen = {fit.name: fit.observations for fit in done} | {p.model.name: p.observations for p in problems}
+    seen = {fit.name: fit.observations for fit in done} | {p.model.name: p.given for p in problems}
     _check_same({name: observations.fingerprint for name, observations in seen.items() if observations})
     for remark in remarks:
         progress.say(remark)
 
-    def fitted(problem: Problem) -> Fit | ModelError:
+    def fitted(problem: Problem) -> Fit | PymodelsError:
+        fit = None
         try:
             fit = fitting.run(problem, chosen.settings)
+            if fit.obstacle and problem.family:  # a slip in a copy of a zoo model, whose draws would mean nothing
+                return fit.obstacle
+            fit.record  # noqa: B018  (samples it, for LOO)
         except ModelError as error:
-            return error
+            return (fit and fit.obstacle) or error
         with progress.step(f"Scoring {fit.name}", after=2):
             ranking.row(fit)
         return fit
 
     with jobs.job():
+        for problem in problems:
+            if obstacle := problem.obstacle():
+                progress.say(f"{problem.model.name} will have no evidence. {obstacle}")
         if problems:
             fitting.compile_all(problems)
         outcomes = dict(zip((p.model.name for p in problems), jobs.parallel(fitted, problems), strict=True))
@@ -224,6 +231,7 @@ class Comparison:
             "left_out": self.left_out,
             "left_out_rows": self.observations.left_out_rows if self.observations else (),
             "priors": self.priors,
+            "likelihoods": {name: fit.likelihood for name, fit in self.fits.items() if fit.likelihood},
             "log_prior_odds": self.log_prior_odds,
             "seed": self.seed,
             "remarks": self.remarks,
@@ -246,6 +254,10 @@ class Comparison:
         return [f"{self.observations or 'Data as given'}. Seed {self.seed}.", *self.remarks], [
             wording.GUIDE,
             *priors,
+            *filter(
+                None,
+                (wording.likelihood_line(fit.observations, fit.likelihood, fit.name) for fit in self.fits.values()),
+            ),
             *self.notes,
         ]
 

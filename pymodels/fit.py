@@ -21,7 +21,6 @@ from pymodels.inference.normalising import Evidence
 from pymodels.names import lookup
 from pymodels.observations import Observations
 from pymodels.options import Settings, check_target
-from pymodels.own import separation
 from pymodels.problem import Problem
 
 
@@ -44,6 +43,7 @@ class Record:
     posterior: posterior.Posterior
     notes: list[str]
     has_effect: bool | None = None  # whether its y depends on the group or x; None if that is not known
+    likelihood: tuple[str, ...] = ()  # the statements of a user's program that were taken for it
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def remembered[**P, R](function: Callable[Concatenate["Fit", P], R]) -> Callable
     @wraps(function)
     def wrapper(fit: "Fit", /, *arguments: P.args, **keywords: P.kwargs) -> R:
         def compute() -> R:
-            with jobs.job(fit.record.settings.timeout), np.errstate(all="ignore"):
+            with jobs.job(fit.settings.timeout), np.errstate(all="ignore"):
                 return function(fit, *arguments, **keywords)
 
         return recall(
@@ -90,12 +90,37 @@ def attempt[R](function: Callable[..., R], *arguments: Any, **keywords: Any) -> 
 class Fit:
     """Made by `Model.fit`, `compare` or `load`."""
 
+    obstacle: Refusal | None = None  # why there is no evidence, if that was known before sampling
+
     def __init__(self, record: Record, problem: Problem | None, results: dict[str, Any] | None = None) -> None:
         self.record, self._problem, self.results = record, problem, {} if results is None else results
-        self.name, self.priors, self.observations = record.name, record.priors, record.observations
-        self.seed, self.notes = record.settings.seed, record.notes
+        self.name, self.settings = record.name, record.settings
         self.place = 0  # picks the model's colour
-        self.diagnostics: Diagnostics = record.posterior.diagnostics
+
+    @property
+    def seed(self) -> int:
+        return self.settings.seed
+
+    @property
+    def priors(self) -> dict[str, str]:
+        return self.record.priors
+
+    @property
+    def likelihood(self) -> tuple[str, ...]:
+        """The statements of a user's program that were taken for its likelihood, each with its place."""
+        return self.record.likelihood
+
+    @property
+    def observations(self) -> Observations | None:
+        return self.record.observations
+
+    @property
+    def notes(self) -> list[str]:
+        return self.record.notes
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        return self.record.posterior.diagnostics
 
     @property
     def problem(self) -> Problem:
@@ -116,11 +141,13 @@ class Fit:
     @remembered
     def fingerprint(self) -> str:
         """Equal for fits whose evidences can be compared."""
-        return separation.fingerprint(self.problem, self.points[0])
+        return self.problem.fingerprint
 
     def evidence(self, target_se: float | None = None) -> Evidence:
         """The bridge-sampled log evidence. With `target_se`, points are added until it is met or the budget ends."""
         check_target(target_se)
+        if self.obstacle:
+            raise self.obstacle
         return self._evidence(target_se or self.record.settings.target_se)
 
     @remembered
@@ -150,17 +177,19 @@ class Fit:
         """Laplace's approximation to the log evidence, and whether it can be relied on."""
         evidence, problem = attempt(self.evidence)[0], self.problem
         checked = not (problem.in_zoo or problem.model.as_written)
-        log_mass = self._prior_mass(self.record.settings.target_se).integral.log_value if checked else 0.0
+        log_mass = (
+            self._prior_mass(self.record.settings.target_se).integral.log_value - problem.correction if checked else 0.0
+        )
         return optima.laplace(problem.density, self.record.posterior, log_mass, evidence.log_z if evidence else None)
 
     @remembered
     def mle(self) -> optima.MaximumLikelihood:
         """The maximum-likelihood estimate, with standard errors."""
-        prior, dropped = separation.separate(self.problem, self.points)
+        prior = self.problem.prior_only()
         found = optima.maximum_likelihood(
             self.problem.density, prior, self.points, variables.parameter_columns(self.problem)
         )
-        return replace(found, log_likelihood=found.log_likelihood + dropped)
+        return replace(found, log_likelihood=found.log_likelihood + self.problem.correction)
 
     @property
     def r_eff(self) -> float:
@@ -268,4 +297,25 @@ class Fit:
             f"{self.name}: {self.observations or 'fitted'}",
             self.summary().to_string(float_format="{:.5g}".format, max_rows=40),
         ]
-        return "\n".join([*lines, str(evidence or f"No evidence. {reason}"), f"Priors: {priors}", *self.notes])
+        return "\n".join(
+            [
+                *lines,
+                str(evidence or f"No evidence. {reason}"),
+                f"Priors: {priors}",
+                *filter(None, [wording.likelihood_line(self.observations, self.likelihood)]),
+                *self.notes,
+            ]
+        )
+
+
+class Unsampled(Fit):
+    """A fit that has no evidence. It is sampled only when something needs its draws."""
+
+    def __init__(self, problem: Problem, settings: Settings, obstacle: Refusal, sample: Callable[[], Fit]) -> None:
+        self._problem, self.settings, self.obstacle, self._sample = problem, settings, obstacle, sample
+        self.name, self.place = problem.model.name, 0
+        self.results = {f"{name} {settings.target_se!r}": Refused(str(obstacle)) for name in ("evidence", "prior_mass")}
+
+    @cached_property
+    def record(self) -> Record:  # type: ignore[override]
+        return self._sample().record

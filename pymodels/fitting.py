@@ -13,9 +13,9 @@ from pymodels import preparing, progress
 from pymodels.arrays import generator, spread
 from pymodels.engine import build, jobs, toolchain
 from pymodels.engine.density import to_json
-from pymodels.errors import Refusal
+from pymodels.errors import ModelError, Refusal
 from pymodels.evidence import modes as search
-from pymodels.fit import Fit, Record, recall
+from pymodels.fit import Fit, Record, Unsampled, recall
 from pymodels.inference import normalising, posterior, variables
 from pymodels.inference.convergence import diagnose
 from pymodels.inference.ladder import DIVERGENT_SHARE, share_at_walls
@@ -33,7 +33,12 @@ def _packages() -> dict[str, str]:
 
 
 def compile_all(problems: list[Problem]) -> None:
-    build.build_all(source for problem in problems for source in (problem.program, problem.sampled))
+    """A program that stanc rejects is left for its own fit to report."""
+    programs = []
+    for problem in problems:
+        with suppress(ModelError):
+            programs.append(problem.program)
+    build.build_all(programs)
 
 
 def fit_one(model: Model, data: object, keywords: Mapping[str, Any], draws: Any = None) -> Fit:
@@ -65,9 +70,31 @@ def _modes_note(found: Posterior) -> list[str]:
     ]
 
 
+def _obstacle(problem: Problem, settings: Settings) -> Refusal | None:
+    """Why there will be no evidence: by the program's text if that shows it, and otherwise by its compiled prior."""
+    if problem.in_zoo or problem.model.as_written:
+        return None
+    if shown := problem.obstacle():
+        return shown
+    build.build_all([problem.program])
+    build.build(problem.program)
+    try:
+        with jobs.job(settings.timeout), np.errstate(all="ignore"):
+            normalising.check_proper(problem)
+    except Refusal as refusal:
+        return refusal
+    return None
+
+
 def run(problem: Problem, settings: Settings, draws: Any = None) -> Fit:
-    """Sample, unless there are `draws`."""
-    build.build_all([problem.program, problem.sampled] if draws is None else [problem.program])
+    """Sample, unless there are `draws`, or until the draws are asked for if there can be no evidence."""
+    if obstacle := _obstacle(problem, settings):
+        return Unsampled(problem, settings, obstacle, lambda: _sampled(problem, settings, draws, False))
+    return _sampled(problem, settings, draws, not (problem.in_zoo or problem.model.as_written))
+
+
+def _sampled(problem: Problem, settings: Settings, draws: Any, measures_prior: bool) -> Fit:
+    build.build_all([problem.program])
     name, shape = problem.model.name, (settings.chains, settings.draws)
     with jobs.job(settings.timeout), progress.step(f"Fitting {name}", after=2), np.errstate(all="ignore"):
         density, rng = problem.density, generator(problem.seed, name, "sampling")
@@ -91,7 +118,7 @@ def run(problem: Problem, settings: Settings, draws: Any = None) -> Fit:
             return run(exact, settings)
 
         results: dict[str, Any] = {}
-        if not (problem.in_zoo or problem.model.as_written):
+        if measures_prior:
             with suppress(Refusal):  # kept for whoever asks for the evidence
                 prior = recall(
                     results,
@@ -121,7 +148,8 @@ def run(problem: Problem, settings: Settings, draws: Any = None) -> Fit:
             settings=settings,
             versions={**_packages(), "CmdStan": toolchain.require().version},
             posterior=found,
-            notes=[*filter(None, [problem.note]), *_modes_note(found), *variables.pressed(problem, found.points)],
+            notes=[*problem.notes, *_modes_note(found), *variables.pressed(problem, found.points)],
+            likelihood=problem.statements,
             has_effect=problem.model.has_effect,
         )
     return Fit(record, problem, results)

@@ -20,6 +20,10 @@ SIDES = ("greater", "less")
 OPTIONS = (*NOISES, *SIDES, "pooled", "unequal")
 
 
+def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    return tuple(name.strip() for name in (names.split(",") if isinstance(names, str) else map(str, names)))
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """A model from the zoo, or one made by `Model.from_file`. Nothing is compiled until it is fitted."""
@@ -32,6 +36,8 @@ class Model:
     needs: tuple[str, ...] = field(default=(), repr=False)  # keys of zoo.support.NEEDS
     options: tuple[str, ...] = field(default=(), repr=False)
     as_written: bool = field(default=False, repr=False)
+    observed: tuple[str, ...] = field(default=(), repr=False)  # the data that a user's likelihood is about, if named
+    ridge: tuple[str, ...] = field(default=(), repr=False)  # the coefficients that ridges.stan moves
     include_paths: tuple[Path, ...] = field(default=(), repr=False)
     snapshot: Source | None = field(default=None, repr=False)
     has_effect: bool | None = field(default=None, repr=False)  # whether y depends on the group or x; None if unknown
@@ -42,16 +48,26 @@ class Model:
         path: PathLike,
         *,
         name: str | None = None,
+        observed: str | Iterable[str] = (),
         as_written: bool = False,
         include_paths: Iterable[PathLike] = (),
     ) -> Model:
-        """A user's Stan program. `as_written` takes its density as it stands, with no check of the prior's mass."""
+        """A user's Stan program.
+
+        `observed` names the data that its likelihood is about, where the program leaves doubt.
+        `as_written` takes its density as it stands, with no check of the prior's mass.
+        """
         path = Path(path).absolute()
         if not path.is_file():
             raise InputError(f"Cannot read {path}: there is no such file.")
         folders = tuple(Path(folder).absolute() for folder in include_paths)
         return cls(
-            name or path.stem, path, f"The Stan program {path.name}", as_written=as_written, include_paths=folders
+            name or path.stem,
+            path,
+            f"The Stan program {path.name}",
+            observed=as_names(observed),
+            as_written=as_written,
+            include_paths=folders,
         )
 
     def with_options(self, *options: str) -> Model:

@@ -27,6 +27,7 @@ class Observations:
     where: Places | None = field(default=None, compare=False, repr=False)  # their rows in the user's table
     has_null_value: bool = True  # False for one sample with no null_value given: there is then nothing to test
     left_out_rows: tuple[str, ...] = ()  # for each reason, such as "summary rows: lines 8-10"
+    censored: Ints | None = None  # -1 where the true value is below y, 1 where it is above, and otherwise 0
 
     @property
     def shape(self) -> str:
@@ -49,8 +50,14 @@ class Observations:
     def take(self, which: Ints) -> "Observations":
         x = None if self.x is None else self.x[which]
         group = None if self.group is None else self.group[which]
+        censored = None if self.censored is None else self.censored[which]
         return replace(
-            self, y=self.y[which], x=x, group=group, where=None if self.where is None else self.where.take(which)
+            self,
+            censored=censored,
+            y=self.y[which],
+            x=x,
+            group=group,
+            where=None if self.where is None else self.where.take(which),
         )
 
     def row(self, index: int) -> str:

@@ -48,6 +48,7 @@ class Options:
     settings: Settings
     priors: Mapping[str, str] = field(default_factory=dict)
     stan_data: Any = None  # further data for users' files: a dict, or a Stan JSON file
+    observed: Any = ()  # for users' files: the data that their likelihood is about
     as_written: bool = False
 
     @classmethod

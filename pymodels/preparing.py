@@ -9,16 +9,19 @@ from typing import Any
 from pymodels import zoo
 from pymodels.engine.source import Source
 from pymodels.errors import InputError
-from pymodels.model import Model
+from pymodels.language import shapes
+from pymodels.model import Model, as_names
 from pymodels.names import lookup, quoted
 from pymodels.observations import Observations
 from pymodels.options import Options
+from pymodels.own import columns, written
 from pymodels.own import data as own_data
 from pymodels.own.binding import Plain
 from pymodels.priors import Prior, parse
 from pymodels.problem import Problem
 from pymodels.selection import Selection, select
-from pymodels.zoo.binding import Templated, family_of, parameters_with_priors
+from pymodels.zoo import copies
+from pymodels.zoo.binding import Template, Templated
 from pymodels.zoo.defaults import default_models
 
 
@@ -31,9 +34,16 @@ def listed(models: Any) -> list[Any]:
 
 def resolve(models: Iterable[Any], options: Options) -> list[Model]:
     """Models that hold their own source, so that they mean the same in any process."""
-    found = [zoo.get(model, options.as_written) for model in models]
+
+    def with_options(model: Model) -> Model:
+        if model.family is None:
+            observed = model.observed or as_names(options.observed)
+            model = replace(model, observed=observed, as_written=model.as_written or options.as_written)
+        return replace(model, snapshot=model.source())
+
+    found = [zoo.get(model) for model in models]
     check_names(model.name for model in found)
-    return [replace(model, snapshot=model.source()) for model in found]
+    return list(map(with_options, found))
 
 
 def check_names(names: Iterable[str]) -> None:
@@ -43,12 +53,15 @@ def check_names(names: Iterable[str]) -> None:
         )
 
 
-def is_templated(source: Source) -> bool:
-    return source.includes("data.stan") and "cell_group" in source.declared("data")
+def template_of(model: Model) -> Template | None:
+    """None for an ordinary Stan file."""
+    if model.family:
+        return Template.declared(model)
+    return copies.template(model.source()) if copies.is_copy(model.source()) else None
 
 
 def selection_for(models: list[Model], options: Options) -> Selection:
-    families = {family_of(model, model.source()) for model in models if is_templated(model.source())}
+    families = {template.family for model in models if (template := template_of(model))}
     if "pairs" in families and len(families) > 1:
         raise InputError(
             "Paired models describe differences and the others do not, so they see different observations."
@@ -58,12 +71,22 @@ def selection_for(models: list[Model], options: Options) -> Selection:
     return replace(options.selection, paired=options.selection.paired or "pairs" in families)
 
 
+def _takes_priors(model: Model, among: list[Model]) -> list[str]:
+    """A file's parameter takes one if it has none, unless it is bounded and a zoo model has that name too."""
+    if template := template_of(model):
+        return template.parameters(model)
+    reading = written.read(model.source(), model.observed, ()).reading
+    theirs = {name for other in among if (template := template_of(other)) for name in template.parameters(other)}
+    declared = reading.program.declared("parameters")
+    return [name for name in reading.without_prior if not (name in theirs and shapes.is_bounded(declared[name]))]
+
+
 def given_priors(models: list[Model], options: Options) -> dict[str, Prior]:
-    known = {name for m in models if is_templated(m.source()) for name in parameters_with_priors(m, m.source())}
+    known = {name for model in models for name in _takes_priors(model, models)} if options.priors else set()
     priors = {}
     for key, text in options.priors.items():
         for model in models:
-            if key not in known and key in model.source().declared("parameters"):
+            if key not in known and not model.family and key in written.tree(model.source()).declared("parameters"):
                 raise InputError(f"The prior of {key} is written in {model.path.name}. Change it there.")
         name = lookup(key, sorted(known), "parameter with a prior called")
         if name in priors:
@@ -72,10 +95,9 @@ def given_priors(models: list[Model], options: Options) -> dict[str, Prior]:
     return priors
 
 
-def priors_of(model: Model, options: Options) -> dict[str, str]:
+def priors_of(model: Model, among: list[Model], options: Options) -> dict[str, str]:
     """Those of the priors, named exactly, that this model takes."""
-    names = parameters_with_priors(model, model.source()) if is_templated(model.source()) else []
-    return {name: prior for name, prior in options.priors.items() if name in names}
+    return {name: prior for name, prior in options.priors.items() if name in _takes_priors(model, among)}
 
 
 def extra_data(options: Options) -> Mapping[str, Any]:
@@ -90,12 +112,12 @@ def prepare(models: list[Model], data: object, options: Options) -> list[Problem
     data, extra = own_data.read_json(data), extra_data(options)
     named = any(getattr(options.selection, role) is not None for role in ("y", "columns"))
 
-    def takes_dict(source: Source) -> bool:
-        if is_templated(source) or not (isinstance(data, Mapping) or (data is None and not named)):
+    def takes_dict(model: Model) -> bool:
+        if template_of(model) or not (isinstance(data, Mapping) or (data is None and not named)):
             return False
-        return not named or set(source.declared("data")) <= {*(data or ()), *extra, "prior_only"}
+        return not named or set(written.tree(model.source()).declared("data")) <= {*(data or ()), *extra, "prior_only"}
 
-    direct = bool(models) and all(takes_dict(model.source()) for model in models)
+    direct = bool(models) and all(map(takes_dict, models))
     observations = (
         data if isinstance(data, Observations) else None if direct else select(data, selection_for(models, options))
     )
@@ -104,18 +126,21 @@ def prepare(models: list[Model], data: object, options: Options) -> list[Problem
     priors, seed = given_priors(models, options), options.settings.seed
 
     def bind(model: Model, source: Source) -> Problem:
-        if observations is None or takes_dict(source):
-            return Plain(model, source, seed, {**(data if isinstance(data, Mapping) else {}), **extra})
-        if is_templated(source):
-            return Templated(
-                model, source, seed, observations, priors, {} if model.family else own_data.cleaned(source, extra)
-            )
-        scalars = (
-            {name: value for name, value in data.items() if not hasattr(value, "__len__")}
-            if isinstance(data, Mapping)
-            else {}
-        )
-        entries = own_data.from_observations(source, observations, extra, scalars)
-        return Plain(model, source, seed, entries, observations)
+        template = template_of(model)
+        if template and observations and model.family:
+            return Templated(model, source, template, seed, observations, priors, {})
+        if template and observations:
+            entries = own_data.cleaned(written.read(source, (), ()), extra)
+            return copies.Copy(model, source, template, seed, observations, priors, entries)
+        own = {name: priors[name] for name in _takes_priors(model, models) if name in priors}
+        entries = dict(data) if isinstance(data, Mapping) else {}
+        if observations is None or takes_dict(model):
+            return Plain(model, source, seed, {**entries, **extra}, own)
+        scalars = {name: value for name, value in entries.items() if not hasattr(value, "__len__")}
+        read = written.read(source, model.observed, ())
+        entries, y = columns.bind(read, observations, extra, scalars)
+        if others := set(read.roles.observed) - {y}:  # the evidence is then of y, given the table's x
+            model = replace(model, observed=(y, *sorted(others & set(extra))))
+        return Plain(model, source, seed, entries, own, observations)
 
     return [bind(model, model.source()) for model in models]

@@ -10,17 +10,19 @@ import numpy as np
 from pymodels import limits
 from pymodels.arrays import Floats, Ints, derive_seed
 from pymodels.engine.density import Density
-from pymodels.engine.source import SWITCHES, Source
-from pymodels.errors import ModelError
+from pymodels.engine.source import Source
+from pymodels.errors import ModelError, Refusal
 from pymodels.model import Model
 from pymodels.observations import Observations
+from pymodels.priors import Prior
 
 
 class Problem(ABC):
     """Making one checks the input and compiles nothing."""
 
-    observations: Observations | None
+    given: Observations | None  # the observations, as far as they are known before anything is compiled
     data: dict[str, Any]  # what the sampler reads
+    chosen: Mapping[str, Prior]  # the priors that are data
     y_variable = "y"
     note = ""
     family = ""
@@ -28,21 +30,57 @@ class Problem(ABC):
     def __init__(self, model: Model, source: Source, seed: int) -> None:
         self.model, self.source, self.seed = model, source, seed
         self.in_zoo = model.family is not None  # then its prior is normalised, and `prior_only` is known to work
-        self.program, self.switches = (source, 0) if self.in_zoo else source.with_switches()
 
     def __getstate__(self) -> dict[str, Any]:
         """Another machine builds its own programs."""
         return {name: value for name, value in vars(self).items() if not isinstance(value, Density)}
 
     @property
-    def sampled(self) -> Source:
-        """The program that the sampler runs."""
-        return self.program
+    def program(self) -> Source:
+        """What is compiled."""
+        return self.source
 
-    def bind(self, data: Mapping[str, Any], on: Ints | None = None) -> Density:
-        """The program with other data, or with only some statements of its model block."""
-        switches = {} if self.in_zoo else {SWITCHES: np.ones(self.switches, int) if on is None else on}
-        return Density(self.program, {**data, **switches}, derive_seed(self.seed, self.model.name))
+    @property
+    def observations(self) -> Observations | None:
+        return self.given
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two problems only if their likelihoods are densities of the same numbers on the same scale."""
+        suffix = " counts" if self.family == "counts" else ""
+        return self.given.fingerprint + suffix if self.given else ""
+
+    @property
+    def notes(self) -> list[str]:
+        return [self.note] if self.note else []
+
+    @property
+    def statements(self) -> tuple[str, ...]:
+        """Those of a user's program that were taken for its likelihood."""
+        return ()
+
+    @property
+    def correction(self) -> float:
+        """What must be added to the log likelihood to make it a density of the observations."""
+        return 0.0
+
+    @property
+    def can_fail_to_solve(self) -> bool:
+        """Whether the likelihood goes through a solver or a decomposition, which may fail at extreme values."""
+        return False
+
+    def obstacle(self) -> Refusal | None:
+        """Why there is no evidence, if the program's text shows it."""
+        return None
+
+    def bind(self, data: Mapping[str, Any]) -> Density:
+        """The program with other data."""
+        return Density(self.program, data, derive_seed(self.seed, self.model.name))
+
+    @property
+    def outputs(self) -> Density:
+        """The density with its generated quantities."""
+        return self.density
 
     @cached_property
     def density(self) -> Density:
@@ -60,6 +98,21 @@ class Problem(ABC):
         points = rng.uniform(-2, 2, (count, self.density.dimension))
         points[1::4] *= 4 * rng.exponential(size=points[1::4].shape)
         return points
+
+    def finite_candidates(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Those where the density is finite, and its log there."""
+        for count in (256, 4096):
+            candidates = self.candidates(rng, count)
+            heights = self.density(candidates)
+            if (finite := np.isfinite(heights)).any():
+                return candidates[finite], heights[finite]
+        raise ModelError(
+            f"{self.source.name} has no finite density at any point tried. {self.density.rejection}".strip()
+        )
+
+    def simulate(self, point: Floats, seed: int) -> Floats:
+        """A whole new set of observations."""
+        return self.predict(point[None], seed)[0]
 
     def guide(self) -> Density | None:
         """If barriers can keep a climb from the best mode: a like density without them, whose modes lie near it."""

@@ -67,7 +67,7 @@ def run(task: Task) -> tuple[int, str, Scores]:
     with jobs.job():
         for model in task.models:
             try:
-                options = replace(task.options, priors=preparing.priors_of(model, task.options))
+                options = replace(task.options, priors=preparing.priors_of(model, task.models, task.options))
                 problem = preparing.prepare([model], task.observations, options)[0]
                 scores[model.name] = _score(problem, task)
                 problems[model.name] = problem

@@ -179,8 +179,8 @@ def _name_roles(
             "Name the data with y= (and x= for a curve or by= for groups), or else with columns= for a column a group."
             f" The columns are {quoted(frame.columns, 12)}."
         )
-    if "x" in roles and len(roles) > 2:
-        raise InputError("Give x for a curve or by for groups, not both. compare_many (--each) fits a curve a group.")
+    if "x" in roles and "pair" in roles:
+        raise InputError("Give x for a curve or pair for paired groups, not both.")
     if selection.groups is not None and "by" not in roles:
         raise InputError("groups= chooses among the labels of the column that by= names.")
     if selection.case not in (None, "merge", "keep"):

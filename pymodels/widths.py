@@ -19,7 +19,6 @@ from pymodels.fit import Fit, attempt, recall
 from pymodels.inference import normalising, posterior, variables
 from pymodels.names import lookup
 from pymodels.problem import Problem
-from pymodels.zoo.binding import Templated
 
 if TYPE_CHECKING:
     from pymodels.comparison import Comparison
@@ -101,7 +100,7 @@ class Sensitivity:
 def _adjustable(fit: Fit) -> dict[str, tuple[str, int]]:
     """Each prior that is data, with how many numbers it governs."""
     problem = fit.problem
-    if not isinstance(problem, Templated):
+    if not problem.chosen:
         return {}
     columns = [label.partition("[")[0] for label in variables.parameter_columns(problem)]
     return {name: (str(prior), columns.count(name)) for name, prior in problem.chosen.items()}
@@ -173,7 +172,7 @@ def _names(fits: list[Fit], parameters: Sequence[str] | None, averaged: bool) ->
         return [[name for name in own if name in lone] for own in priors]
     if parameters is None:
         return [[name for name in own if len({other.get(name) for other in priors}) > 1] for own in priors]
-    known = [list(own or fit.problem.data) for own, fit in zip(priors, fits, strict=True)]
+    known = [[*own, *(() if fit.problem.family else fit.problem.data)] for own, fit in zip(priors, fits, strict=True)]
     names = [lookup(name, dict.fromkeys(chain(*known)), "prior or data entry") for name in parameters]
     return [[name for name in own if name in names] for own in known]
 

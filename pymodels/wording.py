@@ -150,3 +150,10 @@ def prior_line(priors: dict[str, str]) -> str:
     return "; ".join(
         prior.rstrip(";") if prior.endswith(";") else f"{name} ~ {prior}" for name, prior in priors.items()
     )
+
+
+def likelihood_line(data: Observations | None, statements: tuple[str, ...], model: str = "") -> str:
+    if not statements:
+        return ""
+    about = f" of {data.y_name}" if data else ""
+    return f"Likelihood{about}{f' in {model}' if model else ''}: {'; '.join(statements)}"

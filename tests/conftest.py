@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from pymodels import Model, compare, dataset, zoo
 from pymodels.engine.build import build_all
+from pymodels.own import written
 from pymodels.studies import gradients, spindles
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -17,7 +18,7 @@ def pytest_sessionstart(session):
     """Before the whole suite, compile on all cores, so that no worker waits for another's build."""
     if not hasattr(session.config, "workerinput") and not session.config.option.file_or_dir:
         own = [*CASES.glob("*.stan"), *PROGRAMS.glob("*.stan"), PROGRAMS / "with spaces" / "every type.stan"]
-        switched = [Model.from_file(path).source().with_switches()[0] for path in own]
+        switched = [written.read(Model.from_file(path).source(), (), ()).program for path in own]
         build_all([*(model.source() for model in zoo.MODELS.values()), *switched])
 
 

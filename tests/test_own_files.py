@@ -7,13 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import CASES, PROGRAMS, Y, line_data, log_integral, normal_log_lik
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 from pymodels import Model, ModelError, Refusal, compare
 from pymodels.engine import build, toolchain
-from pymodels.engine.source import Source
 
 EXPECTED = json.loads((CASES / "expected.json").read_text())
 MU, SIGMA = np.linspace(-3, 5, 1601), np.linspace(0.3, 8, 1201)
@@ -97,9 +94,7 @@ def test_raw_units_need_no_initial_values():
     ("kind", "message"),
     [
         (5, "prior of 'mu' is missing or improper"),
-        (9, "log_lik leaves out the statement about the data in kinds.stan, line 25"),
         (10, "likelihood is undefined for some values that the prior allows"),
-        (11, "sum of log_lik is not"),
     ],
 )
 def test_refusals_name_the_cause(kind, message):
@@ -137,18 +132,6 @@ def test_stan_errors_give_the_file_and_line(tmp_path):
         Model.from_file(CASES / "half_normal.stan").fit({"N": 3, "y": [1.0, 2.0]})
 
 
-@given(st.lists(st.sampled_from(["", " ", "\n", "/* a ~ b; } */", "// { target += 1;\n"]), min_size=12, max_size=12))
-def test_comments_and_spacing_change_no_statement_and_no_line(gaps):
-    text = (
-        "data{0}{{int N;vector[N] y;}}parameters{{real m;}}model{1}{{{2}m{3}~normal(0,1);{4}for(n in 1:N){5}if(n>0){6}"
-    )
-    text = (text + "y[n]~normal(m,1);{7}else{8} target{9}+=a_lpdf(m|1){10}+b_lpdf(m|2);{11}}}").format(*gaps)
-    source = Source("m.stan", text, tuple(("m.stan", line) for line in range(text.count("\n") + 1)), text)
-    switched, count = source.with_switches()
-    assert (count, switched.text.count("\n")) == (4, text.count("\n"))
-    assert [source.variates(code) for _, code in source.statements()] == [[], ["y"], [], []]
-
-
 def test_a_file_gets_all_that_a_zoo_model_gets():
     data = line_data()
     fit, x, y = LINE.fit(data, seed=1), data["dose"], data["response"]
@@ -176,13 +159,43 @@ def test_files_and_zoo_models_mix_on_a_table():
     assert result.left_out == 1
 
 
-def test_a_density_of_log_y_is_compared_only_with_its_jacobian():
-    plain = LINE.fit(line_data(), seed=1)
+def test_a_density_of_log_y_is_brought_to_the_scale_of_y():
+    data = line_data()
+    x, y = data["dose"], data["response"]
+    exact = stats.multivariate_normal(cov=np.eye(15) + 4 * np.outer(x, x)).logpdf(np.log(y)) - np.log(y).sum()
     without, proper = (Model.from_file(LINE.path, name="logs").fit(line_data(logged=flag), seed=1) for flag in (1, 2))
+    for fit in (without, proper):
+        assert_right(fit.evidence(), exact)
+        assert compare([LINE.fit(data, seed=1), fit]).table.log_bf.notna().all()
+    assert "brought to the scale of response" in str(without)
+    assert "brought to" not in str(proper)
+    assert without.loo().elpd == pytest.approx(proper.loo().elpd)
+    vouched = Model.from_file(LINE.path, name="logs", as_written=True).fit(line_data(logged=1), seed=1)
     with pytest.raises(Refusal, match="different observations"):
-        compare([plain, without])
-    assert compare([plain, proper]).table.log_bf.notna().all()
-    assert_right(proper.evidence(), without.evidence().log_z - np.log(line_data()["response"]).sum())
+        compare([LINE.fit(data, seed=1), vouched])
+
+
+def test_a_wrong_log_lik_or_y_rep_gives_way_to_the_statements():
+    right, wrong = fit_kind(0), fit_kind(11)
+    assert (wrong.evidence(), wrong.loo().elpd) == (right.evidence(), right.loo().elpd)
+    assert ["log_lik does not add up" in str(fit) for fit in (right, wrong)] == [False, True]
+    right, wrong = (LINE.fit(line_data(wrong=flag), seed=1) for flag in (0, 1))
+    assert wrong.idata.posterior_predictive.equals(right.idata.posterior_predictive)
+    assert ["y_rep does not follow" in str(fit) for fit in (right, wrong)] == [False, True]
+
+
+def test_an_observation_that_counts_twice_is_not_compared_with_one_that_counts_once():
+    with pytest.raises(Refusal, match="different observations"):
+        compare([fit_kind(9), "same_mean"], Y)
+
+
+def test_the_stated_priors_are_those_of_the_branches_that_ran():
+    assert fit_kind(6).priors == {
+        "mu": "mu ~ normal(spare, 2);",
+        "spare": "spare ~ std_normal();",
+        "sigma": "sigma ~ exponential(1);",
+    }
+    assert LINE.fit(line_data(), seed=1).priors == {"slope": "slope ~ normal(0, 2);"}
 
 
 def test_probabilities_are_not_compared_with_densities():

@@ -17,7 +17,7 @@ def test_a_thinned_run_counts_the_divergences_of_the_whole_run():
     settings = {"iter_warmup": 100, "iter_sampling": 600, "adapt_delta": 0.5, "max_treedepth": 5}
     with jobs.job():
         whole, thinned = (
-            sampler.sample(problem.density, problem.sampled, starts, 1, np.random.default_rng(0), thin=thin, **settings)
+            sampler.sample(problem.density, problem.program, starts, 1, np.random.default_rng(0), thin=thin, **settings)
             for thin in (1, 6)
         )
     np.testing.assert_array_equal(thinned.points, whole.points[:, ::6])

@@ -59,6 +59,18 @@ def _lines(text: str) -> list[int]:
     return lines
 
 
+def _priors(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--prior", action="append", metavar="NAME=PRIOR", help="such as 'phi=uniform(0,1000)'; repeatable")
+    add(
+        "--observed",
+        type=split_names,
+        action="extend",
+        metavar="A,B",
+        help="the data that a Stan file's likelihood is about, if it leaves doubt",
+    )
+
+
 def _data(command: argparse.ArgumentParser) -> None:
     command.add_argument("file", metavar="FILE", help="a CSV, TSV or xlsx table; or Stan JSON, for Stan files alone")
     command.add_argument(
@@ -68,9 +80,7 @@ def _data(command: argparse.ArgumentParser) -> None:
         metavar="NAME_OR_STAN_FILE,...",
         help="by default, a set that suits the data",
     )
-    command.add_argument(
-        "--prior", action="append", metavar="NAME=PRIOR", help="such as 'phi=uniform(0,1000)'; repeatable"
-    )
+    _priors(command)
     command.add_argument("--stan-data", metavar="JSON", help="further data for Stan files")
     add = command.add_argument_group("choosing the data").add_argument
     add("--x", metavar="COL", help="the x of a curve")
@@ -184,6 +194,7 @@ def parser() -> argparse.ArgumentParser:
         "--from-csv", nargs="+", action="extend", metavar="CSV", help="use CmdStan's saved draws, and do not sample"
     )
     evidence.add_argument("--include-path", action="append", metavar="FOLDER", help="where else to look for includes")
+    _priors(evidence)
     _sampling(evidence)
     _output(evidence, "report", "save")
 

@@ -40,14 +40,18 @@ def _outputs(options: dict[str, Any], *inputs: str) -> dict[str, Any]:
     return outputs
 
 
-def _data(file: str, options: dict[str, Any]) -> object:
-    from pymodels.selection import names_in_use
-    from pymodels.tables.read import read_table
-
+def _take_priors(options: dict[str, Any]) -> None:
     priors = [prior.replace("~", "=", 1).partition("=") for prior in options.pop("prior", [])]
     options["priors"] = {name.strip(): text for name, _, text in priors}
     if len(options["priors"]) < len(priors) or not all(sign for _, sign, _ in priors):
         raise InputError("Give one --prior for each parameter, in the form 'phi=uniform(0,1000)'.")
+
+
+def _data(file: str, options: dict[str, Any]) -> object:
+    from pymodels.selection import names_in_use
+    from pymodels.tables.read import read_table
+
+    _take_priors(options)
     reading = _take(options, _READING)
     reading["only"] = names_in_use(options)
     return file if file.lower().endswith(".json") else read_table(file, **reading, missing=options.get("missing", ()))
@@ -176,6 +180,7 @@ def run_compare(file: str, models: list[str] | None = None, **options: Any) -> i
 
 
 def _evidence_text(fit: Any, as_json: bool) -> str:
+    from pymodels import wording
     from pymodels.fit import attempt
     from pymodels.tables import export
 
@@ -195,10 +200,13 @@ def _evidence_text(fit: Any, as_json: bool) -> str:
         "seed": fit.seed,
     }
     notes = list(filter(None, [evidence.note, unreliable, *fit.notes]))
+    stated = [f"Priors: {wording.prior_line(fit.priors)}", wording.likelihood_line(fit.observations, fit.likelihood)]
     lines = [
         f"{name:22}{value:.10g}" if isinstance(value, float) else f"{name:22}{value}" for name, value in numbers.items()
     ]
-    return export.to_json({**numbers, "priors": fit.priors, "notes": notes}) if as_json else "\n".join([*lines, *notes])
+    if as_json:
+        return export.to_json({**numbers, "priors": fit.priors, "likelihood": fit.likelihood, "notes": notes})
+    return "\n".join([*lines, *filter(None, stated), *notes])
 
 
 def run_evidence(
@@ -207,6 +215,7 @@ def run_evidence(
     from pymodels.own.data import load_json
 
     outputs = _outputs(options, model, data, *(from_csv or ()))
+    _take_priors(options)
     chosen, entries = Model.from_file(model, include_paths=include_path), load_json(data)
     fit = chosen.from_cmdstanpy(from_csv, entries, **options) if from_csv else chosen.fit(entries, **options)
     _deliver(_writers(fit, outputs, {}), lambda: _evidence_text(fit, "json" in outputs))

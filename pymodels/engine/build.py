@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pymodels import progress
-from pymodels.engine import cache, jobs, toolchain
+from pymodels.engine import cache, jobs, orphans, toolchain
 from pymodels.engine.source import COMPILED_NAME, Source
 from pymodels.engine.toolchain import BuildError, Toolchain
 from pymodels.errors import ModelError, PymodelsError, ToolchainError
@@ -81,6 +81,16 @@ def _translate(tools: Toolchain, source: Source, folder: Path) -> None:
 
 def _location(tools: Toolchain, source: Source) -> Path:
     return cache.location("programs", tools.identity, _GLUE_TEXT, source.text)
+
+
+def is_built(source: Source) -> bool:
+    return cache.intact(_location(toolchain.require(), source))
+
+
+def check(source: Source) -> None:
+    """Raise what stanc has against a program. If stanc itself fails, `build` turns to another toolchain."""
+    with orphans.scratch_folder() as folder, suppress(BuildError):
+        _translate(toolchain.require(), source, Path(folder))
 
 
 def _build_with(tools: Toolchain, source: Source) -> Program:

@@ -135,7 +135,7 @@ class Density:
     @cached_property
     def spheres(self) -> list[Ints]:
         """The coordinates of each unit vector, whose unconstrained length is lost on constraining."""
-        if "unit_vector" not in self.source.body("parameters"):
+        if "unit_vector" not in self.source.text:
             return []
         point = np.random.default_rng(0).uniform(0.5, 1.5, (1, self.dimension)) + 0.5
         ratio = (self.unconstrain(self.values(point)) / point)[0].round(7)

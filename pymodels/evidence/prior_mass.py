@@ -39,8 +39,19 @@ class PriorMass:
 def improper(names: str) -> Refusal:
     return Refusal(
         f"The prior of {names} is missing or improper: it has no finite integral, so the evidence does not exist."
-        " Give it a proper prior. If all the models share it, as_written=True (--as-written) gives their Bayes factors."
+        " Give it a proper prior, in the file or with priors= (--prior). If all the models share it, as_written=True"
+        " (--as-written) gives their Bayes factors."
     )
+
+
+def check_ends(
+    log_density: LogDensity, faithful: quadrature.Faithful, labels: Sequence[str], axes: quadrature.Axes
+) -> quadrature.Ends:
+    """An axis along which the density does not fade makes the whole prior improper, however it is coupled."""
+    beyond = quadrature.ends(log_density, faithful, axes, np.arange(len(labels)))
+    if (endless := np.flatnonzero(~(beyond.log_mass < np.inf).all(axis=1))).size:
+        raise improper(quoted(dict.fromkeys(labels[index] for index in endless.tolist())))
+    return beyond
 
 
 def _block(
@@ -116,11 +127,7 @@ def _measure(prior: WrittenPrior, points: Floats, rng: np.random.Generator, effo
         base[change.leaves] = 0
     axes = quadrature.Axes(base, np.maximum(points.std(axis=0), 1e3 * np.spacing(abs(base))))
 
-    # An axis along which the density does not fade makes the whole prior improper, however it is coupled.
-    beyond = quadrature.ends(log_density, prior.faithful, axes, np.arange(d))
-    if (endless := np.flatnonzero(~(beyond.log_mass < np.inf).all(axis=1))).size:
-        raise improper(prior.names(endless))
-
+    beyond = check_ends(log_density, prior.faithful, prior.labels, axes)
     groups = structure.components(links)
     alone = np.array([group[0] for group in groups if len(group) == 1], dtype=np.int64)
     blocks = [group for group in groups if len(group) > 1]

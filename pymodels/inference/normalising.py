@@ -1,17 +1,17 @@
 """The evidence: the posterior's integral over the prior's."""
 
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass
 
 import numpy as np
 
 from pymodels.arrays import Floats, Ints, generator
 from pymodels.engine.density import Density, width
 from pymodels.errors import ModelError, Refusal
-from pymodels.evidence import modes, prior_mass
+from pymodels.evidence import modes, prior_mass, quadrature
 from pymodels.evidence.bridge import Effort, Integral
 from pymodels.evidence.prior_mass import PriorMass, WrittenPrior
 from pymodels.inference.ladder import climb_ladder
-from pymodels.own import separation
 from pymodels.problem import Problem
 
 BUDGET = 2**24  # evaluations of the density, when a target error is asked for
@@ -68,7 +68,13 @@ def combine(problem: Problem, posterior: Integral, prior: Integral | None, targe
         )
     se = float(np.hypot(posterior.se, prior.se))
     return Evidence(
-        posterior.log_value - prior.log_value, se, prior.log_value, prior.se, False, posterior.evaluations, target_se
+        posterior.log_value + problem.correction - prior.log_value,
+        se,
+        prior.log_value,
+        prior.se,
+        False,
+        posterior.evaluations,
+        target_se,
     )
 
 
@@ -83,9 +89,35 @@ def _faithful(prior: Density, points: Floats) -> np.ndarray:
     return moderate & (abs(back - points) <= 1e-7 * np.maximum(1, abs(points))).all(axis=1)
 
 
+def check_proper(problem: Problem) -> None:
+    """Refuse a user's prior that does not fade along some parameter. It needs no draws, so it can come before them."""
+    prior = problem.prior_only()
+    candidates, heights = problem.finite_candidates(generator(0, "prior"))
+    moderate = candidates[np.lexsort((-heights, abs(candidates).max(axis=1) > 2))[0]]
+    axes = quadrature.Axes(moderate, np.maximum(1, abs(moderate) / 100))
+    prior_mass.check_ends(prior, lambda points: _faithful(prior, points), prior.labels, axes)
+
+
+def _check_defined(problem: Problem, prior_draws: Floats) -> None:
+    """Stan rejects a value such as a negative sd. That cuts the prior, by an amount that its own code does not show."""
+    density = problem.density
+    for point in prior_draws[np.isnan(density.raw(prior_draws))][:30]:
+        density.rejection = ""
+        density.raw(point[None])
+        overflow = re.search(
+            r"\b(is|=) -?(0|1|inf|nan|\S+e[-+]\d{3})\b[,!]|positive definite|not symmetric|Random var",
+            density.rejection,
+        )
+        if density.rejection and not overflow:
+            raise Refusal(
+                f"The likelihood is undefined for some values that the prior allows ({density.rejection})."
+                " Declare the bounds of the parameter."
+            )
+
+
 def measure_prior(problem: Problem, points: Floats, effort: Effort) -> PriorMass:
     """The mass of a user's prior as written, and draws from it. `points` are posterior draws."""
-    (prior, dropped), rng = separation.separate(problem, points), generator(problem.seed, problem.model.name, "prior")
+    prior, rng = problem.prior_only(), generator(problem.seed, problem.model.name, "prior")
     layout = prior.layout
 
     def sample(block: Ints) -> Floats:
@@ -94,7 +126,7 @@ def measure_prior(problem: Problem, points: Floats, effort: Effort) -> PriorMass
         try:
             run = climb_ladder(
                 prior,
-                problem.sampled,
+                problem.program,
                 next(iter(found), None),
                 starts,
                 (4, 500),
@@ -124,5 +156,5 @@ def measure_prior(problem: Problem, points: Floats, effort: Effort) -> PriorMass
 
     written = WrittenPrior(prior, prior.gradient, prior.labels, sample, values, lambda points: _faithful(prior, points))
     mass = prior_mass.measure(written, points, rng, effort)
-    separation.check_defined(problem, mass.draws)
-    return replace(mass, integral=replace(mass.integral, log_value=mass.integral.log_value - dropped))
+    _check_defined(problem, mass.draws)
+    return mass

@@ -9,7 +9,7 @@ from scipy import special
 from pymodels.arrays import Floats, LogDensity
 from pymodels.engine.density import Density
 from pymodels.engine.sampler import Chains
-from pymodels.errors import ModelError, Refusal
+from pymodels.errors import Refusal
 from pymodels.evidence import importance
 from pymodels.evidence import modes as search
 from pymodels.evidence.bridge import Effort, Integral, bridge, light_mode, total
@@ -56,15 +56,9 @@ class Posterior:
 def survey(problem: Problem, rng: np.random.Generator) -> tuple[list[Mode], Floats]:
     """The modes, and the best of the points from which they were sought."""
     density = problem.density
-    for count in (256, 4096):
-        candidates = problem.candidates(rng, count)
-        heights = density(candidates)
-        if np.isfinite(heights).any():
-            break
-    else:
-        raise ModelError(f"{problem.source.name} has no finite density at any point tried. {density.rejection}".strip())
+    candidates, heights = problem.finite_candidates(rng)
     starts = 4 if density.dimension > 25 else 8 if problem.in_zoo else 16
-    best = np.argsort(-np.where(np.isfinite(heights), heights, -np.inf))[: min(8, np.isfinite(heights).sum())]
+    best = np.argsort(-heights)[:8]
     modes = search.survey(density, density.gradient, candidates, starts)
     if (guide := problem.guide()) and (leads := search.survey(guide, guide.gradient, candidates, starts)):
         modes = search.climb(density, density.gradient, np.array([lead.point for lead in leads[:starts]]), modes)
@@ -193,7 +187,7 @@ def _by_region(
             continue
         run = climb_ladder(
             density,
-            problem.sampled,
+            problem.program,
             mode,
             mode.point,
             shape,
@@ -249,7 +243,7 @@ def _together(
     # A valley can be too shallow to keep chains in a mode, yet too deep for them to mix in an ordinary run.
     retries = [*RUNGS[1:], LONG] if failed.diagnostics.problem.endswith(_LEAVE) else RUNGS[1:]
     start = separate[0]
-    run = climb_ladder(density, problem.sampled, start, start.point, shape, rng, judge=visits_all, retries=retries)
+    run = climb_ladder(density, problem.program, start, start.point, shape, rng, judge=visits_all, retries=retries)
     if run.diagnostics.problem:
         return failed
     return Posterior(run.chains, run.diagnostics, failed.modes, separate, _bridgeable(by_mode(run)))
@@ -270,7 +264,7 @@ def sample(
             return hopeless or len(search.distinct_smooth(density, modes)) > 1
 
         start = next(iter(separate or modes), None)
-        run = climb_ladder(density, problem.sampled, start, fallback, shape, rng, give_up=finds_modes)
+        run = climb_ladder(density, problem.program, start, fallback, shape, rng, give_up=finds_modes)
         posterior, separate = Posterior(run.chains, run.diagnostics, modes), search.distinct_smooth(density, modes)
         if len(separate) < 2:
             return complete(problem, posterior, modes, shape, rng)

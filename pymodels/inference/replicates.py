@@ -180,11 +180,10 @@ def refit(noise: Floats, along: Tangent) -> Floats:
 
 
 def residuals(
-    problem: Problem, point: Floats, covariance: Floats, which: Ints, simulated: Floats, seed: int
+    problem: Problem, point: Floats, covariance: Floats, data: Observations, which: Ints, simulated: Floats, seed: int
 ) -> Residuals | None:
-    """`simulated` are replicates of the observations `which`, made at `point`. None if there is no noise to look at."""
+    """`simulated` are replicates, made at `point`, of `data`, the observations `which`. None if there is no noise."""
     assert problem.observations is not None
-    data = problem.observations.take(which)
     simulated = simulated[np.isfinite(simulated).all(axis=1)]
     if len(simulated) < 100:  # too few to place a 5% tail
         return None

@@ -1,6 +1,6 @@
 """Does a model fit? The trend, spread and shape of its residuals, tested together."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -79,6 +79,15 @@ def _shares_outside(simulated: Floats, y: Floats, rng: np.random.Generator) -> t
     return tuple(float(np.mean(abs(place - 0.5) > band / 2)) for band in BANDS)
 
 
+def _completed(data: Observations, simulated: Floats) -> Observations:
+    """Each censored value becomes the first replicate beyond its limit. If none is, the limit is far out itself."""
+    if data.censored is None:
+        return data
+    beyond = data.censored * (simulated - data.y) > 0
+    first = simulated[beyond.argmax(axis=0), np.arange(len(data.y))]
+    return replace(data, y=np.where(beyond.any(axis=0), first, data.y))
+
+
 def _design(data: Observations, found: replicates.Residuals) -> misfit.Design:
     starts = replicates.cell_starts(data)
     if data.x is not None:
@@ -113,13 +122,14 @@ def check_at(problem: Problem, point: Floats, covariance: Floats, seed: int, dra
     data, stan_seed = problem.observations.take(which), derive_seed(seed, "replicates") | 1
     count = _FEWER_REPLICATES if draws is None else int(np.clip(_VALUES // len(which), _FEWER_REPLICATES, _REPLICATES))
     simulated = predicted = replicates.simulate(problem, np.tile(point, (count, 1)), stan_seed, which)
+    data = _completed(data, simulated)
     if draws is not None:
         predicted = replicates.simulate(problem, draws[spread(len(draws), count)], stan_seed, which)
     shares = _shares_outside(predicted, data.y, generator(seed, "ties"))
     p_value, p_values, fault = np.nan, dict.fromkeys(TESTS, np.nan), ""
     if len(point) <= MOST_PARAMETERS:
         with np.errstate(all="ignore"):
-            if found := replicates.residuals(problem, point, covariance, which, simulated, stan_seed):
+            if found := replicates.residuals(problem, point, covariance, data, which, simulated, stan_seed):
                 p_value, p_values, fault = judge(found.values, _design(data, found))
     against = data.group_name if data.x is None else data.x_name
     return Check(BANDS, shares, p_value, against, len(which), p_values, fault)

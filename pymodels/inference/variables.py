@@ -10,7 +10,7 @@ from pymodels.arrays import Floats
 from pymodels.problem import Problem
 
 _LARGEST = 2000  # entries of a variable that is not a parameter
-_NOT_SHOWN = re.compile(r"log_lik|log_likelihood|loglik|y_rep")
+_NOT_SHOWN = re.compile(r"log_lik|log_likelihood|loglik|y_rep|pymodels_.*")
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Variable:
 
 
 def _shown(problem: Problem) -> Iterator[tuple[str, range, bool]]:
-    layout = problem.density.layout
+    layout = problem.outputs.layout
     for name, span in layout.generated.items():
         mapped = name.startswith("free_") and name[5:] in layout.transformed
         is_parameter = (name in layout.parameters and not mapped) or f"free_{name}" in layout.parameters
@@ -36,7 +36,7 @@ def _shown(problem: Problem) -> Iterator[tuple[str, range, bool]]:
 
 
 def _variable(problem: Problem, name: str, values: Floats, is_parameter: bool) -> Variable:
-    shaped = problem.density.shaped(name, values)
+    shaped = problem.outputs.shaped(name, values)
     shaped = shaped if shaped.dtype == float else values  # ArviZ has no tuples or complex numbers
     groups = problem.observations.labels if problem.observations and problem.observations.group is not None else ()
     if problem.family and shaped.shape[2:] == (1,):
@@ -49,7 +49,7 @@ def _variable(problem: Problem, name: str, values: Floats, is_parameter: bool) -
 def at_draws(problem: Problem, chains: Floats, seed: int) -> list[Variable]:
     shown = list(_shown(problem))
     columns = np.concatenate([span for _, span, _ in shown])
-    values = problem.density.values(chains.reshape(-1, chains.shape[2]), columns, seed).reshape(*chains.shape[:2], -1)
+    values = problem.outputs.values(chains.reshape(-1, chains.shape[2]), columns, seed).reshape(*chains.shape[:2], -1)
     parts = np.split(values, np.cumsum([len(span) for _, span, _ in shown])[:-1], axis=2)
     return [
         _variable(problem, name, part, is_parameter) for (name, _, is_parameter), part in zip(shown, parts, strict=True)

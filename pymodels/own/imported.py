@@ -16,6 +16,7 @@ from pymodels.engine.density import width
 from pymodels.engine.sampler import STATISTICS, Chains
 from pymodels.errors import InputError, Refusal
 from pymodels.names import quoted
+from pymodels.own.written import tree
 from pymodels.problem import Problem
 
 _MORE_DIGITS = "Sample again with sig_figs=17."
@@ -78,8 +79,8 @@ def _chains(draws: Any, wanted: list[str]) -> list[pd.DataFrame]:
 def _mended(problem: Problem, values: Floats) -> Floats:
     """Restore the sums and lengths that rounding has broken."""
     density, mended = problem.density, values.copy()
-    for name, kind in problem.source.declared("parameters").items():
-        span = density.layout.parameters.get(name)
+    for name, declared in tree(problem.source).declared("parameters").items():
+        kind, span = declared.base, density.layout.parameters.get(name)
         axis = -2 if kind.endswith("column_stochastic_matrix") else -1
         if span and re.search("simplex|stochastic|unit_vector|factor_corr|sum_to_zero", kind):
             places = density.shaped(name, np.array(span, float)).astype(int)

@@ -197,6 +197,8 @@ def _methods(result: Comparison) -> Section:
     text, fits = methods.paragraph(result), list(result.fits.values())
     versions = ", ".join(f"{name} {version}" for name, version in fits[0].record.versions.items())
     blocks: list[Block] = [Text(f"{fit.name}: {wording.prior_line(fit.priors)}", "code") for fit in fits]
+    stated = (wording.likelihood_line(fit.observations, fit.likelihood, fit.name) for fit in fits)
+    blocks += [Text(line, "code") for line in stated if line]
     for fit in fits:
         whole = [Fold("With its includes", [Text(fit.record.program, "code")])] * ("#include" in fit.record.source)
         blocks.append(Fold(f"Stan source of {fit.name}", [Text(fit.record.source, "code"), *whole]))

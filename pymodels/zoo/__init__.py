@@ -1,7 +1,6 @@
 """The zoo: one declaration a model. Default priors may use the statistics in zoo/support.py."""
 
 import os
-from dataclasses import replace
 
 from pymodels.errors import InputError
 from pymodels.files import STAN
@@ -11,7 +10,7 @@ from pymodels.names import lookup
 MODELS: dict[str, Model] = {}
 OPTIONAL = {"nu": "student_t", "spread": "unequal"}  # parameters that exist only under an option
 
-_SHARED = {
+SHARED_PRIORS = {
     "mu": "uniform(y_min - 3 * y_sd, y_max + 3 * y_sd)",
     "sigma": "log_uniform(sigma_low, sigma_high)",
     "delta": "cauchy(0, sqrt(2) / 2)",
@@ -25,32 +24,75 @@ _RATE = "lognormal(log(y_mean), 1.5)"
 
 
 def _declare(
-    name: str, family: str, description: str, file: str = "", needs: str = "", null: bool = False, **priors: str
+    name: str,
+    family: str,
+    description: str,
+    file: str = "",
+    needs: str = "",
+    null: bool = False,
+    shared: str = "sigma nu",
+    ridge: str = "",
+    **priors: str,
 ) -> Model:
-    """A `null` model says that the mean of y depends on neither the group nor x."""
+    """A `null` model says that the mean of y depends on neither the group nor x. Its parameters are those of `priors`,
+    then the `shared` ones. `ridge` are the coefficients that ridges.stan moves."""
     path = STAN / (file or f"{family}/{name}.stan")
-    MODELS[name] = Model(name, path, description, family, _SHARED | priors, tuple(needs.split()), has_effect=not null)
+    priors |= {parameter: SHARED_PRIORS[parameter] for parameter in shared.split()}
+    MODELS[name] = Model(
+        name, path, description, family, priors, tuple(needs.split()), ridge=tuple(ridge.split()), has_effect=not null
+    )
     return MODELS[name]
 
 
-same_mean = _declare("same_mean", "groups", "One mean and one sd for all groups", null=True)
-different_means = _declare("different_means", "groups", "A mean for each group, and one sd", needs="groups")
+same_mean = _declare(
+    "same_mean", "groups", "One mean and one sd for all groups", null=True, shared="mu sigma spread nu"
+)
+different_means = _declare(
+    "different_means", "groups", "A mean for each group, and one sd", needs="groups", shared="mu sigma nu"
+)
 different_sds = _declare(
-    "different_sds", "groups", "One mean, and an sd for each group", needs="groups spreads", null=True
+    "different_sds",
+    "groups",
+    "One mean, and an sd for each group",
+    needs="groups spreads",
+    null=True,
+    shared="mu sigma nu",
 )
 different_means_and_sds = _declare(
-    "different_means_and_sds", "groups", "A mean and an sd for each group (Behrens–Fisher)", needs="groups spreads"
+    "different_means_and_sds",
+    "groups",
+    "A mean and an sd for each group (Behrens–Fisher)",
+    needs="groups spreads",
+    shared="mu sigma nu",
 )
-effect_size = _declare("effect_size", "groups", "Means that differ by delta sds (JZS, as in JASP)", needs="groups")
+effect_size = _declare(
+    "effect_size",
+    "groups",
+    "Means that differ by delta sds (JZS, as in JASP)",
+    needs="groups",
+    shared="mu sigma delta spread nu",
+)
 
 one_sample_null = _declare(
     "one_sample_null", "sample", "The mean is the null value", "groups/null_mean.stan", null=True
 )
-one_sample = _declare("one_sample", "sample", "The mean is delta sds from the null value", "groups/shifted_mean.stan")
+one_sample = _declare(
+    "one_sample",
+    "sample",
+    "The mean is delta sds from the null value",
+    "groups/shifted_mean.stan",
+    shared="sigma delta nu",
+)
 paired_null = _declare(
     "paired_null", "pairs", "Differences within pairs have mean zero", "groups/null_mean.stan", null=True
 )
-paired = _declare("paired", "pairs", "Differences within pairs have a mean of delta sds", "groups/shifted_mean.stan")
+paired = _declare(
+    "paired",
+    "pairs",
+    "Differences within pairs have a mean of delta sds",
+    "groups/shifted_mean.stan",
+    shared="sigma delta nu",
+)
 
 constant = _declare("constant", "curves", "phi", null=True, phi=_LEVEL)
 proportional = _declare(
@@ -66,6 +108,7 @@ power_law = _declare(
     needs="x doses origin",
     height="normal(0, 2 * y_rms) T[y_floor, ]",
     exponent="normal(0, 2) T[exponent_floor, ]",
+    ridge="height",
 )
 michaelis_menten = _declare(
     "michaelis_menten",
@@ -84,6 +127,7 @@ hill = _declare(
     top=_PLATEAU,
     K="lognormal(log(x_mid), 0.5 + x_log_sd)",
     n="lognormal(0, 0.75)",
+    ridge="bottom top",
 )
 exponential_decay = _declare(
     "exponential_decay",
@@ -93,6 +137,7 @@ exponential_decay = _declare(
     baseline=_PLATEAU,
     amplitude="normal(0, 2 * y_range)",
     rate="lognormal(-log(x_span), 1.5)",
+    ridge="baseline amplitude",
 )
 exponential_growth = _declare(
     "exponential_growth",
@@ -102,6 +147,7 @@ exponential_growth = _declare(
     baseline=_PLATEAU,
     amplitude="normal(0, 2 * y_range)",
     rate="lognormal(-log(x_sd), 1)",
+    ridge="baseline amplitude",
 )
 sigmoid = _declare(
     "sigmoid",
@@ -112,6 +158,7 @@ sigmoid = _declare(
     top=_PLATEAU,
     mid="normal(x_mean, x_sd)",
     width="lognormal(log(x_sd / 3), 0.75)",
+    ridge="bottom top",
 )
 spindle_scaling = _declare(
     "spindle_scaling",
@@ -122,17 +169,18 @@ spindle_scaling = _declare(
     gamma="lognormal(log(y_rms / x_mid), 1.5)",
 )
 
-poisson = _declare("poisson", "counts", "Counts with a rate for each group", rate=_RATE)
+poisson = _declare("poisson", "counts", "Counts with a rate for each group", rate=_RATE, shared="")
 negative_binomial = _declare(
     "negative_binomial",
     "counts",
     "Overdispersed counts with a rate for each group",
     rate=_RATE,
     dispersion="lognormal(-1, 1.5)",
+    shared="",
 )
 
 
-def get(model: object, as_written: bool = False) -> Model:
+def get(model: object) -> Model:
     """A Model, from itself, its name or the path of a Stan file. Options follow colons: "linear:student_t"."""
     if not isinstance(model, Model):
         if not isinstance(model, str | os.PathLike):
@@ -142,4 +190,4 @@ def get(model: object, as_written: bool = False) -> Model:
         name, options = text[:end], filter(None, text[end:].split(":"))
         is_file = name.lower().endswith(".stan")
         model = (Model.from_file(name) if is_file else MODELS[lookup(name, MODELS, "model")]).with_options(*options)
-    return replace(model, as_written=True) if as_written and model.family is None else model
+    return model

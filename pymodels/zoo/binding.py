@@ -1,9 +1,8 @@
 """Data and priors for a program that includes stan/data.stan: a zoo model, or a file made from one."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,28 +23,33 @@ _UNUSED = Prior("exponential", (1.0,))  # fills the place of a prior whose param
 _SHORTCUT_TOLERANCE = 1e-4  # in log density
 
 
-def family_of(model: Model, source: Source) -> str:
-    if model.family:
-        return model.family
-    if declared := re.search(r"^// pymodels family: (groups|sample|pairs|curves|counts)\b", source.text, re.M):
-        return declared[1]
-    return next((family for family in ("curves", "counts") if source.includes(f"{family}.stan")), "groups")
+@dataclass(frozen=True)
+class Template:
+    """What a program that includes stan/data.stan asks for."""
 
+    family: str
+    priors: Mapping[str, str | None]  # each parameter's default, if it has one
+    ridge: tuple[str, ...]
+    reads_rows: bool = False  # its density uses the observations themselves, and not only their cells
 
-def parameters_with_priors(model: Model, source: Source) -> list[str]:
-    names = [name[6:] for name in source.declared("data") if name.startswith("prior_") and name != "prior_only"]
-    return [name for name in names if name not in OPTIONAL or OPTIONAL[name] in model.options]
+    @classmethod
+    def declared(cls, model: Model) -> "Template":
+        return cls(str(model.family), model.priors, model.ridge)
+
+    def parameters(self, model: Model) -> list[str]:
+        """Those that exist under the model's options."""
+        return [name for name in self.priors if name not in OPTIONAL or OPTIONAL[name] in model.options]
 
 
 def _choose_priors(
-    model: Model, source: Source, given: Mapping[str, Prior], statistics: dict[str, float]
+    model: Model, template: Template, given: Mapping[str, Prior], statistics: dict[str, float]
 ) -> dict[str, Prior]:
-    defaults = model.priors or dict(re.findall(r"\bprior_(\w+)\s*;[ \t]*//\s*default:([^\n]*)", source.text))
     chosen = {}
-    for name in parameters_with_priors(model, source):
-        if name not in given and name not in defaults:
+    for name in template.parameters(model):
+        text = template.priors[name]
+        if name not in given and text is None:
             raise InputError(f"{model.name} has no default prior for {name}. Give one with priors= (--prior).")
-        default = parse(defaults[name].strip(), name, statistics).rounded() if name in defaults else given[name]
+        default = given[name] if text is None else parse(text, name, statistics).rounded()
         lower = 0 if default.family in ("lognormal", "log_uniform", "gamma") else -math.inf
         side = set(model.options) if name == "delta" else set()
         try:
@@ -60,12 +64,13 @@ def _choose_priors(
 
 
 class Templated(Problem):
-    observations: Observations
+    given: Observations
 
     def __init__(
         self,
         model: Model,
         source: Source,
+        template: Template,
         seed: int,
         observations: Observations,
         given: Mapping[str, Prior],
@@ -75,14 +80,14 @@ class Templated(Problem):
     ) -> None:
         """`like` is a problem whose landmarks to keep; its priors were already checked against its data."""
         super().__init__(model, source, seed)
-        self.observations, self.family, self._extra = observations, family_of(model, source), extra
+        self.given, self.family, self._template, self._extra = observations, template.family, template, extra
         support.check(model, self.family, observations)
-        if "unequal" in model.options and "unequal" not in source.declared("data"):
+        if "unequal" in model.options and "spread" not in template.priors:
             raise InputError(f"{model.name}: unequal is an option of same_mean and effect_size.")
         self.statistics: dict[str, float] = (
             like.statistics if like else support.statistics(self.family, model.noise, observations)
         )
-        self.chosen = dict(given) if like else _choose_priors(model, source, given, self.statistics)
+        self.chosen = dict(given) if like else _choose_priors(model, template, given, self.statistics)
         if self.in_zoo and not like:
             support.check_bounds(
                 model, observations, {name: self.chosen[name] for name in given if name in self.chosen}
@@ -90,22 +95,19 @@ class Templated(Problem):
         self._group = observations.codes * ("pooled" not in model.options)
         self._x = np.zeros(len(self._group)) if observations.x is None else observations.x
         self._several_effects = self._check_effects()
-        ridge = re.search(r"\bridge_\w+\(([\w\s,]+)", source.body("transformed parameters"))
-        self._on_ridge = re.findall(r"\w+", ridge[1]) if ridge else []
         # Relative noise pins down the logs of the coefficients, in which they are already sampled. A user's copy
         # has its prior's mass measured, which needs the parameters kept apart.
         helps = self.in_zoo and model.noise in NOISES[:2]
-        self._marks = {"marks": cells.marks(self._x) * [[1], [helps]]} if ridge else {}
+        self._marks = {"marks": cells.marks(self._x) * [[1], [helps]]} if template.ridge else {}
         self._exact_cells = self._cells()
         self._used_cells = self._fewer_cells() if self.in_zoo and not exact else self._exact_cells
-        before = source.body("transformed data") + source.body("transformed parameters") + source.body("model")
-        self._reads_rows = not self.in_zoo and bool(re.search(r"\b(x|y|N|group)\b", before))
+        self._reads_rows = template.reads_rows
         self.data = self._data(self._used_cells, np.arange(len(self._x)) if self._reads_rows else _NONE)
         if "delta" in self.chosen and len(observations.labels) == 2 and not observations.paired:
             self.note = f"delta is {observations.labels[1]} minus {observations.labels[0]}, in sds."
 
     def _check_effects(self) -> bool:
-        several = "effects(" in self.source.body("model") and self._group.max() > 1
+        several = "delta" in self.chosen and self.family == "groups" and self._group.max() > 1
         prior = self.chosen.get("delta")
         if several and prior and prior != Prior("cauchy", (0, prior.arguments[-1])):
             raise InputError(
@@ -114,7 +116,7 @@ class Templated(Problem):
         return bool(several)
 
     def _cells(self) -> cells.Cells:
-        y = np.log(self.observations.y) if self.model.noise == "lognormal" else self.observations.y
+        y = np.log(self.given.y) if self.model.noise == "lognormal" else self.given.y
         if self.family == "counts":
             return cells.tallied(self._group, y)
         key = self._x if self.family == "curves" and ("x" in self.model.needs or not self.in_zoo) else self._group
@@ -128,7 +130,7 @@ class Templated(Problem):
 
     def _data(self, used: cells.Cells, rows: Ints = _NONE, at: Ints = _NONE, x: Floats | None = None) -> dict[str, Any]:
         """`rows` get a log_lik. The rows `at`, or else the new `x`, get a y_rep."""
-        priors = dict.fromkeys(OPTIONAL, _UNUSED) | self.chosen
+        priors = dict.fromkeys(OPTIONAL, _UNUSED) | dict(self.chosen)
         cell_group = (used.key * (self.family != "curves")).astype(np.int64)
         return {
             "prior_only": 0,
@@ -142,7 +144,7 @@ class Templated(Problem):
             "cell_group": cell_group + 1,
             "N": len(rows),
             "x": self._x[rows],
-            "y": self.observations.y[rows],
+            "y": self.given.y[rows],
             "group": self._group[rows] + 1,
             "M": len(at if x is None else x),
             "x_rep": self._x[at] if x is None else x,
@@ -170,7 +172,7 @@ class Templated(Problem):
         """The rows that need a log_lik, and each row's place among them. Counts repeat, and are slow to score."""
         if self.family != "counts" or self._reads_rows:
             return np.arange(self.size), np.arange(self.size)
-        values = np.unique(self.observations.y, return_inverse=True)[1]
+        values = np.unique(self.given.y, return_inverse=True)[1]
         return np.unique(self._group * self.size + values, return_index=True, return_inverse=True)[1:]
 
     @property
@@ -205,7 +207,7 @@ class Templated(Problem):
         mapped = {name: span for name in values if len(span := layout.free.get(f"free_{name}", ()))}
         for name, span in mapped.items():
             points[:, span] = self.chosen[name].free(values[name])
-        moved = [name for name in mapped if name == "delta" or name in self._on_ridge]
+        moved = [name for name in mapped if name == "delta" or name in self._template.ridge]
         return self._unmoved({name: values[name] for name in moved}, points) if moved else points
 
     def _unmoved(self, values: Mapping[str, Floats], points: Floats) -> Floats:
@@ -258,14 +260,14 @@ class Templated(Problem):
     def _again(
         self, seed: int, observations: Observations, priors: Mapping[str, Prior], exact: bool = False
     ) -> "Templated":
-        return Templated(self.model, self.source, seed, observations, priors, self._extra, self, exact)
+        return type(self)(self.model, self.source, self._template, seed, observations, priors, self._extra, self, exact)
 
     def guide(self) -> Density | None:
         """Proportional noise has a barrier wherever the curve meets zero. An sd proportional to y itself has none."""
         if self.model.noise != "proportional":
             return None
         used = self._used_cells
-        squared = used.mean**2 + np.mean(self.observations.y**2) / 10  # no y near zero may outweigh all the others
+        squared = used.mean**2 + np.mean(self.given.y**2) / 10  # no y near zero may outweigh all the others
         weighted = np.array([used.mean, used.size, np.sqrt(used.size / squared), used.squares / squared])
         return self.bind({**self.data, "noise": 1, "cells": weighted})
 
@@ -273,11 +275,11 @@ class Templated(Problem):
         if self._used_cells is self._exact_cells:
             return None
         gap = abs(self.bind(self._data(self._exact_cells))(points) - self.density(points)).max()
-        return None if gap < _SHORTCUT_TOLERANCE else self._again(self.seed, self.observations, self.chosen, exact=True)
+        return None if gap < _SHORTCUT_TOLERANCE else self._again(self.seed, self.given, self.chosen, exact=True)
 
     def with_y(self, y: Floats, seed: int) -> Problem:
-        return self._again(seed, replace(self.observations, y=y), self.chosen)
+        return self._again(seed, replace(self.given, y=y), self.chosen)
 
     def widened(self, names: list[str], factor: float) -> Problem:
         priors = {name: prior.widened(factor) if name in names else prior for name, prior in self.chosen.items()}
-        return self._again(self.seed, self.observations, priors)
+        return self._again(self.seed, self.given, priors)

@@ -1,9 +1,7 @@
 """The zoo described from its declarations, for `pymodels list` and for the docs."""
 
-import re
 from itertools import groupby
 
-from pymodels import files
 from pymodels.model import Model
 from pymodels.zoo import MODELS, OPTIONAL
 
@@ -24,8 +22,7 @@ Options follow a name after a colon, as in linear:student_t.
 
 def defaults(model: Model) -> dict[str, str]:
     """The default priors with no options."""
-    names = re.findall(r"prior_(\w+);", files.read_text(model.path))
-    return {name: model.priors[name] for name in names if name not in OPTIONAL}
+    return {name: prior for name, prior in model.priors.items() if name not in OPTIONAL}
 
 
 def as_text(priors: bool) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from pymodels.errors import InputError
 from pymodels.observations import Observations
+from pymodels.zoo.support import check_shape
 
 GROUPS = ("same_mean", "effect_size", "same_mean:unequal", "effect_size:unequal")
 PAIRS = ("paired_null", "paired")
@@ -33,6 +34,7 @@ def _curves(x: np.ndarray, y: np.ndarray) -> list[str]:
 
 def default_models(data: Observations) -> list[str]:
     """With normal noise. They are chosen by the design, never by the direction in which y moves."""
+    check_shape(data)
     if data.x is not None:
         return _curves(data.x, data.y)
     if data.shape == "sample" and not data.has_null_value:

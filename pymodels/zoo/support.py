@@ -28,6 +28,11 @@ _OPTIONS = {
 }
 
 
+def check_shape(data: Observations) -> None:
+    if data.x is not None and data.group is not None:
+        raise InputError("Give x for a curve or by for groups, not both. compare_many (--each) fits a curve a group.")
+
+
 def check(model: Model, family: str, data: Observations) -> None:
     """Refuse data that the model cannot describe, by the model's name and the row."""
 
@@ -36,6 +41,7 @@ def check(model: Model, family: str, data: Observations) -> None:
             index = int(good.argmin())
             raise InputError(f"{model.name} needs {need}, but {name} is {values[index]:g} in {data.row(index)}.")
 
+    check_shape(data)
     shapes, advice = _SHAPES[family]
     needs = list(model.needs) if model.family else ["x"] * (family == "curves")
     if "unequal" in model.options:
