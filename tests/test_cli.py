@@ -6,7 +6,9 @@ import pytest
 from helpers import CASES, ROOT, cli
 
 from pymodels import Model, dataset, zoo
+from pymodels.language import writing
 from pymodels.options import Options
+from pymodels.own import written
 from pymodels.preparing import prepare
 from pymodels.zoo import scaffold
 
@@ -60,8 +62,10 @@ def test_a_new_file_is_its_model_with_the_same_default_priors(model, tmp_path):
     columns = {"curves": {"x": "conc", "y": "rate"}, "sample": {"y": "rate"}, "pairs": {"columns": ["conc", "rate"]}}
     options = Options.of(columns.get(model.family, {"y": "rate", "by": "state"}))
     original, copy = prepare([model, mine], table, options)
-    assert copy.priors == original.priors
-    for block in ("transformed data", "parameters", "model", "generated quantities"):
-        assert copy.source.body(block).split() == original.source.body(block).split()
-    kept = [part for part in original.source.body("transformed parameters").split(";") if "ridge_" not in part]
-    assert copy.source.body("transformed parameters").split() == ";".join(kept).split()
+    assert copy.chosen == original.chosen
+
+    def statements(problem):
+        lines = writing.program(written.tree(problem.source))
+        return [text for text, _ in lines[[text for text, _ in lines].index("data {") :] if "ridge_" not in text]
+
+    assert statements(copy) == statements(original)
