@@ -28,6 +28,10 @@ class Flow:
     densities: frozenset[Density] = frozenset()
     copied: bool = True  # each entry is one of the data or a parameter, unchanged
     solved: bool = False  # it passed through a solver or a decomposition
+    unscaled: Names = frozenset()  # values that some path brings with a slope that no parameter changes
+    mixed: bool = False  # probabilities were added up
+    distorted: bool = False  # a density was multiplied, or passed through a function that does not mix
+    reads_target: bool = False  # target() was called
 
     def __or__(self, other: Flow) -> Flow:
         return Flow(
@@ -41,6 +45,10 @@ class Flow:
             self.densities | other.densities,
             self.copied and other.copied,
             self.solved or other.solved,
+            self.unscaled | other.unscaled,
+            self.mixed or other.mixed,
+            self.distorted or other.distorted,
+            self.reads_target or other.reads_target,
         )
 
     @property
@@ -53,7 +61,7 @@ class Flow:
         return self.numbers | self.conditions | self.guides
 
     def as_condition(self) -> Flow:
-        return Flow(self.parameters, conditions=self.data, bare=self.parameters)
+        return Flow(self.parameters, conditions=self.data, bare=self.parameters, reads_target=self.reads_target)
 
     def as_guide(self) -> Flow:
         return Flow(self.parameters, guides=self.data, bare=self.parameters)
@@ -81,6 +89,11 @@ class Density:
     built_in: bool
 
     @property
+    def left(self) -> s.Expression:
+        """The variate as it is written."""
+        return self.node.left if isinstance(self.node, s.Tilde) else self.node.arguments[0]
+
+    @property
     def given(self) -> Flow:
         return joined(self.arguments)
 
@@ -95,7 +108,12 @@ class Flows:
         self.effects: dict[s.Call, Flow] = {}  # what a call of an _lp or _jacobian function adds to the target
         self._calls: dict[tuple[s.Function, tuple[Flow, ...]], tuple[Flow, Flow]] = {}
         self._returned, self._added = Flow(), Flow()
-        self.variables: Variables = {name: Flow(values=frozenset([name])) for name in self._data}
+        self._steering = Flow()  # the control of the statement that is running
+        self._jumped: Variables = {}  # the variables at each break and continue of the innermost loop
+        self._settled: dict[s.Statement, Variables] = {}  # where each loop got to; else nesting costs exponentially
+        self.variables: Variables = {
+            name: Flow(values=frozenset([name]), unscaled=frozenset([name])) for name in self._data
+        }
         for block in s.BLOCKS[1:]:
             inner = dict(self.variables) if block == "model" else self.variables
             self._run(program.blocks[block], inner, Flow())
@@ -105,6 +123,7 @@ class Flows:
     def _run(self, node: s.Statement, variables: Variables, control: Flow) -> Flow:
         """Returns what decides whether the statements after this one are skipped, by a return, break or continue."""
         self.control[node] = self.control.get(node, Flow()) | control
+        self._steering = control
         match node:
             case s.Declare(kind, name, value):
                 for limit in [*shapes.extents(kind), *(bound.value for bound in kind.bounds)]:
@@ -122,7 +141,6 @@ class Flows:
                 self._added |= added | control
             case s.Do(call):
                 self._value(call, variables)
-                self._added |= self.effects[call] | control if call in self.effects else Flow()
             case s.Block(body):
                 skipped = Flow()
                 for statement in body:
@@ -140,11 +158,13 @@ class Flows:
                 self._returned |= returned | _branches(control)
                 return control
             case s.Jump():
+                _merge(self._jumped, variables)
                 return control
         return Flow()
 
     def _loop(self, node: s.For | s.While, variables: Variables, control: Flow) -> Flow:
-        skipped = Flow()
+        skipped, outer_jumps, self._jumped = Flow(), self._jumped, {}
+        _merge(variables, self._settled.get(node, {}))
         while True:
             before, was_skipped = dict(variables), skipped
             if isinstance(node, s.While):
@@ -157,7 +177,12 @@ class Flows:
                 steering = self._size_of(variables[node.name])
             skipped |= self._run(node.body, variables, control | steering | skipped)
             _merge(variables, before)
+            _merge(variables, self._jumped)
             if variables == before and skipped == was_skipped:
+                self._settled[node], self._jumped = (
+                    {name: variables.get(name, Flow()) for name in _changed(node)},
+                    outer_jumps,
+                )
                 return skipped if any(isinstance(inner, s.Return) for inner in s.walk(node)) else Flow()
 
     def _assign(self, left: s.Expression, operator: str, flow: Flow, variables: Variables) -> None:
@@ -186,9 +211,9 @@ class Flows:
             case s.Call():
                 flow = self._call(node, variables)
             case s.Member() | s.Listed() | s.Unary(operator="'"):
-                flow = joined(self._value(part, variables) for part in s.children(node))  # type: ignore[arg-type]
+                flow = joined(self._value(part, variables) for part in s.operands(node))
             case _:
-                flow = joined(self._value(part, variables) for part in s.children(node)) | COMPUTED  # type: ignore[arg-type]
+                flow = joined(self._value(part, variables) for part in s.operands(node)) | COMPUTED
         # A loop's later rounds know all that its earlier ones did.
         self.of[node] = flow
         return flow
@@ -201,16 +226,24 @@ class Flows:
             outcomes = [self._function(function, arguments) for function in own]
             if node.name.endswith(("_lp", "_jacobian")):
                 self.effects[node] = joined(added for _, added in outcomes)
+                self._added |= self.effects[node] | self._steering
             return joined(returned for returned, _ in outcomes)
         if node.name.endswith("_jacobian"):
             self.effects[node] = joined(arguments)
+            self._added |= self.effects[node] | self._steering
+        if node.name == "target":
+            return replace(self._added, copied=False, reads_target=True)
         if node.name in library.SIZES:
             return self._size_of(joined(arguments))
         if node.name in library.RESHAPING:
             return arguments[0] | joined(arguments[1:]).as_guide()
         flow = joined(arguments) | Flow(copied=node.name in library.JOINING)
+        if node.name in library.MIXING:
+            flow = replace(flow, mixed=flow.mixed or node.name not in library.ADDING)
+        elif node.name not in library.JOINING:
+            flow = _bent(flow)
         if node.name in library.SUMMARIES and (len(arguments) == 1 or node.name == "quantile"):
-            return replace(flow, values=frozenset(), summaries=flow.numbers)
+            return replace(flow, values=frozenset(), unscaled=frozenset(), summaries=flow.numbers)
         # A function that is passed on may get any of the other arguments. map_rect passes them in order.
         for name in (argument.name for argument in node.arguments if isinstance(argument, s.Name)):
             for function in [] if name in variables else self._program.defined(name):
@@ -225,22 +258,23 @@ class Flows:
         own = self._program.defined(call.name, len(arguments))
         inner = joined(self._function(function, arguments)[0] for function in own)
         if any(density.variate.data & arguments[0].data or density.variate.parameters for density in inner.densities):
-            return inner
+            return inner | limits.as_condition()
         variate, *rest = (replace(flow, densities=frozenset()) for flow in (*arguments, limits))
         density, whole = Density(node, family, measure, variate, tuple(rest), not own), joined([*arguments, limits])
         solved = whole.solved or inner.solved or family.startswith(library.SOLVER_PREFIXES)
-        return Flow(whole.parameters, densities=whole.densities | {density}, copied=False, solved=solved)
+        densities, reads_target = whole.densities | {density}, whole.reads_target or inner.reads_target
+        return Flow(whole.parameters, densities=densities, copied=False, solved=solved, reads_target=reads_target)
 
     def _function(self, function: s.Function, arguments: tuple[Flow, ...]) -> tuple[Flow, Flow]:
         """What it returns, and what it adds to the target."""
         if (key := (function, arguments)) not in self._calls and function.body:
             self._calls[key] = joined(arguments) | COMPUTED, Flow()  # for a call of itself
-            outer = self._returned, self._added
-            self._returned, self._added = Flow(), Flow()
+            outer = self._returned, self._added, self._steering, self._settled
+            self._returned, self._added, self._settled = Flow(), Flow(), {}
             names = (argument.name for argument in function.arguments)
             self._run(function.body, dict(zip(names, arguments, strict=False)), Flow())
             self._calls[key] = self._returned, self._added
-            self._returned, self._added = outer
+            self._returned, self._added, self._steering, self._settled = outer
         return self._calls[key]
 
 
@@ -249,13 +283,31 @@ def _branches(control: Flow) -> Flow:
     return Flow(control.parameters, conditions=control.conditions, guides=control.guides, bare=control.bare)
 
 
+def _bent(flow: Flow) -> Flow:
+    """After a function that is not a sum."""
+    unscaled = frozenset() if flow.parameters else flow.unscaled
+    return replace(flow, unscaled=unscaled, distorted=flow.distorted or bool(flow.densities))
+
+
 def _combined(left: Flow, operator: str, right: Flow) -> Flow:
     flow = left | right | COMPUTED
-    if operator in ("+", "-") and bool(left.parameters) != bool(right.parameters):
+    if operator in ("+", "-"):
+        if bool(left.parameters) == bool(right.parameters):
+            return flow
         return replace(flow, contrasted=flow.contrasted | (right if left.parameters else left).values)
-    return flow
+    if operator in ("*", "/", ".*", "./") and not right.parameters:
+        return replace(_bent(flow), unscaled=left.unscaled)
+    return _bent(flow)
+
+
+def _changed(loop: s.Statement) -> set[str]:
+    """The variables to which a loop gives values."""
+    parts = list(s.walk(loop))
+    declared = {part.name for part in parts if isinstance(part, s.Declare | s.For)}
+    return declared | {name for part in parts if isinstance(part, s.Assign) for name in s.assigned(part.left)}
 
 
 def _merge(variables: Variables, other: Variables) -> None:
     for name, flow in other.items():
-        variables[name] = variables.get(name, Flow()) | flow
+        if variables.get(name) is not flow:
+            variables[name] = variables.get(name, Flow()) | flow

@@ -23,6 +23,18 @@ functions {
     return flat;
   }
 
+  // The log odds of a categorical regression, for each observation.
+  array[] vector pymodels_logits(matrix x, vector alpha, matrix beta) {
+    array[rows(x)] vector[rows(alpha)] logits;
+    for (i in 1 : rows(x)) logits[i] = alpha + (x[i] * beta)';
+    return logits;
+  }
+  vector pymodels_logits(row_vector x, vector alpha, matrix beta) { return alpha + (x * beta)'; }
+
+  // A vector that the observations may share, or have one each of.
+  array[] vector pymodels_vectors(vector x) { return {x}; }
+  array[] vector pymodels_vectors(array[] vector x) { return x; }
+
   // An argument with an entry for each of n observations.
   array[] real pymodels_reals(array[] real x, int n) { return size(x) == n ? x : rep_array(x[1], n); }
   array[] int pymodels_ints(int x, int n) { return rep_array(x, n); }

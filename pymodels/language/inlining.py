@@ -12,6 +12,7 @@ from pymodels.language import syntax as s
 
 PREFIX = "pymodels"  # of every name that a rewrite adds
 _DEEPEST = 8  # calls within calls; recursion ends here
+_MOST = 1000  # calls written out; functions that each call several others would multiply without end
 
 
 def density_call(statement: s.Tilde, program: s.Program) -> s.Call:
@@ -26,7 +27,7 @@ def _whole_sum(node: Any) -> Any:
     node = s.mapped(node, _whole_sum)
     match node:
         case s.Call("reduce_sum" | "reduce_sum_static", (s.Name(function), sliced, _, *rest)):
-            ends = (s.Literal("1"), s.Call("size", (_whole_sum(sliced),)))
+            ends = (s.Literal("1"), s.Call("size", (s.copied(sliced),)))
             return s.Call(function, (sliced, *ends, *rest), library.distribution(function) is not None)
     return node
 
@@ -36,12 +37,19 @@ def _sized_like(kind: s.Type, value: s.Expression) -> s.Type | None:
     measures = {"vector": ["rows"], "row_vector": ["cols"], "matrix": ["rows", "cols"], "real": [], "int": []}
     if kind.base not in measures or len(kind.dimensions) > (0 if measures[kind.base] else 1):
         return None
-    sizes = tuple(s.Call(measure, (_copy(value),)) for measure in measures[kind.base])
-    return s.Type(kind.base, tuple(s.Call("size", (_copy(value),)) for _ in kind.dimensions), sizes)
+    sizes = tuple(s.Call(measure, (s.copied(value),)) for measure in measures[kind.base])
+    return s.Type(kind.base, tuple(s.Call("size", (s.copied(value),)) for _ in kind.dimensions), sizes)
 
 
-def _copy(node: Any) -> Any:
-    return s.mapped(node, _copy)
+def _substituted(node: Any, name: str, value: s.Expression) -> Any:
+    if isinstance(node, s.Name) and node.name == name:
+        return s.copied(value)
+    return s.mapped(node, lambda child: _substituted(child, name, value))
+
+
+def _changes_target(node: s.Expression) -> bool:
+    """Such an expression must not be evaluated twice, or out of turn."""
+    return any(name == "target" or name.endswith("_lp") for name in _calls(node))
 
 
 def _renamed(node: Any, names: dict[str, str]) -> Any:
@@ -50,22 +58,21 @@ def _renamed(node: Any, names: dict[str, str]) -> Any:
     return replace(node, name=names.get(node.name, node.name)) if is_variable else node
 
 
+def _is_sequence(kind: s.Type) -> bool:
+    """Whether a loop over it takes one index at a time, as one over a matrix does not."""
+    return bool(kind.dimensions) or shapes.rank(kind) == 1
+
+
 class _Inliner:
     def __init__(self, program: s.Program) -> None:
         self._program, self._numbers = program, count(1)
 
-    def _has_densities(self, function: s.Function, depth: int = 0) -> bool:
-        for node in s.walk(function):
-            if isinstance(node, s.Tilde | s.Increment):
-                return True
-            if isinstance(node, s.Call):
-                own = self._program.defined(node.name, len(node.arguments))
-                inner = depth < _DEEPEST and any(
-                    self._has_densities(one, depth + 1) for one in own if one is not function
-                )
-                if inner or (not own and library.distribution(node.name)):
-                    return True
-        return False
+    def _has_densities(self, function: s.Function) -> bool:
+        return any(
+            isinstance(node, s.Tilde | s.Increment)
+            or (isinstance(node, s.Call) and library.distribution(node.name) and not self._program.defined(node.name))
+            for node in self._program.reached(function)
+        )
 
     def _expansion(
         self, call: s.Call, scope: dict[str, s.Type], line: int
@@ -74,7 +81,9 @@ class _Inliner:
         own = self._program.defined(call.name, len(call.arguments))
         if len(own) != 1 or own[0].body is None or not self._has_densities(own[0]):
             return None
-        body, prefix = list(own[0].body.body), f"{PREFIX}{next(self._numbers)}_"
+        if (number := next(self._numbers)) > _MOST or any(map(_changes_target, call.arguments)):
+            return None
+        body, prefix = list(own[0].body.body), f"{PREFIX}{number}_"
         last = body.pop() if body and isinstance(body[-1], s.Return) else s.Return(None)
         nodes = [node for statement in body for node in s.walk(statement)]
         if any(isinstance(node, s.Return) for node in nodes):
@@ -116,13 +125,12 @@ class _Inliner:
                 expanded = self._summands(value, scope, node.line, before)
                 if {*_calls(value)} - {*_calls(expanded)} or before:
                     return s.Block((*before, replace(node, value=expanded)), line=node.line)
-            case s.For(name, s.Name(whole) as over, body) if whole in scope and shapes.rank(scope[whole]) == 1:
+            case s.For(name, s.Name(whole), body) if whole in scope and _is_sequence(scope[whole]):
                 # A loop over entries becomes one over their indices, which say which observation each is.
-                index, base = f"{PREFIX}{next(self._numbers)}_{name}", "int" if scope[whole].base == "int" else "real"
-                if not scope[whole].members and "complex" not in scope[whole].base:
-                    entry = s.Declare(s.Type(base), name, s.Index(over, (s.Name(index),)), line=node.line)
-                    span = s.Span(s.Literal("1"), s.Call("num_elements", (s.Name(whole),)))
-                    return s.Block((s.For(index, span, replace(body, body=(entry, *body.body)), line=node.line),))
+                index = f"{PREFIX}{next(self._numbers)}_{name}"
+                indexed = _substituted(body, name, s.Index(s.Name(whole), (s.Name(index),)))
+                span = s.Span(s.Literal("1"), s.Call("size", (s.Name(whole),)))
+                return s.Block((s.For(index, span, indexed, line=node.line),))
         return None
 
     def statement(self, node: Any, scope: dict[str, s.Type], depth: int = 0) -> Any:

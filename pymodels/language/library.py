@@ -47,6 +47,7 @@ REGRESSIONS = {
     "binomial_logit_glm": ("binomial_logit", ["{0}", "({2}) + ({1}) * ({3})"]),
     "neg_binomial_2_log_glm": ("neg_binomial_2_log", ["({1}) + ({0}) * ({2})", "{3}"]),
     "normal_id_glm": ("normal", ["({1}) + ({0}) * ({2})", "{3}"]),
+    "categorical_logit_glm": ("categorical_logit", ["pymodels_logits({0}, {1}, {2})"]),
     "ordered_logistic_glm": ("ordered_logistic", ["({0}) * ({1})", "{2}"]),
     "poisson_log_glm": ("poisson_log", ["({1}) + ({0}) * ({2})"]),
 }
@@ -64,7 +65,8 @@ SUMMARIES = _words("max mean min quantile sd sum variance")
 ELEMENTWISE = _words("""
     abs asin asinh atan atanh cbrt cos exp expm1 fabs fmax fmin inv inv_logit inv_Phi inv_sqrt inv_square lbeta lchoose
     lgamma lmultiply log log10 log1m log1m_exp log1m_inv_logit log1p log1p_exp log2 log_diff_exp log_inv_logit logit
-    Phi Phi_approx pow sin sqrt square tanh tgamma
+    Phi Phi_approx pow sin sqrt square tanh tgamma acos acosh ceil cosh digamma erf erfc exp2 floor fma hypot
+    inv_cloglog log_inv_logit_diff round sinh step tan trigamma
 """)
 # Whatever their arguments are, these give one number.
 SCALAR = _words("""
@@ -72,8 +74,9 @@ SCALAR = _words("""
     max mean min negative_infinity num_elements pi positive_infinity prod reduce_sum reduce_sum_static rows sd size
     squared_distance sum target trace trace_gen_quad_form trace_quad_form variance
 """)
+ADDING = _words("map_rect reduce_sum reduce_sum_static sum")
 # They add up probabilities, and so keep a normalised density normalised.
-MIXING = _words("hmm_marginal log_diff_exp log_mix log_sum_exp map_rect reduce_sum reduce_sum_static sum")
+MIXING = ADDING | _words("hmm_marginal log_diff_exp log_mix log_sum_exp")
 # They iterate or decompose, and so can fail where the mathematics is sound.
 SOLVER_PREFIXES = (
     *("algebra_solver", "cholesky_decompose", "dae", "eigen", "integrate_", "inverse", "matrix_exp", "mdivide"),

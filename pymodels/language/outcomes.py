@@ -9,9 +9,9 @@ from pymodels.language.flow import Flows, joined
 from pymodels.language.inlining import density_call
 from pymodels.language.library import Measure
 from pymodels.language.roles import Role, Roles
-from pymodels.language.shapes import Shapes
+from pymodels.language.shapes import Shapes, rank
 from pymodels.language.subjects import Subjects
-from pymodels.language.terms import Term, placed, summands, weighted
+from pymodels.language.terms import Term, is_subtracted, placed, summands, weighted
 
 
 class Kind(IntEnum):
@@ -37,6 +37,24 @@ class Distribution:
 
 
 @dataclass(frozen=True)
+class Slot:
+    """A statement such as `parts[k] = log(p[k]) + normal_lpdf(...)`, which sets one component of a mixture."""
+
+    statement: s.Statement
+    index: s.Expression
+    density: s.Expression
+    distribution: Distribution
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """A mixture whose components are gathered in a variable, for log_sum_exp."""
+
+    declaration: s.Declare
+    slots: tuple[Slot, ...]
+
+
+@dataclass(frozen=True)
 class Outcome:
     """Either one `distribution`, of any number of observations, or else the whole of `term`, about one."""
 
@@ -47,10 +65,7 @@ class Outcome:
     weight: s.Expression | None = None
     distribution: Distribution | None = None
     components: tuple[tuple[s.Expression, Distribution], ...] = ()  # each with its log weight, to simulate from
-
-
-def _parsed(text: str) -> s.Expression:
-    return parsing.statements(f"{text};")[0].call  # type: ignore[attr-defined]
+    gathered: Gathered | None = None  # likewise
 
 
 def _kind(measures: set[Measure]) -> Kind:
@@ -91,7 +106,7 @@ class Outcomes:
         (family, measure), (variate, *arguments) = named, call.arguments
         if family in library.REGRESSIONS:
             family, forms = library.REGRESSIONS[family]
-            arguments = [_parsed(form.format(*map(writing.expression, arguments))) for form in forms]
+            arguments = [parsing.expression(form.format(*map(writing.expression, arguments))) for form in forms]
         if family in library.MULTIVARIATE or family.endswith("_glm"):
             return None
         found = Distribution(family, measure, variate, tuple(arguments))
@@ -103,12 +118,14 @@ class Outcomes:
 
     def _cut(self, term: Term) -> Distribution | None:
         """A truncation written by hand: minus the log probability of the range."""
-        node = weighted(term.node, self._flows)[1] if isinstance(term.node, s.Expression) and term.sign < 0 else None
+        if not (isinstance(term.node, s.Expression) and is_subtracted(term, self._flows)):
+            return None
+        node = weighted(term.node, self._flows)[1]
         if isinstance(node, s.Call) and node.name == "log_diff_exp":
             upper, lower = map(self._distribution, node.arguments)
             both = upper and lower and upper.measure is lower.measure is Measure.BELOW
             return replace(upper, above=lower.variate, up_to=upper.variate) if both and upper and lower else None
-        tail = self._distribution(node) if node else None
+        tail = self._distribution(node)
         if not (tail and tail.measure.is_tail):
             return None
         return replace(tail, up_to=tail.variate) if tail.measure is Measure.BELOW else replace(tail, above=tail.variate)
@@ -130,18 +147,49 @@ class Outcomes:
                 return ()
         components = []
         for part in parts:
-            found = [(one, d) for one, sign in summands(part) if sign > 0 and (d := self._distribution(one))]
-            found = [(one, d) for one, d in found if self.subjects.of(d.variate)]
-            if len(found) != 1:
+            if not (found := self._only_distribution(part)):
                 return ()
-            components.append((s.Binary(part, "-", found[0][0]), found[0][1]))
+            components.append((s.Binary(part, "-", found[0]), found[1]))
         return tuple(components)
+
+    def _only_distribution(self, node: s.Expression) -> tuple[s.Expression, Distribution] | None:
+        """The summand that is a density of observations, if there is just one."""
+        found = [
+            (part, distribution)
+            for part, sign in summands(node)
+            if (distribution := self._distribution(part)) and (distribution.measure.is_tail or sign > 0)
+            if distribution.measure.is_tail or self.subjects.of(distribution.variate)
+        ]
+        return found[0] if len(found) == 1 and not found[0][1].measure.is_tail else None
+
+    def _gathered(self, node: s.Node) -> Gathered | None:
+        match node:
+            case s.Call("log_sum_exp", (s.Name(name) as use,)) if (kind := self._shapes.types[use]) and rank(kind) == 1:
+                statements = [statement for statement, _ in placed(self._program.blocks["model"])]
+            case _:
+                return None
+        declaration, slots = None, []
+        for statement in statements:
+            match statement:
+                case s.Declare(value=value) if statement.type is kind and not (
+                    value and self._flows.of[value].densities
+                ):
+                    declaration = statement
+                case s.Assign(left, _, value) if name in s.assigned(left) and self._flows.of[value].densities:
+                    found = self._only_distribution(value)
+                    if not (found and isinstance(left, s.Index) and self._shapes.is_scalar(left)):
+                        return None
+                    if any(self._shapes.types[part] is kind for part in s.walk(left) if isinstance(part, s.Name)):
+                        slots.append(Slot(statement, left.indices[0], *found))
+        return Gathered(declaration, tuple(slots)) if declaration and slots else None
 
     def _whole(self, term: Term, weight: s.Expression | None, core: s.Node) -> Outcome | None:
         """A mixture, a function of the user's or the weight of a branch: all of it is about its loop's observation."""
         densities = [d for d in term.flow.densities if d.variate.numbers]
         only_tails = bool(densities) and all(d.measure.is_tail for d in densities)
         own = (self._limits if only_tails else self.subjects).within(core)[: 1 if only_tails else None]
+        if not own and not all(self._shapes.is_scalar(density.left) for density in densities):
+            return None  # it is about several observations at once
         around = own or (self.subjects.within(term.loops[-1]) if term.loops else [])
         counters = {node.name for node, _ in placed(self._program.blocks["model"]) if isinstance(node, s.For)}
         visible = {loop.name for loop in term.loops if isinstance(loop, s.For)}
@@ -156,13 +204,15 @@ class Outcomes:
             )
         # Where a function of the user's tests the observation, a fixed outcome stands for some of its values.
         speaking = list(term.flow.densities) if term.flow.conditions & self._observed else densities
-        inside = [density.node for density in densities if density.node in set(s.walk(core))]
-        variates = [node.left if isinstance(node, s.Tilde) else node.arguments[0] for node in inside]
-        variate = Subjects.single(list(variates)) if len(inside) == len(densities) > 0 else None
+        nodes = set(s.walk(core))
+        variates = [density.left for density in densities if density.node in nodes]
+        variate = Subjects.single(list(variates)) if len(variates) == len(densities) > 0 else None
         if not variate and not all(density.variate.copied for density in densities if not density.measure.is_tail):
             return None
         kind = _kind({density.measure for density in speaking})
-        return Outcome(term, subject, kind, variate or subject, weight, components=self._components(core))
+        return Outcome(
+            term, subject, kind, variate or subject, weight, None, self._components(core), self._gathered(core)
+        )
 
     def _outcome(self, term: Term) -> Outcome | None:
         weight, core = weighted(term.node, self._flows) if isinstance(term.node, s.Expression) else (None, term.node)
@@ -208,7 +258,7 @@ class Outcomes:
             own = [part for child in s.children(statement) if isinstance(child, s.Expression) for part in s.walk(child)]
             for node in (node for node in [statement, *own] if node in densities):
                 density = densities.pop(node)
-                variate = node.left if isinstance(node, s.Tilde) else node.arguments[0]
+                variate = density.left
                 if density.measure.is_tail or not (subject := self.subjects.of(variate)):
                     return {}
                 found.setdefault(statement, []).append((subject, variate, _kind({density.measure})))

@@ -1,5 +1,6 @@
 """From Stan text, with its includes in place, to a tree."""
 
+import sys
 from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
@@ -9,6 +10,9 @@ import lark
 
 from pymodels.language import syntax as s
 
+DEEPEST = 300  # levels of a tree. Each summand of a sum, bracket and `else if` adds one or two
+_FRAMES = 30 * DEEPEST  # what the recursive passes may need of Python's stack, with calls written out
+
 
 class NotStan(Exception):
     """The text breaks the grammar."""
@@ -16,6 +20,25 @@ class NotStan(Exception):
     def __init__(self, line: int) -> None:
         super().__init__(f"line {line}")
         self.line = line
+
+
+class Unreadable(NotStan):
+    """The text may be Stan, but is past a limit of this package. The message is for the user."""
+
+    def __init__(self, line: int, reason: str) -> None:
+        super().__init__(line)
+        self.args = (reason,)
+
+
+def _check_depth(nodes: list[s.Node]) -> None:
+    waiting = [(node, 0, 0) for node in nodes]
+    while waiting:
+        node, depth, line = waiting.pop()
+        line = node.line if isinstance(node, s.Statement) else line
+        if depth > DEEPEST:
+            advice = "Split long sums into several statements, or use a loop."
+            raise Unreadable(line, f"A statement has more than {DEEPEST} summands or levels of nesting. {advice}")
+        waiting += [(child, depth + 1, line) for child in s.children(node)]
 
 
 def _flat(items: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -64,7 +87,7 @@ _PARTS: dict[str, Any] = {
 # These also take the line on which they start.
 _STATEMENTS: dict[str, Any] = {
     "declaration": lambda type_, *declared, line: [
-        s.Declare(_copied(type_), name, value, line=line) for name, value in declared
+        s.Declare(s.copied(type_), name, value, line=line) for name, value in declared
     ],
     "block": lambda *body, line: s.Block(_flat(body), line=line),
     "profile": lambda _, block, line: block,
@@ -88,10 +111,6 @@ _STATEMENTS: dict[str, Any] = {
 }
 
 
-def _copied(node: Any) -> Any:
-    return s.mapped(node, _copied)
-
-
 class _Builder(lark.visitors.Transformer_NonRecursive):
     def __default__(self, data: str, children: list[Any], meta: Any) -> Any:
         parts = [str(child) if isinstance(child, lark.Token) else child for child in children]
@@ -106,14 +125,21 @@ def _parser() -> lark.Lark:
     return lark.Lark(grammar, start="program", parser="lalr", propagate_positions=True)
 
 
+def _parts(text: str) -> list[Any]:
+    """The functions, and each block with its name."""
+    return _Builder().transform(_parser().parse(text))
+
+
 @lru_cache(maxsize=64)
 def parse(text: str) -> s.Program:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES))
     try:
-        parts = _Builder().transform(_parser().parse(text))
+        parts = _parts(text)
     except lark.UnexpectedInput as error:
         raise NotStan(error.line if error.line > 0 else text.count("\n") + 1) from None
     sections: dict[str, s.Block] = dict(part for part in parts if isinstance(part, tuple))
     functions = tuple(part for part in parts if isinstance(part, s.Function))
+    _check_depth([*functions, *sections.values()])
     return s.Program(functions, {name: sections.get(name, s.Block(())) for name in s.BLOCKS})
 
 
@@ -123,6 +149,11 @@ def unplaced(node: Any) -> Any:
     return replace(node, line=0) if isinstance(node, s.Statement) else node
 
 
+def expression(text: str) -> s.Expression:
+    """An expression of our own making."""
+    return s.operands(statements(f"{text};")[0])[0]
+
+
 def statements(text: str) -> tuple[s.Statement, ...]:
     """Statements of our own making."""
-    return unplaced(parse.__wrapped__(f"model {{ {text} }}").blocks["model"]).body
+    return unplaced(_parts(f"model {{ {text} }}")[-1][1]).body

@@ -13,11 +13,21 @@ from pymodels.language.recording import Recorder
 from pymodels.language.shapes import Shapes
 from pymodels.language.terms import Term
 
+_OURS = re.compile(rf"{inlining.PREFIX}\d*_")
+
 
 @cache
 def _helpers() -> tuple[s.Function, ...]:
     functions = parsing.parse(Path(__file__).with_name("helpers.stan").read_text()).functions
     return tuple(map(parsing.unplaced, functions))
+
+
+def _check_names(program: s.Program) -> None:
+    for top in (*program.functions, *program.blocks.values()):
+        for node in s.walk(top):
+            if isinstance(node, s.Declare | s.For | s.Function | s.Argument) and _OURS.match(node.name):
+                reason = f"Rename {node.name}: names that start like it are kept for what pymodels adds to a program."
+                raise parsing.Unreadable(node.line if isinstance(node, s.Statement) else top.line, reason)
 
 
 @dataclass(frozen=True)
@@ -27,9 +37,10 @@ class Rewritten:
 
 
 class Reading:
-    """`observed` names the observed variables, where the user did."""
+    """`observed` names the observed variables, where the user did. It can raise `parsing.Unreadable`."""
 
     def __init__(self, program: s.Program, observed: tuple[str, ...] = ()) -> None:
+        _check_names(program)
         self.program = inlining.inlined(program)
         self.flows, self.shapes = Flows(self.program), Shapes(self.program)
         self.terms, self._totals = terms.find(self.program, self.flows, self.shapes)

@@ -11,7 +11,7 @@ from pymodels.language import library, parsing, shapes, subjects
 from pymodels.language import syntax as s
 from pymodels.language.inlining import density_call
 from pymodels.language.library import Measure
-from pymodels.language.outcomes import Distribution, Kind, Outcome, Outcomes
+from pymodels.language.outcomes import Distribution, Gathered, Kind, Outcome, Outcomes
 from pymodels.language.shapes import Shapes
 from pymodels.language.writing import expression as text
 
@@ -82,6 +82,13 @@ class _Entrywise:
         self._declarations.append(f"array[pymodels_n] {kind} {name} = {spread}, pymodels_n);")
         return f"{name}[pymodels_k]"
 
+    def vector(self, node: s.Expression) -> str:
+        """For an argument that is one vector for all observations, or an array with one for each."""
+        name = f"pymodels_part{len(self._declarations)}"
+        vectors = f"pymodels_vectors({text(node)})"
+        self._declarations.append(f"array[size({vectors})] vector[rows({vectors}[1])] {name} = {vectors};")
+        return f"{name}[min(pymodels_k, size({name}))]"
+
     def around(self, body: str) -> str:
         return f"{{ {' '.join(self._declarations)} for (pymodels_k in 1 : pymodels_n) {{ {body} }} }}"
 
@@ -120,7 +127,9 @@ class Recorder:
         discrete, shared = family in library.DISCRETE, library.SHARED_ARGUMENTS.get(family, ())
         variate = each(found.variate, discrete)
         arguments = [
-            text(argument) if place in shared else each(argument, place in library.WHOLE_ARGUMENTS.get(family, ()))
+            each.vector(argument)
+            if place in shared
+            else each(argument, place in library.WHOLE_ARGUMENTS.get(family, ()))
             for place, argument in enumerate(found.arguments)
         ]
         log_lik, inside = _function(family, found.measure, variate, arguments), []
@@ -142,11 +151,26 @@ class Recorder:
             _record(description, f"{weight} * ({log_lik})", y_rep if self._outcomes.can_simulate(outcome) else "")
         )
 
+    def _drawn_from(self, mixture: Gathered) -> str:
+        """Draws from every component where its density is taken, and returns the statement that picks one."""
+        name, size = mixture.declaration.name, text(shapes.extents(mixture.declaration.type)[0])
+        draws, densities = f"pymodels_draws_{name}", f"pymodels_densities_{name}"
+        self._records[mixture.declaration] = [f"vector[{size}] {draws}, {densities} = rep_vector(0, {size});"]
+        for slot in mixture.slots:
+            draw = _generator(slot.distribution.family, list(map(text, slot.distribution.arguments)))
+            at = text(slot.index)
+            both = f"{draws}[{at}] = {draw}; {densities}[{at}] = {text(slot.density)};"
+            self._records[slot.statement] = [f"if ({MODE} == {Mode.Y_REP}) {{ {both} }}"]
+        pick = f"categorical_rng(softmax(to_vector({name}) - {densities}))"
+        return f"if (!is_inf(sum({densities}))) pymodels_y = {draws}[{pick}];"
+
     def _of_term(self, outcome: Outcome) -> str:
         each, node = _Entrywise(outcome.subject, self._shapes, True), outcome.term.node
-        value = text(density_call(node, self._program) if isinstance(node, s.Tilde) else node)  # type: ignore[arg-type]
+        call = density_call(node, self._program) if isinstance(node, s.Tilde) else node
+        assert isinstance(call, s.Expression)  # other statements have no outcome
+        value = text(call)
         draws = [f"pymodels_y = {_generator(d.family, list(map(text, d.arguments)))};" for _, d in outcome.components]
-        y_rep = "".join(draws)
+        y_rep = self._drawn_from(outcome.gathered) if outcome.gathered else "".join(draws)
         if len(draws) == 2:
             first, second = (text(log_weight) for log_weight, _ in outcome.components)
             y_rep = f"if (bernoulli_logit_rng(({first}) - ({second}))) {draws[0]} else {draws[1]}"
@@ -184,6 +208,9 @@ class Recorder:
         width = f"{MODE} == {Mode.DESCRIPTION} ? {len(DESCRIPTION)} : 1"
         head = parsing.statements(f"matrix[{width}, {ROOM}] {RECORDS}; int {COUNT} = 0;")
         replay = s.If(s.Name(MODE), self._replayed(self._program.blocks["model"]))
+        calls = (node.name for node in s.walk(replay) if isinstance(node, s.Call))
+        if any(name == "target" or name.endswith("_lp") for name in calls):
+            return program  # generated quantities have no target
         numberings = [part for name in self.roots for part in _numbering(name, self._outcomes.subjects.roots[name])]
         blocks = program.blocks
         return program.with_blocks(

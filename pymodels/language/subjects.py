@@ -12,7 +12,7 @@ _ENTRYWISE = ("+", "-", ".*", "./", ".^")
 
 def root(subject: s.Expression) -> str:
     """The variable of the data or transformed data that a subject picks from."""
-    return subject.name if isinstance(subject, s.Name) else root(next(s.children(subject)))  # type: ignore[arg-type]
+    return subject.name if isinstance(subject, s.Name) else root(s.operands(subject)[0])
 
 
 def rooted(subject: s.Expression, name: str) -> s.Expression:
@@ -36,8 +36,10 @@ class Subjects:
         for node in (node for block in s.BLOCKS[1:5] for node in s.walk(program.blocks[block])):
             if isinstance(node, s.Declare) and node.value:
                 self._changes.setdefault(node.name, []).append(node)
-            for name in s.assigned(node.left) if isinstance(node, s.Assign) else ():
-                self._changes.setdefault(name, []).append(node)  # type: ignore[arg-type]
+            elif isinstance(node, s.Assign):
+                for name in s.assigned(node.left):
+                    self._changes.setdefault(name, []).append(node)
+        self._traced: dict[str, s.Expression | None] = {}
         self._tracing: set[str] = set()
 
     def _has_data(self, node: s.Expression) -> bool:
@@ -76,11 +78,13 @@ class Subjects:
         own = node if kind and kind.base not in ("tuple", "complex") and shapes.rank(kind) < 4 else None
         if name in self._tracing or name not in self._changes:
             return own
-        self._tracing.add(name)
-        try:
-            traced = self.single([self._of_change(change, node) for change in self._changes[name]])
-        finally:
+        if name not in self._traced:
+            self._tracing.add(name)
+            self._traced[name] = self.single([self._of_change(change, node) for change in self._changes[name]])
             self._tracing.discard(name)
+        traced = self._traced[name]
+        if any(len(self._changes.get(index, ())) > 1 for index in s.names(traced) - set(self.roots)):
+            return own  # an index may have moved on since
         # What transformed data picks by names of its own, such as a loop's index, means nothing later on.
         return traced if traced and (not own or s.names(traced) <= set(self.roots)) else own
 

@@ -203,6 +203,16 @@ class Program:
         named = [function for function in self.functions if function.name == name and function.body]
         return [function for function in named if arguments in (None, len(function.arguments))]
 
+    def reached(self, node: Node) -> Iterator[Node]:
+        """The node, all below it, and all in the functions that these call."""
+        waiting, seen = [node], set[Function]()
+        while waiting:
+            for part in walk(waiting.pop()):
+                yield part
+                called = set(self.defined(part.name, len(part.arguments))) if isinstance(part, Call) else set()
+                waiting += called - seen
+                seen |= called
+
     def with_blocks(self, blocks: dict[str, Block]) -> Program:
         return replace(self, blocks=self.blocks | blocks)
 
@@ -216,6 +226,11 @@ def children(node: Node) -> Iterator[Node]:
     for item in fields(node):
         value = getattr(node, item.name)
         yield from (part for part in (value if isinstance(value, tuple) else [value]) if isinstance(part, Node))
+
+
+def operands(node: Node) -> list[Expression]:
+    """The children that are expressions."""
+    return [child for child in children(node) if isinstance(child, Expression)]
 
 
 def walk(node: Node) -> Iterator[Node]:
@@ -240,6 +255,11 @@ def mapped[N: Node](node: N, change: Callable[[Any], Any]) -> N:
         return change(value) if isinstance(value, Node) else value
 
     return replace(node, **{item.name: changed(getattr(node, item.name)) for item in fields(node)})
+
+
+def copied[N: Node](node: N) -> N:
+    """An equal tree of new nodes, for use in a second place."""
+    return mapped(node, copied)
 
 
 def assigned(left: Expression) -> list[str]:
