@@ -76,10 +76,9 @@ class _Entrywise:
         if self._is_single and (single or self._shapes.is_scalar(node)):
             return f"({text(node)})"
         name = f"pymodels_part{len(self._declarations)}"
-        kind, spread = (
-            ("int", f"pymodels_ints({text(node)}") if whole else ("real", f"pymodels_reals(pymodels_flat({text(node)})")
-        )
-        self._declarations.append(f"array[pymodels_n] {kind} {name} = {spread}, pymodels_n);")
+        kind = "int" if whole else "real"
+        entries = text(node) if whole else f"pymodels_flat({text(node)})"
+        self._declarations.append(f"array[pymodels_n] {kind} {name} = pymodels_{kind}s({entries}, pymodels_n);")
         return f"{name}[pymodels_k]"
 
     def vector(self, node: s.Expression) -> str:
@@ -87,7 +86,7 @@ class _Entrywise:
         name = f"pymodels_part{len(self._declarations)}"
         vectors = f"pymodels_vectors({text(node)})"
         self._declarations.append(f"array[size({vectors})] vector[rows({vectors}[1])] {name} = {vectors};")
-        return f"{name}[min(pymodels_k, size({name}))]"
+        return f"{name}[size({name}) == 1 ? 1 : pymodels_k]"
 
     def around(self, body: str) -> str:
         return f"{{ {' '.join(self._declarations)} for (pymodels_k in 1 : pymodels_n) {{ {body} }} }}"
