@@ -116,3 +116,9 @@ def test_a_name_that_a_rewrite_could_use_is_refused():
     with pytest.raises(parsing.Unreadable, match="Rename pymodels_n"):
         read("real pymodels_n = 1; y ~ normal(mu, pymodels_n);")
     assert initials(read("real pymodelsy = 1; y ~ normal(mu, pymodelsy);")) == "PPL"
+
+
+def test_a_chain_of_functions_too_long_to_follow_is_refused():
+    chain = "".join(f"real f{n}(real m) {{ return f{n - 1}(m); }}" for n in range(1, 2500))
+    with pytest.raises(parsing.Unreadable, match="chain"):
+        read("y ~ normal(f2499(mu), sigma);", "real f0(real m) { return m; }" + chain)

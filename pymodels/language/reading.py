@@ -1,6 +1,8 @@
 """All that a program's text shows of its prior and its likelihood, and the rewritten program that can test it."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -30,6 +32,16 @@ def _check_names(program: s.Program) -> None:
                 raise parsing.Unreadable(node.line if isinstance(node, s.Statement) else top.line, reason)
 
 
+@contextmanager
+def _within_the_stack() -> Iterator[None]:
+    """The parser limits the depth of a statement, but not of a chain of functions or variables."""
+    try:
+        yield
+    except RecursionError:
+        reason = "Functions or variables are defined by one another in a chain of many hundreds. Use a loop."
+        raise parsing.Unreadable(1, reason) from None
+
+
 @dataclass(frozen=True)
 class Rewritten:
     lines: list[writing.Line]
@@ -39,6 +51,7 @@ class Rewritten:
 class Reading:
     """`observed` names the observed variables, where the user did. It can raise `parsing.Unreadable`."""
 
+    @_within_the_stack()
     def __init__(self, program: s.Program, observed: tuple[str, ...] = ()) -> None:
         _check_names(program)
         self.program = inlining.inlined(program)
@@ -48,6 +61,7 @@ class Reading:
         self.roles = roles.judge(self.program, self.flows, self.terms, observed)
 
     @cached_property
+    @_within_the_stack()
     def outcomes(self) -> Outcomes:
         return Outcomes(self.program, self.flows, self.shapes, self.roles)
 
@@ -55,6 +69,7 @@ class Reading:
     def without_prior(self) -> list[str]:
         return roles.without_prior(self.program, self.roles)
 
+    @_within_the_stack()
     def rewritten(self, with_records: bool = True) -> Rewritten:
         """It has the same density as the original, with every switch on."""
         program, roots = switching.switched(self.program, self.roles, self.switchable), None

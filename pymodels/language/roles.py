@@ -50,11 +50,10 @@ class _Judge:
         self._of_data = {density for density in every if self._is_of_data(density.variate)}
         self._variates = joined(density.variate for density in self._of_data).numbers
         of_parameters = [density for density in every - self._of_data if density.variate.parameters]
-        given = (
-            joined(density.variate for density in term.flow.densities - self._of_data if density in every)
-            for term in terms
-        )
-        self._prior_counts = Counter(name for variates in given for name in variates.parameters)  # a term counts once
+        self._prior_counts = Counter[str]()  # how many terms give each parameter a density
+        for term in terms:
+            priors = (term.flow.densities & every) - self._of_data
+            self._prior_counts.update(joined(density.variate for density in priors).parameters)
         self.latent = frozenset().union(*map(self._latent_in, every))
         self._priors = [density for density in of_parameters if not self._latent_in(density)]
         self._with_prior = joined(density.variate for density in self._priors).parameters
@@ -135,12 +134,13 @@ class _Judge:
         reach = term.reach
         unexplained = reach.parameters - self._with_prior
         measured = reach.numbers - self._sizes
-        if self._has_arrays(measured | reach.conditions) or (reach.data and not unexplained | self._transformed):
+        has_use_in_prior = unexplained or reach.parameters & self._transformed
+        if self._has_arrays(measured | reach.conditions) or (reach.data and not has_use_in_prior):
             return True
         if any(self._data[name].base == "int" for name in measured):
             return not any(shapes.rank(self._parameters[name]) for name in unexplained)
         sizes = {size for name in unexplained for size in s.names(self._parameters[name])}
-        return bool(reach.data & self._sizes - sizes)
+        return bool(reach.data & (self._sizes - sizes))
 
     def _of_arithmetic(self, term: Term) -> Role:
         names, data = term.reach.parameters, term.data

@@ -32,9 +32,12 @@ class _PriorSlice:
         parameters = program.declared("transformed parameters")
         self._needed = {name for name, kind in parameters.items() if shapes.is_constrained(kind)}
         self._likelihood = {term.node for term in roles.having(Role.LIKELIHOOD)}
-        blocks = [program.blocks[name] for name in SAMPLED_BLOCKS]
-        while not (used := set().union(*map(self._uses, blocks))) <= self._needed:
-            self._needed |= used
+        statements = [statement for name in SAMPLED_BLOCKS for statement in program.blocks[name].body]
+        known = -1
+        while known < len(self._needed):
+            known = len(self._needed)
+            for statement in reversed(statements):  # needs pass backwards, so a long chain takes one round
+                self._needed |= self._uses(statement)
 
     def is_idle(self, node: s.Statement) -> bool:
         """A break or continue counts as needed, unless the loop that it leaves is idle as a whole."""
@@ -105,14 +108,16 @@ def _optional_outputs(block: s.Block) -> s.Block:
 def _stand_in(name: str, kind: s.Type) -> str:
     """A normalised density for values that the likelihood integrates over, so that they add nothing to the prior."""
     low, high = (kind.bound(side) for side in ("lower", "upper"))
-    values, lows, highs = (
-        f"to_vector(pymodels_reals(pymodels_flat({text(part)}), size(pymodels_flat({name}))))"
-        for part in (s.Name(name), low, high)
-    )
+
+    def spread(part: s.Expression | None) -> str:
+        return f"to_vector(pymodels_reals(pymodels_flat({text(part)}), size(pymodels_flat({name}))))"
+
+    values, lows, highs = spread(s.Name(name)), spread(low), spread(high)
     if low and high:
         return f"target += uniform_lpdf({values} | {lows}, {highs});"
     if low or high:
-        return f"target += exponential_lpdf({f'{values} - {lows}' if low else f'{highs} - {values}'} | 1);"
+        distances = f"{values} - {lows}" if low else f"{highs} - {values}"
+        return f"target += exponential_lpdf({distances} | 1);"
     return f"target += std_normal_lpdf({values});"
 
 
