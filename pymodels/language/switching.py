@@ -24,11 +24,31 @@ def _declared_apart(statement: s.Declare, switch: str) -> list[s.Statement]:
     return [replace(statement, value=None), _guarded(s.Name(switch), assignment)]
 
 
+def _changed_by(statement: s.Statement) -> set[str]:
+    if isinstance(statement, s.Assign):
+        return set(s.assigned(statement.left))
+    return {statement.name} if isinstance(statement, s.Declare) else set()
+
+
+def _carriers(program: s.Program, terms: list[Term]) -> set[s.Statement]:
+    """The statements, such as `target += lprior`, through which running totals bring these terms to the target."""
+    nodes = (node for name in SAMPLED_BLOCKS for node in s.walk(program.blocks[name]))
+    read = {node: s.names(node.value) for node in nodes if isinstance(node, s.Increment | s.Assign | s.Declare)}
+    totals = {name for term in terms if term.switchable for name in _changed_by(term.statement)}
+    while True:
+        carriers: set[s.Statement] = {statement for statement, names in read.items() if names & totals}
+        further = {name for statement in carriers for name in _changed_by(statement)}
+        if further <= totals:
+            return carriers
+        totals |= further
+
+
 class _PriorSlice:
     """Which statements the prior needs. Without the others it is quick, and no solver or overflow of theirs cuts it."""
 
     def __init__(self, program: s.Program, roles: Roles) -> None:
-        self._kept = {term.statement for term, role in roles.of.items() if role is not Role.LIKELIHOOD}
+        terms = [term for term, role in roles.of.items() if role is not Role.LIKELIHOOD]
+        self._kept = {term.statement for term in terms} | _carriers(program, terms)
         parameters = program.declared("transformed parameters")
         self._needed = {name for name, kind in parameters.items() if shapes.is_constrained(kind)}
         self._likelihood = {term.node for term in roles.having(Role.LIKELIHOOD)}
