@@ -55,7 +55,7 @@ def test_stanc_accepts_the_rewrites(case):
 @given(st.sampled_from(CASES), st.integers())
 def test_layout_and_comments_change_nothing(case, seed):
     rng, gaps = random.Random(seed), [" ", "\n", "\t", "\r\n", " /* y ~ normal(0, 1); } */ ", ' // target += "y\n']
-    text = re.sub(r"\s+", lambda _: rng.choice(gaps), " ".join(TOKEN.findall(case.text)))
+    text = "".join(token + rng.choice(gaps) for token in TOKEN.findall(case.text))
     text = re.sub(r"(transformed)\b.*?(data|parameters)\b", r"\1 \2", text, flags=re.S)
     assert conclusions(case.read(text)) == conclusions(case.read())
 

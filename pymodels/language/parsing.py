@@ -12,6 +12,7 @@ from pymodels.language import syntax as s
 
 DEEPEST = 300  # levels of a tree. Each summand of a sum, bracket and `else if` adds one or two
 _FRAMES = 30 * DEEPEST  # what the recursive passes may need of Python's stack, with calls written out
+sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES))
 
 
 class NotStan(Exception):
@@ -132,7 +133,6 @@ def _parts(text: str) -> list[Any]:
 
 @lru_cache(maxsize=64)
 def parse(text: str) -> s.Program:
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES))
     try:
         parts = _parts(text)
     except lark.UnexpectedInput as error:
