@@ -67,7 +67,7 @@ def compare(models: Any = None, data: object = None, *, prior_odds: Any = None, 
 
     with jobs.job():
         for problem in problems:
-            if obstacle := problem.obstacle():
+            if obstacle := attempt(problem.obstacle)[0]:
                 progress.say(f"{problem.model.name} will have no evidence. {obstacle}")
         if problems:
             fitting.compile_all(problems)

@@ -13,6 +13,7 @@ from pymodels import preparing, progress
 from pymodels.arrays import generator, spread
 from pymodels.engine import build, jobs, toolchain
 from pymodels.engine.density import to_json
+from pymodels.engine.source import Source
 from pymodels.errors import ModelError, Refusal
 from pymodels.evidence import modes as search
 from pymodels.fit import Fit, Record, Unsampled, recall
@@ -34,11 +35,13 @@ def _packages() -> dict[str, str]:
 
 def compile_all(problems: list[Problem]) -> None:
     """A program that stanc rejects is left for its own fit to report."""
-    programs = []
-    for problem in problems:
+
+    def program(problem: Problem) -> Source | None:
         with suppress(ModelError):
-            programs.append(problem.program)
-    build.build_all(programs)
+            return problem.program  # a user's is built on the way
+        return None
+
+    build.build_all(filter(None, jobs.parallel(program, problems)))
 
 
 def fit_one(model: Model, data: object, keywords: Mapping[str, Any], draws: Any = None) -> Fit:

@@ -5,6 +5,7 @@ from helpers import CASES, PROGRAMS
 from hypothesis import settings
 
 from pymodels import Model, compare, dataset, zoo
+from pymodels.engine import jobs
 from pymodels.engine.build import build_all
 from pymodels.own import written
 from pymodels.studies import gradients, spindles
@@ -18,8 +19,8 @@ def pytest_sessionstart(session):
     """Before the whole suite, compile on all cores, so that no worker waits for another's build."""
     if not hasattr(session.config, "workerinput") and not session.config.option.file_or_dir:
         own = [*CASES.glob("*.stan"), *PROGRAMS.glob("*.stan"), PROGRAMS / "with spaces" / "every type.stan"]
-        switched = [written.read(Model.from_file(path).source(), (), ()).program for path in own]
-        build_all([*(model.source() for model in zoo.MODELS.values()), *switched])
+        build_all(model.source() for model in zoo.MODELS.values())
+        jobs.parallel(lambda path: written.read(Model.from_file(path).source(), (), ()).program, own)
 
 
 @pytest.fixture(scope="session")

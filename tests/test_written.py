@@ -18,8 +18,8 @@ Y = np.array(DATA["y"])
 X, ABOVE = np.linspace(-2, 2, 15), (Y > 5).astype(int)
 
 
-def model(name, **options):
-    return Model.from_file(PROGRAMS / f"{name}.stan", **options)
+def model(file, **options):
+    return Model.from_file(PROGRAMS / f"{file}.stan", **options)
 
 
 def exact(log_lik, mu=(-60, 16), sigma=(0.2, 30)):
@@ -109,16 +109,15 @@ def test_a_likelihood_by_hand_is_parted_and_normalised_by_integration(kind):
     assert compare([fit, "same_mean"], Y, seed=1).table.log_bf.notna().all()
 
 
-@pytest.mark.parametrize(
-    ("kind", "message"), [(3, "cannot be shown to be a density of y"), (4, r"Is N_above \* log1m.* part of the prior")]
-)
-def test_what_cannot_be_shown_is_asked(kind, message):
-    with pytest.raises(Refusal, match=message):
-        model("by_hand").fit(DATA | {"kind": kind}, seed=1).evidence()
+def test_a_residual_that_lacks_its_jacobian_is_refused():
+    with pytest.raises(Refusal, match="cannot be shown to be a density of y"):
+        model("by_hand").fit(DATA | {"kind": 3}, seed=1).evidence()
 
 
-def test_observed_settles_a_doubt():
-    assert_right(model("by_hand", observed=["y", "N_above"]).fit(DATA | {"kind": 4}, seed=1), -53.6210)
+def test_doubt_is_asked_and_observed_settles_it():
+    with pytest.raises(Refusal, match=r"Is N_above \* log1m.* part of the prior or of the likelihood"):
+        model("censored_by_hand").fit(DATA, seed=1).evidence()
+    assert_right(model("censored_by_hand", observed=["y", "N_above"]).fit(DATA, seed=1), -53.6210)
 
 
 @pytest.mark.usefixtures("no_toolchain")

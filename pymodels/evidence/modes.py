@@ -11,6 +11,7 @@ from pymodels.arrays import Floats, Gradient, LogDensity
 NEGLIGIBLE = 12.0  # log units of mass below the best mode
 _LENGTHS = np.array([8, 2, 1, 0.3, 0.04])
 _CLIPPED_LENGTHS = np.array([1, 0.3, 0.04])
+_RESOLVED = 1e-9  # of a coordinate; across less than this, no real mode falls off on both sides
 _NEWTON_UP_TO = 25  # dimensions; above, L-BFGS does the travelling
 
 
@@ -112,6 +113,12 @@ def _describe(gradient: Gradient, point: Floats, scale: Floats) -> Mode:
     return Mode(point, float(height[0]), half @ half.T, float(height[0] + log_volume), smooth)
 
 
+def _is_neck(log_density: LogDensity, mode: Mode) -> bool:
+    """Whether a climb ran down a funnel until rounding stopped it. Such a peak is too narrow to hold any mass."""
+    step = _RESOLVED * mode.point * np.cos(np.arange(len(mode.point)))  # in no special direction
+    return bool((log_density(mode.point + np.array([step, -step])) < mode.log_density - 1).all())
+
+
 def climb(log_density: LogDensity, gradient: Gradient, starts: Floats, known: Sequence[Mode] = ()) -> list[Mode]:
     """The distinct modes that these starts lead to, with those already known; the heaviest first."""
     modes = list(known)
@@ -125,7 +132,9 @@ def climb(log_density: LogDensity, gradient: Gradient, starts: Floats, known: Se
             same = next((i for i, mode in enumerate(modes) if mode.squared_distance(point[None])[0] < 0.25), None)
             if same is not None:
                 modes[same] = replace(modes[same], hits=modes[same].hits + 1)
-            elif np.isfinite((mode := _describe(gradient, point, scale)).log_mass):
+                continue
+            mode = _describe(gradient, point, scale)
+            if np.isfinite(mode.log_mass) and (mode.smooth or not _is_neck(log_density, mode)):
                 modes.append(mode)
     return sorted(modes, key=lambda mode: -mode.log_mass)
 

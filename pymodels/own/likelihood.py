@@ -86,6 +86,8 @@ def _digest(*content: object) -> str:
 def question(written: Written) -> str:
     """What the text alone shows must be asked, if anything."""
     roles, name = written.roles, written.source.name
+    if not written.reading.program.declared("data"):
+        return f"{name} has no data, and so no likelihood. Give it its data in a data block, {VOUCH}"
     if not roles.observed and not any(one in written.reading.flows.variables for one in LOG_LIK_NAMES):
         return f"Which of the data of {name} were observed? Name them with observed= (--observed), {VOUCH}"
     if mixed := roles.having(Role.MIXED):

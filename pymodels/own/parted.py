@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pymodels.arrays import Floats, derive_seed, generator
+from pymodels.engine import build
 from pymodels.engine.density import Density
 from pymodels.engine.source import Source
 from pymodels.errors import Refusal
@@ -76,6 +77,8 @@ class Parted(Problem):
             return None
         asked = likelihood.question(self.written)
         missing = stating.missing_prior(self.whole) if self.written.roles.observed or not asked else None
+        if asked and not missing:
+            build.check(self.source)  # a slip such as a misspelt distribution can be all that is wrong
         return missing or (Refusal(asked) if asked else None)
 
     def prior_only(self) -> Density:

@@ -14,7 +14,7 @@ from pymodels.language.flow import joined
 from pymodels.language.observed import LOG_LIK_NAMES
 from pymodels.language.roles import Role
 from pymodels.language.terms import Term
-from pymodels.own import areas
+from pymodels.own import areas, stating
 from pymodels.own.written import Bound
 
 VOUCH = "or take the density as it stands with as_written=True (--as-written)."
@@ -127,9 +127,14 @@ def settle(bound: Bound, points: Floats, unsettled: dict[Term, Floats], is_norma
             f" with Stan's own distributions, add a log_lik with every constant, {VOUCH}"
         )
     found = found or Settled([], 0.0)
+    priors = stating.reached(bound, written.roles.having(Role.PRIOR), points[0])
+    with_prior = joined(density.variate for term in priors for density in term.flow.densities).parameters
     for term in unsettled:
         # log_lik may leave out a censored term, so it speaks only for those that use no numbers of the data.
-        shown = by_log_lik and not (term.flow.numbers or term.flow.guides or term.flow.densities)
+        is_needed_as_prior = not is_normalised and not term.flow.parameters <= with_prior
+        shown = (by_log_lik or is_needed_as_prior) and not (
+            term.flow.numbers or term.flow.guides or term.flow.densities
+        )
         if written.roles.of[term] is Role.IN_DOUBT and term not in found.terms and not shown:
             raise Refusal(
                 f"Is {written.quoted(term)} part of the prior or of the likelihood? Name the data that the likelihood"

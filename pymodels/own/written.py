@@ -1,6 +1,7 @@
 """A user's program, read and rewritten so that its parts can be run by themselves."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -13,6 +14,7 @@ from pymodels.arrays import Floats
 from pymodels.engine import build
 from pymodels.engine.density import Density
 from pymodels.engine.source import Source
+from pymodels.engine.toolchain import BuildError
 from pymodels.errors import ModelError
 from pymodels.language import parsing, reading, recording, shapes, switching
 from pymodels.language import syntax as s
@@ -27,6 +29,8 @@ SUPPLIED = "supplied_prior_"  # starts the name of the data that hold a prior gi
 def tree(source: Source) -> s.Program:
     try:
         return parsing.parse(source.text)
+    except parsing.Unreadable as error:
+        raise ModelError(f"{source.place(error.line)}: {error}") from None
     except parsing.NotStan as error:
         build.check(source)  # stanc says better what is wrong
         raise ModelError(f"Cannot read {source.place(error.line)} as Stan.") from None
@@ -58,7 +62,11 @@ class Written:
         observed = tuple(
             lookup(name, program.declared("data"), f"variable in the data of {source.name} called") for name in observed
         )
-        self.reading = Reading(_with_priors(program, supplied), observed)
+        try:
+            self.reading = Reading(_with_priors(program, supplied), observed)
+            self._recorded = self.reading.rewritten()
+        except parsing.Unreadable as error:
+            raise ModelError(f"{source.place(error.line)}: {error}") from None
         self.roles = self.reading.roles
 
     def _as_source(self, rewritten: Rewritten) -> Source:
@@ -67,15 +75,15 @@ class Written:
 
     @cached_property
     def _compilable(self) -> tuple[Source, tuple[str, ...] | None]:
-        """The records are written with no knowledge of most types, so stanc decides whether they can stay."""
-        rewritten = self.reading.rewritten()
-        if not build.is_built(program := self._as_source(rewritten)):
+        """The records are written with no knowledge of most types, so the compilers decide whether they can stay."""
+        program = self._as_source(self._recorded)
+        plain = self._as_source(self.reading.rewritten(with_records=False))
+        if not build.is_built(program) and not build.is_built(plain):
             build.check(self.source)
-            try:
-                build.check(program)
-            except ModelError:
-                rewritten = self.reading.rewritten(with_records=False)
-        return self._as_source(rewritten), rewritten.roots
+            with suppress(ModelError, BuildError):  # whatever else is wrong, the plain program meets it too
+                build.build_all([program])
+                build.build(program)
+        return (program, self._recorded.roots) if build.is_built(program) else (plain, None)
 
     @property
     def program(self) -> Source:

@@ -1,8 +1,7 @@
 // Likelihoods that use none of Stan's distributions, or hide them, chosen by `kind` so that the tests compile once.
 data {
-  int N, kind, N_above;
+  int N, kind;
   vector[N] y;
-  real U;
 }
 parameters {
   real mu;
@@ -17,8 +16,4 @@ model {
   }
   if (kind == 2 || kind == 3) (y - mu) / sigma ~ std_normal();
   if (kind == 2) target += -N * log(sigma);
-  if (kind == 4) {
-    y ~ normal(mu, sigma);
-    target += N_above * log1m(Phi((U - mu) / sigma));
-  }
 }
