@@ -19,6 +19,8 @@ REPLICATES = 16  # for each half of the draws
 _BATCHES = 20
 _BLOCK = 2**20  # coordinates held at once
 _STUDENT = 1.05  # two errors cover 95.4% although their own estimate has 30 degrees of freedom
+# If under 1 draw in 1,000 reaches a pole when moved 1.5 times as far out, an exponential tail loses under 1 in 30,000.
+_CLEARANCE, _SHARE_NEAR_POLE = 1.5, 1e-3
 LEAST_OVERLAP, LARGEST_SE = 0.005, 0.2
 
 
@@ -128,6 +130,22 @@ def _steps(effort: Effort, sides: int, first: int = 5) -> list[int]:
     return [2**power for power in sorted({*range(first, last - 1, 2), last})]
 
 
+def _short_of_poles(log_density: LogDensity, draws: Floats) -> LogDensity:
+    """The density without the points that round onto a pole at a bound, if the draws keep well clear of those."""
+    centre = draws.mean(axis=0)
+    if (log_density(centre + _CLEARANCE * (draws - centre)) == np.inf).mean() > _SHARE_NEAR_POLE:
+        raise Refusal(
+            "Part of the mass lies closer to a parameter's bound than floating point can show, and the density is"
+            " infinite there. Use a prior with a weaker pole, or write the parameter on a log or logit scale."
+        )
+
+    def finite(points: Floats) -> Floats:
+        heights = log_density(points)
+        return np.where(heights == np.inf, -np.inf, heights)
+
+    return finite
+
+
 def bridge(
     log_density: LogDensity,
     draws: Floats,
@@ -145,6 +163,7 @@ def bridge(
     evaluated = [gradient(half) if gradient and d > 5 else (log_density(half), None) for half in halves]
     if not all(np.isfinite(values).all() for values, _ in evaluated):
         raise Refusal("The density is not finite at some of the draws.")
+    log_density = _short_of_poles(log_density, np.concatenate(halves))
     at_draws, sides = [], []
     for used, other in ((0, 1), (1, 0)):
         proposal = proposals.fit(halves[other], *evaluated[other])
