@@ -15,6 +15,7 @@ type OfData = Callable[[Floats], Floats]
 _STEPS = np.linspace(-13, 13, 131)  # of sinh: from a thousandth of the data's scale to two hundred times it
 _FINEST = 1e-3
 _FADED = 9.0  # log units by which the outermost nodes must lie below the sum
+_PAIRS = 8  # of neighbouring observations that are tried for dependence
 _MOST_COUNTS = 600  # values of one count that are summed
 
 
@@ -66,11 +67,28 @@ def log_area(of_data: OfData, y: Floats, index: int, nodes: Nodes) -> Floats:
     return np.where((terms[list(nodes.open_ends)] < total - _FADED).all(axis=0), total, np.nan)
 
 
+def _are_dependent(of_data: OfData, y: Floats) -> bool:
+    """Whether changing two neighbours differs from changing each. It is tried at a few places, which is quick."""
+    here = of_data(y)
+    for first in np.unique(np.linspace(0, len(y) - 2, _PAIRS).astype(int)) if len(y) > 1 else ():
+        other = np.where(y == y.max(), y.min(), y.max())
+        changed = ([first], [first + 1], [first, first + 1])
+        try:
+            one, two, both = (of_data(np.where(np.isin(np.arange(len(y)), which), other, y)) for which in changed)
+        except ModelError:  # outside the data's declared bounds
+            continue
+        if (abs(both - one - two + here) > 1e-6 + 1e-9 * (abs(both) + abs(here))).any():
+            return True
+    return False
+
+
 def normalised(of_data: OfData, y: Floats, lay: Callable[[float], Nodes]) -> Floats | None:
     """The log likelihood with every constant, if the observations are independent given the parameters.
 
     Dependent ones give the product of their conditionals, which differs from the likelihood by more than a constant.
     """
+    if _are_dependent(of_data, y):
+        return None
     here = of_data(y)
     total = np.zeros(len(here))
     for index, value in enumerate(y):
