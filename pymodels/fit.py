@@ -167,10 +167,8 @@ class Fit:
         """Draws from the prior, on the unconstrained scale."""
         if self.problem.in_zoo:
             return self.problem.candidates(generator(seed), count)
-        return np.resize(
-            generator(seed).permutation(self._prior_mass(self.record.settings.target_se).draws),
-            (count, self.points.shape[1]),
-        )
+        draws = normalising.prior_draws(self.problem, self._prior_mass(self.record.settings.target_se), self.points)
+        return np.resize(generator(seed).permutation(draws), (count, self.points.shape[1]))
 
     @remembered
     def laplace(self) -> optima.Laplace:

@@ -12,6 +12,7 @@ from pymodels.arrays import Floats, Ints, derive_seed
 from pymodels.engine.density import Density
 from pymodels.engine.source import Source
 from pymodels.errors import ModelError, Refusal
+from pymodels.evidence.levels import Hierarchy
 from pymodels.model import Model
 from pymodels.observations import Observations
 from pymodels.priors import Prior
@@ -92,6 +93,10 @@ class Problem(ABC):
 
     def prior_only(self) -> Density:
         return self.bind({**self.data, "prior_only": 1})
+
+    def hierarchy(self, point: Floats) -> Hierarchy | None:
+        """The levels of the prior that can be integrated by themselves, if any. The prior is positive at `point`."""
+        return None
 
     def candidates(self, rng: np.random.Generator, count: int) -> Floats:
         """Dispersed points from which to look for modes."""

@@ -7,12 +7,13 @@ import numpy as np
 
 from pymodels.arrays import Floats, Gradient, Ints, LogDensity
 from pymodels.errors import Refusal
-from pymodels.evidence import quadrature, structure
+from pymodels.evidence import gaussian, quadrature, structure
 from pymodels.evidence.bridge import Effort, Integral, bridge
 from pymodels.names import quoted
 
-_DRAWS = 2000
+DRAWS = 2000
 _MOST_DOUBT = 0.05
+_MANY = 10  # entries of one parameter
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class WrittenPrior:
 class PriorMass:
     integral: Integral
     draws: Floats
+    is_rough: bool = False  # a hierarchy's lower levels were drawn at fixed parents, so the draws only show its extent
 
 
 def improper(names: str) -> Refusal:
@@ -54,6 +56,20 @@ def check_ends(
     return beyond
 
 
+def _within(gradient: Gradient, base: Floats, block: Ints) -> Gradient:
+    def restricted(points: Floats) -> tuple[Floats, Floats]:
+        heights, slopes = gradient(_embedded(points, base, block))
+        return heights, slopes[:, block]
+
+    return restricted
+
+
+def _embedded(points: Floats, base: Floats, block: Ints) -> Floats:
+    full = np.tile(base, (len(points), 1))
+    full[:, block] = points
+    return full
+
+
 def _block(
     prior: WrittenPrior,
     log_density: LogDensity,
@@ -65,20 +81,9 @@ def _block(
 ) -> Integral:
     """The integral over some coordinates, with the others held at the base point."""
 
-    def embed(points: Floats) -> Floats:
-        full = np.tile(base, (len(points), 1))
-        full[:, block] = points
-        return full
-
-    def gradient(points: Floats) -> tuple[Floats, Floats]:
-        heights, slopes = prior.gradient(embed(points))
-        return heights, slopes[:, block]
-
-    plain = log_density is prior.log_density
+    gradient = _within(prior.gradient, base, block) if log_density is prior.log_density else None
     try:
-        return bridge(
-            lambda part: log_density(embed(part)), draws[:, :, block], rng, effort, gradient if plain else None
-        )
+        return bridge(lambda part: log_density(_embedded(part, base, block)), draws[:, :, block], rng, effort, gradient)
     except Refusal as refusal:
         raise Refusal(f"The mass of the prior of {prior.names(block)} cannot be established. {refusal}") from None
 
@@ -112,9 +117,26 @@ def measure(prior: WrittenPrior, points: Floats, rng: np.random.Generator, effor
         return _measure(prior, points[rng.permutation(len(points))[:200]], rng, effort)
 
 
+def _normal_blocks(
+    prior: WrittenPrior, base: Floats, links: np.ndarray, rng: np.random.Generator
+) -> list[tuple[Ints, gaussian.Gaussian]]:
+    """The groups of coordinates that are jointly normal. Many single ones are tried as one group, which is quicker."""
+    groups = structure.components(links)
+    blocks = [group for group in groups if len(group) > 1]
+    alone = np.array([group[0] for group in groups if len(group) == 1], dtype=np.int64)
+    labels = np.array(prior.labels)[alone]
+    blocks += [block for name in dict.fromkeys(labels) if len(block := alone[labels == name]) > _MANY]
+    tried = ((block, gaussian.recognise(_within(prior.gradient, base, block), base[block], rng)) for block in blocks)
+    return [(block, normal) for block, normal in tried if normal]
+
+
 def _measure(prior: WrittenPrior, points: Floats, rng: np.random.Generator, effort: Effort) -> PriorMass:
     log_density, d = prior.log_density, points.shape[1]
     links = structure.links_by_gradient(prior.gradient, points)
+    normals = _normal_blocks(prior, points[0], links, rng)
+    original_height = log_density(points[:1])[0]
+    is_normal = np.isin(np.arange(d), [axis for block, _ in normals for axis in block])
+    links[is_normal] = links[:, is_normal] = False
     changes: list[structure.Uncentring] = []
     while len(changes) < 6 and (change := structure.uncentre(log_density, prior.values, points, links, rng)):
         changes.append(change)
@@ -128,26 +150,31 @@ def _measure(prior: WrittenPrior, points: Floats, rng: np.random.Generator, effo
     axes = quadrature.Axes(base, np.maximum(points.std(axis=0), 1e3 * np.spacing(abs(base))))
 
     beyond = check_ends(log_density, prior.faithful, prior.labels, axes)
-    groups = structure.components(links)
+    groups = [group for group in structure.components(links) if not is_normal[group[0]]]
     alone = np.array([group[0] for group in groups if len(group) == 1], dtype=np.int64)
     blocks = [group for group in groups if len(group) > 1]
     own_ends = quadrature.Ends(beyond.reach[alone], beyond.log_mass[alone], beyond.log_doubt[alone])
     lines = quadrature.integrate(log_density, axes, alone, own_ends) if len(alone) else []
     if doubtful := [axis for axis, line in zip(alone, lines, strict=True) if not line.se < _MOST_DOUBT]:
         raise improper(prior.names(np.array(doubtful)))
-    chains = prior.sample(np.concatenate(blocks)) if blocks else np.tile(base, (1, _DRAWS, 1))
-    draws = rng.permutation(chains.reshape(-1, d))[:_DRAWS]
+    chains = prior.sample(np.concatenate(blocks)) if blocks else np.tile(base, (1, DRAWS, 1))
+    draws = rng.permutation(chains.reshape(-1, d))[:DRAWS]
     for axis, line in zip(alone, lines, strict=True):
         draws[:, axis] = line.quantile(rng.random(len(draws)))
+    for block, normal in normals:
+        draws[:, block] = normal.draws(len(draws), rng)
+        groups.append(block)
 
     walls = {axis: line.walls for axis, line in zip(alone, lines, strict=True) if len(line.walls)}
     if len(groups) > 1 and not _factorises(log_density, base, groups, draws, walls, axes.scale):
         chains = prior.sample(np.arange(d))
         whole = _block(prior, prior.log_density, base, np.arange(d), chains, rng, effort)
-        return PriorMass(whole, rng.permutation(chains.reshape(-1, d))[:_DRAWS])
+        return PriorMass(whole, rng.permutation(chains.reshape(-1, d))[:DRAWS])
 
     parts = [Integral(line.log_mass, line.se) for line in lines]
     parts += [_block(prior, log_density, base, block, chains, rng, effort) for block in blocks]
+    moved = log_density(base[None])[0] - original_height  # uncentring moves the base point
+    parts += [Integral(normal.log_mass + moved, 0.0) for _, normal in normals]
     log_mass = sum(part.log_value for part in parts) - (len(parts) - 1) * log_density(base[None])[0]
     for change in reversed(changes):
         draws = change.forward(draws)[0]

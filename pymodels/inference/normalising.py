@@ -1,6 +1,5 @@
 """The evidence: the posterior's integral over the prior's."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +7,10 @@ import numpy as np
 from pymodels.arrays import Floats, Ints, generator
 from pymodels.engine.density import Density, width
 from pymodels.errors import ModelError, Refusal
-from pymodels.evidence import modes, prior_mass, quadrature
+from pymodels.evidence import levels, modes, prior_mass, quadrature
 from pymodels.evidence.bridge import Effort, Integral
 from pymodels.evidence.prior_mass import PriorMass, WrittenPrior
+from pymodels.inference import undefined
 from pymodels.inference.ladder import climb_ladder
 from pymodels.problem import Problem
 
@@ -98,26 +98,8 @@ def check_proper(problem: Problem) -> None:
     prior_mass.check_ends(prior, lambda points: _faithful(prior, points), prior.labels, axes)
 
 
-def _check_defined(problem: Problem, prior_draws: Floats) -> None:
-    """Stan rejects a value such as a negative sd. That cuts the prior, by an amount that its own code does not show."""
-    density = problem.density
-    for point in prior_draws[np.isnan(density.raw(prior_draws))][:30]:
-        density.rejection = ""
-        density.raw(point[None])
-        overflow = re.search(
-            r"\b(is|=) -?(0|1|inf|nan|\S+e[-+]\d{3})\b[,!]|positive definite|not symmetric|Random var",
-            density.rejection,
-        )
-        if density.rejection and not overflow:
-            raise Refusal(
-                f"The likelihood is undefined for some values that the prior allows ({density.rejection})."
-                " Declare the bounds of the parameter."
-            )
-
-
-def measure_prior(problem: Problem, points: Floats, effort: Effort) -> PriorMass:
-    """The mass of a user's prior as written, and draws from it. `points` are posterior draws."""
-    prior, rng = problem.prior_only(), generator(problem.seed, problem.model.name, "prior")
+def _written_prior(problem: Problem, points: Floats, rng: np.random.Generator) -> WrittenPrior:
+    prior = problem.prior_only()
     layout = prior.layout
 
     def sample(block: Ints) -> Floats:
@@ -155,6 +137,30 @@ def measure_prior(problem: Problem, points: Floats, effort: Effort) -> PriorMass
         return own
 
     written = WrittenPrior(prior, prior.gradient, prior.labels, sample, values, lambda points: _faithful(prior, points))
-    mass = prior_mass.measure(written, points, rng, effort)
-    _check_defined(problem, mass.draws)
+    return written
+
+
+def measure_mass(problem: Problem, points: Floats, effort: Effort) -> PriorMass:
+    """The mass of a user's prior as written. `points` are any where it is positive: they need no chains."""
+    rng = generator(problem.seed, problem.model.name, "prior")
+    written = _written_prior(problem, points, rng)
+    with np.errstate(all="ignore"):
+        hierarchy = problem.hierarchy(points[0])
+        mass = levels.measure(written, hierarchy, points, rng, effort) if hierarchy else None
+    return mass or prior_mass.measure(written, points, rng, effort)
+
+
+def measure_prior(problem: Problem, points: Floats, effort: Effort) -> PriorMass:
+    """The same, if the likelihood is defined all over the prior. `points` are posterior draws."""
+    mass, prior = measure_mass(problem, points, effort), problem.prior_only()
+    with np.errstate(all="ignore"):
+        undefined.check(problem, prior, mass.draws[_faithful(prior, mass.draws)], points[0])
     return mass
+
+
+def prior_draws(problem: Problem, mass: PriorMass, points: Floats) -> Floats:
+    """Draws from the whole prior, where its mass was found without them."""
+    if not mass.is_rough:
+        return mass.draws
+    rng = generator(problem.seed, problem.model.name, "prior")
+    return prior_mass.measure(_written_prior(problem, points, rng), points, rng, Effort(1e-2)).draws

@@ -12,9 +12,10 @@ from pymodels.engine.density import Density
 from pymodels.engine.source import Source
 from pymodels.errors import Refusal
 from pymodels.evidence import modes, proposal
+from pymodels.evidence.levels import Hierarchy
 from pymodels.language.flow import joined
 from pymodels.language.roles import Role
-from pymodels.own import likelihood, stating
+from pymodels.own import hierarchy, likelihood, stating
 from pymodels.own.likelihood import Likelihood
 from pymodels.own.written import Bound, Written
 from pymodels.problem import Problem
@@ -85,6 +86,13 @@ class Parted(Problem):
         if isinstance(self._parts, Refusal):
             raise self._parts
         return self._parts.prior
+
+    def hierarchy(self, point: Floats) -> Hierarchy | None:
+        if not self.likelihood:
+            return None
+        roles = self.written.roles
+        others = {*self.likelihood.terms, *roles.having(Role.JACOBIAN)}
+        return hierarchy.find(self.whole, [term for term in roles.of if term not in others], point)
 
     @property
     def correction(self) -> float:
