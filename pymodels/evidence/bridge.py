@@ -21,6 +21,7 @@ _BLOCK = 2**20  # coordinates held at once
 _STUDENT = 1.05  # two errors cover 95.4% although their own estimate has 30 degrees of freedom
 # If under 1 draw in 1,000 reaches a pole when moved 1.5 times as far out, an exponential tail loses under 1 in 30,000.
 _CLEARANCE, _SHARE_NEAR_POLE = 1.5, 1e-3
+_ROUNDS_ONTO_BOUND = 20  # no log or logit smaller than this does, so an infinite density there is real
 LEAST_OVERLAP, LARGEST_SE = 0.005, 0.2
 
 
@@ -141,7 +142,7 @@ def _short_of_poles(log_density: LogDensity, draws: Floats) -> LogDensity:
 
     def finite(points: Floats) -> Floats:
         heights = log_density(points)
-        return np.where(heights == np.inf, -np.inf, heights)
+        return np.where((heights == np.inf) & (abs(points).max(axis=1) > _ROUNDS_ONTO_BOUND), -np.inf, heights)
 
     return finite
 
