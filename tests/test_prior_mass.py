@@ -80,6 +80,10 @@ def test_only_a_quadratic_is_taken_for_a_normal():
     def walled(points):
         return np.where(points[:, 0] > -2, quadratic(points)[0], -np.inf), quadratic(points)[1]
 
+    def mixed(points):
+        return np.logaddexp(quadratic(points)[0], quadratic(points - 60)[0]), quadratic(points)[1]
+
+    assert gaussian.recognise(mixed, np.ones(4), rng) is None
     assert gaussian.recognise(quadratic, np.ones(4), rng).log_mass == pytest.approx(np.log((2 * np.pi) ** 2 / 5**0.5))
     assert gaussian.recognise(walled, np.ones(4), rng) is None
 

@@ -8,6 +8,9 @@ from scipy import linalg
 from pymodels.arrays import Floats, Gradient
 
 _REACHES = np.repeat([0.3, 1, 2, 4], 8)  # times a draw's distance from the centre, where the shape is checked
+_WALL_REACH = 5  # sds of each coordinate; a wall further out cuts off less than a millionth
+# Out here the density may overflow to nothing, but it is higher than a normal's only if there is another component.
+_FAR_REACHES = np.repeat([10, 100, 1e3, 1e5], 8)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,18 @@ def recognise(gradient: Gradient, point: Floats, rng: np.random.Generator) -> Ga
     centre = point + linalg.cho_solve((factor, True), slopes[0])
     top = gradient(centre[None])[0][0]
     found = Gaussian(top + len(point) / 2 * np.log(2 * np.pi) - np.log(np.diag(factor)).sum(), centre, factor)
-    normals = _REACHES[:, None] * rng.normal(size=(len(_REACHES), len(point)))
-    falls = top - gradient(centre + found.offsets(normals))[0]
-    return found if np.allclose(falls, (normals**2).sum(axis=1) / 2, rtol=1e-7, atol=1e-7) else None
+    return found if _fits(found, gradient, top, rng) else None
+
+
+def _fits(found: Gaussian, gradient: Gradient, top: float, rng: np.random.Generator) -> bool:
+    def falls(normals: Floats) -> tuple[Floats, Floats]:
+        return top - gradient(found.centre + found.offsets(normals))[0], (normals**2).sum(axis=1) / 2
+
+    d = len(found.centre)
+    along_each = found.offsets(np.eye(d)).T
+    extremes = _WALL_REACH * along_each / np.linalg.norm(along_each, axis=1, keepdims=True)
+    near = np.concatenate([_REACHES[:, None] * rng.normal(size=(len(_REACHES), d)), extremes, -extremes])
+    if not np.allclose(*falls(near), rtol=1e-7, atol=1e-7):
+        return False
+    actual, expected = falls(_FAR_REACHES[:, None] * rng.normal(size=(len(_FAR_REACHES), d)))
+    return bool((actual > 0.99 * expected).all())
