@@ -10,7 +10,6 @@ from scipy import special
 
 from pymodels import InputError, Model, Refusal
 from pymodels.engine.build import build
-from pymodels.engine.source import SWITCHES
 
 EXPECTED = json.loads((CASES / "expected.json").read_text())
 
@@ -20,10 +19,9 @@ def case(name):
 
 
 def sample(model, data, folder, **settings):
-    """With the executable that is already in the cache: the same program, with every statement switched on."""
-    source, count = model.source().with_switches()
-    program = cmdstanpy.CmdStanModel(exe_file=build(source).sampler)
-    return program.sample(data | {SWITCHES: [1] * count}, seed=1, output_dir=folder, show_progress=False, **settings)
+    """The program as it was written, with no rewrite."""
+    program = cmdstanpy.CmdStanModel(exe_file=build(model.source()).sampler)
+    return program.sample(data, seed=1, output_dir=folder, show_progress=False, **settings)
 
 
 def test_live_and_saved_draws_are_used_and_not_sampled_again(tmp_path, monkeypatch):
