@@ -94,9 +94,15 @@ def test_all_trials_alike(outcome, a):
     assert_right(evidence, special.betaln(a + 8, a) - special.betaln(a, a))
 
 
-def test_a_pole_beyond_floating_point_is_refused():
-    with pytest.raises(Refusal):
-        fit("all_successes", {"N": 8, "y": [1] * 8, "a": 0.01}).evidence()
+@pytest.mark.parametrize("outcome", [0, 1])
+def test_a_pole_beyond_floating_point_is_refused(outcome):
+    with pytest.raises(Refusal, match="than floating point can show"):
+        fit("all_successes", {"N": 8, "y": [outcome] * 8, "a": 0.01}).evidence()
+
+
+def test_prior_draws_of_a_child_vary_with_its_parent():
+    mu, spare = fit("kinds", {"N": 5, "y": SHARES, "kind": 6}).prior_points(2000, 1).T[:2]
+    assert np.cov(mu, spare) == pytest.approx(np.array([[5, 1], [1, 1]]), rel=0.2)
 
 
 def test_empty_counts():

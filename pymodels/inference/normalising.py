@@ -15,6 +15,7 @@ from pymodels.inference.ladder import climb_ladder
 from pymodels.problem import Problem
 
 BUDGET = 2**24  # evaluations of the density, when a target error is asked for
+_FEWEST_POINTS = 8  # that show which parameters of a prior depend on each other
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,9 @@ def measure_mass(problem: Problem, points: Floats, effort: Effort) -> PriorMass:
     rng = generator(problem.seed, problem.model.name, "prior")
     written = _written_prior(problem, points, rng)
     with np.errstate(all="ignore"):
+        # Near a strong pole many points are beyond floating point, and quadrature cannot start from those.
+        if (faithful := written.faithful(points)).sum() >= _FEWEST_POINTS:
+            points = points[faithful]
         hierarchy = problem.hierarchy(points[0])
         mass = levels.measure(written, hierarchy, points, rng, effort) if hierarchy else None
     return mass or prior_mass.measure(written, points, rng, effort)
