@@ -7,8 +7,8 @@ import numpy as np
 from common import show, timed
 
 from pymodels import calibrate, zoo
-from pymodels.arrays import derive_seed
-from pymodels.model import NOISES
+from pymodels.base.arrays import derive_seed
+from pymodels.models.declaration import NOISES
 
 X = np.linspace(1, 10, 20)
 Y = 10 * X / (2 + X) * np.random.default_rng(1).lognormal(0, 0.1, 20)

@@ -7,13 +7,14 @@ import numpy as np
 from common import HERE, show
 from scipy import stats
 
-from pymodels import InputError, Model, preparing
-from pymodels.arrays import generator
-from pymodels.checks import LEVEL
+from pymodels import InputError, Model
+from pymodels.analysis.checks import LEVEL
+from pymodels.base.arrays import generator
 from pymodels.engine import jobs
 from pymodels.inference.posterior import survey
 from pymodels.inference.residuals import check_at
-from pymodels.options import Options
+from pymodels.models import preparing
+from pymodels.models.options import Options
 
 SETS, SEED = 200, 2027
 OVERALL = (0.04, 0.06)  # the false alarms of all the true models together must lie between these

@@ -21,9 +21,9 @@ import pandas as pd
 from common import HERE, run, show
 from scipy import stats
 
-from pymodels import discovery, significance
-from pymodels.arrays import generator
-from pymodels.observations import Observations
+from pymodels.base.arrays import generator
+from pymodels.batch import discovery, significance
+from pymodels.data.observations import Observations
 
 FDR, SEED = 0.05, 2027
 EFFECTS = [(0, 0), (0.1, 3), (0.3, 3), (0.7, 3), (0.1, 10), (0.3, 10), (0.7, 10)]  # share, and size in standard errors

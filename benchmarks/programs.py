@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 from common import show
 
-from pymodels import fitting, preparing
-from pymodels.arrays import generator
+from pymodels.analysis import fitting
+from pymodels.base.arrays import generator
+from pymodels.base.errors import ModelError, Refusal
 from pymodels.engine import build, jobs
-from pymodels.errors import ModelError, Refusal
 from pymodels.inference import normalising
-from pymodels.options import Options
+from pymodels.models import preparing
+from pymodels.models.options import Options
 
 REFERENCED = "referenced"  # in place of names: all that have a reference evidence
 ROUNDING = 2e-5  # of the expected values

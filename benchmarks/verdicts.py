@@ -5,11 +5,11 @@ import runpy
 import numpy as np
 from common import HERE, show
 
-from pymodels import choosing, effects, fitting
+from pymodels.analysis import choosing, effects, fitting
 from pymodels.engine import jobs
 from pymodels.evidence.bridge import Effort
 from pymodels.inference import posterior
-from pymodels.options import Options
+from pymodels.models.options import Options
 
 STRONG = np.log(20)
 BY_QUADRATURE, BY_PRODUCT = 5000, 400  # simulations

@@ -3,30 +3,30 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pymodels import zoo
-from pymodels.errors import InputError, ModelError, PymodelsError, Refusal, ToolchainError
-from pymodels.model import Model
+from pymodels.base.errors import InputError, ModelError, PymodelsError, Refusal, ToolchainError
+from pymodels.models.declaration import Model
+from pymodels.models.zoo import declarations as zoo
 
 if TYPE_CHECKING:
     from pymodels import plots
-    from pymodels.calibration import calibrate
-    from pymodels.comparison import Comparison, compare
-    from pymodels.datasets import dataset
-    from pymodels.fit import Fit
-    from pymodels.saving import load
-    from pymodels.screens import compare_many, compare_pairs
-    from pymodels.tables.read import read_table
+    from pymodels.api.comparison import Comparison, compare
+    from pymodels.api.fit import Fit
+    from pymodels.batch.calibration import calibrate
+    from pymodels.batch.screens import compare_many, compare_pairs
+    from pymodels.data.datasets import dataset
+    from pymodels.data.tables.read import read_table
+    from pymodels.storage.saving import load
 
 _HOMES = {
-    "Comparison": "comparison",
-    "Fit": "fit",
-    "calibrate": "calibration",
-    "compare": "comparison",
-    "compare_many": "screens",
-    "compare_pairs": "screens",
-    "dataset": "datasets",
-    "load": "saving",
-    "read_table": "tables.read",
+    "Comparison": "api.comparison",
+    "Fit": "api.fit",
+    "calibrate": "batch.calibration",
+    "compare": "api.comparison",
+    "compare_many": "batch.screens",
+    "compare_pairs": "batch.screens",
+    "dataset": "data.datasets",
+    "load": "storage.saving",
+    "read_table": "data.tables.read",
 }
 __all__ = [
     "Comparison",

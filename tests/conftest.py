@@ -7,7 +7,7 @@ from hypothesis import settings
 from pymodels import Model, compare, dataset, zoo
 from pymodels.engine import jobs
 from pymodels.engine.build import build_all
-from pymodels.own import written
+from pymodels.models.own import written
 from pymodels.studies import gradients, spindles
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)

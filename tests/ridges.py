@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special, stats
 
-from pymodels.priors import parse
+from pymodels.models.priors import parse
 
 DOSES, TIMES = np.array([0, *np.geomspace(1e-9, 1e-5, 7)]), np.linspace(0, 60, 12)
 CASES = {

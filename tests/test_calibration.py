@@ -5,7 +5,8 @@ import pytest
 from helpers import PROGRAMS, ROOT, cli, line_data
 from scipy import stats
 
-from pymodels import Model, Refusal, calibrate, calibration
+from pymodels import Model, Refusal, calibrate
+from pymodels.batch import calibration
 
 LINE = Model.from_file(PROGRAMS / "line.stan")
 QUICK = {"seed": 1, "chains": 2, "draws": 400, "workers": 1}

@@ -5,8 +5,8 @@ import pytest
 from helpers import PROGRAMS, line_data, log_odds_of_one_mean
 from scipy import stats
 
-from pymodels import Model, ModelError, Refusal, compare, predictive, zoo
-from pymodels import widths as sensitivity
+from pymodels import Model, ModelError, Refusal, compare, zoo
+from pymodels.analysis import predictive, sensitivity
 from pymodels.studies import gradients
 
 LINE = Model.from_file(PROGRAMS / "line.stan")

@@ -7,10 +7,10 @@ from helpers import CASES, ROOT, cli
 
 from pymodels import Model, dataset, zoo
 from pymodels.language import writing
-from pymodels.options import Options
-from pymodels.own import written
-from pymodels.preparing import prepare
-from pymodels.zoo import scaffold
+from pymodels.models.options import Options
+from pymodels.models.own import written
+from pymodels.models.preparing import prepare
+from pymodels.models.zoo import scaffold
 
 PLANTS = [ROOT / "data" / "plant_growth.csv", "--y", "Weight", "--by", "group"]
 

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from pymodels import Refusal, compare, dataset, ranking, wording, zoo
+from pymodels import Refusal, compare, dataset, zoo
+from pymodels.analysis import ranking, wording
 from pymodels.inference import pointwise
 
 PLANTS = {"data": dataset("plant_growth"), "y": "weight", "by": "group"}

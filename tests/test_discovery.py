@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from pymodels import discovery, moderated, significance
-from pymodels.observations import Observations
-from pymodels.significance import Question, summarise
-from pymodels.spreads import NoisePrior, Spreads, learn, single_cell_p
+from pymodels.batch import discovery, moderated, significance
+from pymodels.batch.significance import Question, summarise
+from pymodels.batch.spreads import NoisePrior, Spreads, learn, single_cell_p
+from pymodels.data.observations import Observations
 
 
 def p_values(y, sizes=None, x=None, **question):

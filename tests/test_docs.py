@@ -10,7 +10,7 @@ import pytest
 from helpers import ROOT
 
 import pymodels
-from pymodels.zoo import catalogue
+from pymodels.models.zoo import catalogue
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run -->\n)?^```(\w+)\n(.*?)^```", re.S | re.M)

@@ -10,7 +10,7 @@ from pymodels import Refusal
 from pymodels.evidence import modes
 from pymodels.evidence.bridge import Effort, bridge, light_mode
 from pymodels.evidence.prior_mass import WrittenPrior, measure
-from pymodels.zoo import cells
+from pymodels.models.zoo import cells
 
 QUICK = Effort(1e-9, 2**13)
 

@@ -6,7 +6,7 @@ import pytest
 from helpers import CASES, PROGRAMS
 
 from pymodels import InputError, Model, compare
-from pymodels.selection import Selection, select
+from pymodels.data.selection import Selection, select
 
 pytestmark = pytest.mark.usefixtures("no_toolchain")
 TABLE = pd.DataFrame({"Geno Type": list("aaabbb"), "x": [0.0, 1, 2, 3, 4, 5], "y": [1.5, 2, 3, 5, 4, -7]})

@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 from helpers import CASES, COMMAND, FIXTURES, ROOT, cli, screen_table
 
-from pymodels import InputError, Refusal, files, load
-from pymodels.calibration import Calibration
+from pymodels import InputError, Refusal, load
+from pymodels.base import files
+from pymodels.batch.calibration import Calibration
 from pymodels.cli import main
 
 PLANTS = [ROOT / "data" / "plant_growth.csv", "--y", "weight", "--by", "group", "--models", "same_mean,effect_size"]
@@ -95,7 +96,7 @@ def test_a_report_that_cannot_be_written_is_refused_before_any_work(name, messag
     (tmp_path / "file").touch(0o777)
     os.mkfifo(tmp_path / "pipe")
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setattr("pymodels.results.compute_all", lambda _: pytest.fail("It began to work."))
+    monkeypatch.setattr("pymodels.analysis.precomputing.compute_all", lambda _: pytest.fail("It began to work."))
     for command in (["compare", *PLANTS], ["calibrate", *PLANTS], ["evidence", *HALF_NORMAL], ["report", "any.nc"]):
         assert main([*map(str, command), "--report", str(tmp_path / name)]) == 1
         (line,) = capsys.readouterr().err.splitlines()

@@ -13,7 +13,8 @@ from distributed import Client, LocalCluster, get_worker
 from helpers import COMMAND, screen_table
 from test_faults import wait_for
 
-from pymodels import ModelError, compare_many, pool
+from pymodels import ModelError, compare_many
+from pymodels.batch import pool
 
 
 @contextmanager

@@ -5,11 +5,12 @@ import pytest
 from helpers import PROGRAMS, log_integral
 from scipy import special, stats
 
-from pymodels import Model, Refusal, preparing
+from pymodels import Model, Refusal
 from pymodels.evidence import gaussian
 from pymodels.evidence.bridge import Effort
 from pymodels.inference import normalising
-from pymodels.options import Options
+from pymodels.models import preparing
+from pymodels.models.options import Options
 
 SHARES = np.array([0.2, 0.35, 0.5, 0.6, 0.85])
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pymodels import InputError, zoo
-from pymodels.priors import FAMILIES, Prior, parse
+from pymodels.models.priors import FAMILIES, Prior, parse
 
 Y = np.random.default_rng(0).normal(0.5, 0.3, 12)
 EXAMPLES = {

@@ -10,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from pymodels import Model, load, preparing, zoo
-from pymodels.checks import LEVEL, Check
+from pymodels import Model, load, zoo
+from pymodels.analysis.checks import LEVEL, Check
 from pymodels.inference import misfit, replicates, rounding
 from pymodels.inference.residuals import MOST_POINTS, judge, quick_check
-from pymodels.options import Options
+from pymodels.models import preparing
+from pymodels.models.options import Options
 
 FIXTURES = Path(__file__).parent / "fixtures"
 CURVES = [name for name, model in zoo.MODELS.items() if model.family == "curves"]

@@ -9,8 +9,8 @@ from scipy import optimize, special, stats
 
 from pymodels import Model, compare, zoo
 from pymodels.evidence import modes
-from pymodels.priors import parse
-from pymodels.zoo import cells, scaffold
+from pymodels.models.priors import parse
+from pymodels.models.zoo import cells, scaffold
 
 X = np.linspace(0.5, 12, 40)
 Y = 2 + 5 * X / (3 + X) + np.random.default_rng(0).normal(0, 0.2, 40)

@@ -12,7 +12,8 @@ import pytest
 from helpers import COMMAND, PROGRAMS, cli, log_odds_of_one_mean, screen_table
 from test_faults import wait_for
 
-from pymodels import InputError, calibrate, compare, compare_many, compare_pairs, dataset, scoring
+from pymodels import InputError, calibrate, compare, compare_many, compare_pairs, dataset
+from pymodels.batch import scoring
 from pymodels.engine import cache, toolchain
 
 CASES = Path(__file__).parent / "screens"

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from pymodels import InputError, dataset, read_table
 from pymodels.cli.arguments import parser
-from pymodels.selection import Selection, levels, resolve, select
+from pymodels.data.selection import Selection, levels, resolve, select
 
 TABLES = Path(__file__).parent / "tables"
 GROUPS, WIDE, CURVE = {"y": "y", "by": "g"}, {"columns": ["ctl", "drug"]}, {"x": "x", "y": "y"}

@@ -9,10 +9,11 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from pymodels import InputError, dataset, limits, read_table
-from pymodels.selection import Selection, select
+from pymodels import InputError, dataset, read_table
+from pymodels.base import limits
+from pymodels.data.selection import Selection, select
+from pymodels.data.tables import export
 from pymodels.studies.gradients import four_groups
-from pymodels.tables import export
 
 LONG = "strain,length (µm)\nwt,1.5\nwt,2.25\nNA,3.5\nNA,-4.75\n#2 mutant,5.5\n#2 mutant,6.5\n"
 CURVE = "dose,rate\n0,1.5\n1,2.25\n10,3.5\n100,4.75\n1000,5.5\n"
@@ -195,7 +196,7 @@ def test_workbooks_and_their_sheets(tmp_path):
 
 
 def test_too_many_rows_are_refused_before_they_are_parsed(read, monkeypatch):
-    monkeypatch.setattr("pymodels.tables.sources._split", lambda *_: pytest.fail("It parsed."))
+    monkeypatch.setattr("pymodels.data.tables.sources._split", lambda *_: pytest.fail("It parsed."))
     with pytest.raises(InputError, match="past the limit of 5,000,000"):
         read("y\n" + "1\n" * limits.LIMITS["rows"])
 

@@ -6,8 +6,8 @@ from helpers import PROGRAMS, Y
 from pymodels import Model
 from pymodels.engine import jobs, sampler
 from pymodels.inference.convergence import diagnose
-from pymodels.options import Options
-from pymodels.preparing import prepare
+from pymodels.models.options import Options
+from pymodels.models.preparing import prepare
 
 
 def test_a_thinned_run_counts_the_divergences_of_the_whole_run():

@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from pymodels import InputError, compare, dataset, effects, load, zoo
-from pymodels.zoo import defaults
+from pymodels import InputError, compare, dataset, load, zoo
+from pymodels.analysis import effects
+from pymodels.models.zoo import defaults
 
 MISFITS = FIXTURES / "misfits"
 

@@ -9,9 +9,9 @@ from helpers import CASES, PROGRAMS, cli, log_integral
 from scipy import stats
 
 from pymodels import InputError, Model, ModelError, Refusal, compare, zoo
-from pymodels.own import columns, written
-from pymodels.selection import Selection, select
-from pymodels.zoo import scaffold
+from pymodels.data.selection import Selection, select
+from pymodels.models.own import columns, written
+from pymodels.models.zoo import scaffold
 
 DATA = json.loads((PROGRAMS / "fifteen_values.json").read_text())
 Y = np.array(DATA["y"])

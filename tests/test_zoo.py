@@ -12,7 +12,7 @@ from scipy import stats
 from pymodels import Fit, Refusal, compare, zoo
 from pymodels.evidence.bridge import Effort
 from pymodels.inference.normalising import measure_prior
-from pymodels.priors import parse
+from pymodels.models.priors import parse
 
 X = np.linspace(0.5, 12, 24)
 G = np.arange(24) % 2

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from typing import Any, TextIO, cast
 
+from pymodels.base.errors import PymodelsError
 from pymodels.cli import commands
 from pymodels.cli.arguments import parser
-from pymodels.errors import PymodelsError
 
 
 class _Expendable:

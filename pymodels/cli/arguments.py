@@ -4,8 +4,8 @@ import argparse
 import re
 from typing import Any
 
-from pymodels.limits import LIMITS
-from pymodels.names import split_names
+from pymodels.base.limits import LIMITS
+from pymodels.base.names import split_names
 
 
 class _Once(argparse.Action):

@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
-from pymodels import files, progress
-from pymodels.errors import InputError, PymodelsError, Refusal
-from pymodels.model import Model
+from pymodels.base import files, progress
+from pymodels.base.errors import InputError, PymodelsError, Refusal
+from pymodels.models.declaration import Model
 
 _READING = ("sheet", "delimiter", "decimal", "header", "comments", "encoding", "skip", "keep")
 _OUTPUTS = ("json", "report", "save", "csv")
@@ -48,8 +48,8 @@ def _take_priors(options: dict[str, Any]) -> None:
 
 
 def _data(file: str, options: dict[str, Any]) -> object:
-    from pymodels.selection import names_in_use
-    from pymodels.tables.read import read_table
+    from pymodels.data.selection import names_in_use
+    from pymodels.data.tables.read import read_table
 
     _take_priors(options)
     reading = _take(options, _READING)
@@ -128,15 +128,15 @@ def run_demo(out: str, seed: int, gradients: str | None = None, spindles: str | 
 
 
 def run_list(priors: bool = False) -> int:
-    from pymodels.zoo import catalogue
+    from pymodels.models.zoo import catalogue
 
     show(catalogue.as_text(priors))
     return 0
 
 
 def _screen(models: Any, data: object, outputs: dict[str, Any], options: dict[str, Any]) -> int:
-    from pymodels import screens
-    from pymodels.tables import export
+    from pymodels.batch import screens
+    from pymodels.data.tables import export
 
     if {"report", "save"} & set(outputs) or {"each", "all_pairs"} <= set(options):
         raise InputError("Give --each or --all-pairs, and take their table with --csv or --json.")
@@ -170,7 +170,7 @@ def run_compare(file: str, models: list[str] | None = None, **options: Any) -> i
         return _screen(models, data, outputs, options)
     if stray := _take(options, _SCREEN):
         raise InputError(f"--{next(iter(stray))} goes with --each or --all-pairs.")
-    from pymodels.comparison import compare
+    from pymodels.api.comparison import compare
 
     result = compare(models, data, **options)
     _deliver(_writers(result, outputs, view), result.to_json if "json" in outputs else result.__str__)
@@ -180,9 +180,9 @@ def run_compare(file: str, models: list[str] | None = None, **options: Any) -> i
 
 
 def _evidence_text(fit: Any, as_json: bool) -> str:
-    from pymodels import wording
-    from pymodels.fit import attempt
-    from pymodels.tables import export
+    from pymodels.analysis import wording
+    from pymodels.api.fit import attempt
+    from pymodels.data.tables import export
 
     evidence, laplace, diagnostics = fit.evidence(), attempt(fit.laplace)[0], fit.diagnostics
     unreliable = f"Laplace is unreliable: {laplace.reason}." if laplace and laplace.reason else ""
@@ -212,7 +212,7 @@ def _evidence_text(fit: Any, as_json: bool) -> str:
 def run_evidence(
     model: str, data: str, from_csv: list[str] | None = None, include_path: Any = (), **options: Any
 ) -> int:
-    from pymodels.own.data import load_json
+    from pymodels.models.own.data import load_json
 
     outputs = _outputs(options, model, data, *(from_csv or ()))
     _take_priors(options)
@@ -223,8 +223,8 @@ def run_evidence(
 
 
 def run_report(file: str, **options: Any) -> int:
-    from pymodels.comparison import Comparison
-    from pymodels.saving import load
+    from pymodels.api.comparison import Comparison
+    from pymodels.storage.saving import load
 
     if "report" in options:
         files.check_report_path(options["report"])
@@ -237,15 +237,15 @@ def run_report(file: str, **options: Any) -> int:
 
 
 def run_new(name: str, model: str) -> int:
-    from pymodels.zoo import scaffold
+    from pymodels.models.zoo import scaffold
 
     show(scaffold.write(name, model))
     return 0
 
 
 def run_calibrate(file: str, models: list[str] | None = None, scheduler: str | None = None, **options: Any) -> int:
-    from pymodels.calibration import calibrate
-    from pymodels.tables import export
+    from pymodels.batch.calibration import calibrate
+    from pymodels.data.tables import export
 
     outputs = _outputs(options, file, *(models or ()))
     data = _data(file, options)

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pymodels import progress
+from pymodels.base import progress
+from pymodels.base.errors import ModelError, PymodelsError, ToolchainError
 from pymodels.engine import cache, jobs, orphans, toolchain
 from pymodels.engine.source import COMPILED_NAME, Source
 from pymodels.engine.toolchain import BuildError, Toolchain
-from pymodels.errors import ModelError, PymodelsError, ToolchainError
 
 GLUE = Path(__file__).with_name("glue.cpp")
 _GLUE_TEXT = GLUE.read_text()

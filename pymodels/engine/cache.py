@@ -12,8 +12,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
+from pymodels.base.errors import ToolchainError
 from pymodels.engine import jobs
-from pymodels.errors import ToolchainError
 
 MANIFEST = "manifest.json"
 KINDS = ("programs", "headers", "glue", "failures", "toolchain")

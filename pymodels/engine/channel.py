@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from pymodels.errors import ToolchainError
+from pymodels.base.errors import ToolchainError
 
 NAME = "conda-forge"
 _KEYS = ("channels", "mirrored_channels", "custom_multichannels", "custom_channels", "channel_alias")

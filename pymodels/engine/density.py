@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import stanio
 
-from pymodels.arrays import Floats, Ints
+from pymodels.base.arrays import Floats, Ints
+from pymodels.base.errors import ModelError
 from pymodels.engine import build, jobs, workers
 from pymodels.engine.source import Source
 from pymodels.engine.workers import Operation, Worker
-from pymodels.errors import ModelError
 
 _WORTH_SPLITTING = 0.008  # seconds of work in one batch
 

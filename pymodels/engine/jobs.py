@@ -15,8 +15,8 @@ import psutil
 from loky import cpu_count
 from threadpoolctl import ThreadpoolController
 
+from pymodels.base.errors import ModelError
 from pymodels.engine import orphans
-from pymodels.errors import ModelError
 
 CORES: int = cpu_count()  # respects CPU affinity and container quotas
 

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import psutil
 
-from pymodels.arrays import Floats
+from pymodels.base.arrays import Floats
+from pymodels.base.errors import ModelError
 from pymodels.engine import build, jobs, orphans
 from pymodels.engine.density import Density, width
 from pymodels.engine.source import Source
-from pymodels.errors import ModelError
 
 STATISTICS = {
     "lp__": "lp",

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pymodels import files
-from pymodels.errors import InputError, ModelError
+from pymodels.base import files
+from pymodels.base.errors import InputError, ModelError
 
 COMPILED_NAME = "pymodels.stan"
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from pymodels import progress
+from pymodels.base import progress
+from pymodels.base.errors import ToolchainError
 from pymodels.engine import cache, jobs
-from pymodels.errors import ToolchainError
 
 OLDEST = (2, 37)
 PACKAGE = "cmdstan=2.39"

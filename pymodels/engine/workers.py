@@ -14,9 +14,9 @@ from typing import IO, NoReturn, cast
 
 import numpy as np
 
-from pymodels.arrays import Floats
+from pymodels.base.arrays import Floats
+from pymodels.base.errors import ModelError
 from pymodels.engine import jobs, orphans
-from pymodels.errors import ModelError
 
 Operation = IntEnum(
     "Operation", "LOAD NAMES DENSITY DENSITY_NO_JACOBIAN GRADIENT UNCONSTRAIN CONSTRAIN TRANSFORM GENERATE", start=0

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymodels.arrays import Floats, Gradient, LogDensity, log_mean_exp, spread
-from pymodels.errors import Refusal
+from pymodels.base.arrays import Floats, Gradient, LogDensity, log_mean_exp, spread
+from pymodels.base.errors import Refusal
 from pymodels.evidence import proposal as proposals
 from pymodels.evidence.modes import Mode
 from pymodels.evidence.proposal import Normals, Proposal

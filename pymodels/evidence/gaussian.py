@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from pymodels.arrays import Floats, Gradient
+from pymodels.base.arrays import Floats, Gradient
 
 _REACHES = np.repeat([0.3, 1, 2, 4], 8)  # times a draw's distance from the centre, where the shape is checked
 _WALL_REACH = 5  # sds of each coordinate; a wall further out cuts off less than a millionth

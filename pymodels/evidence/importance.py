@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymodels.arrays import Floats, LogDensity, log_mean_exp
+from pymodels.base.arrays import Floats, LogDensity, log_mean_exp
 from pymodels.evidence import mixture as mixtures
 from pymodels.evidence.bridge import REPLICATES, Effort, Integral, sobol_error
 from pymodels.evidence.mixture import Mixture

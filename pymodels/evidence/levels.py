@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from pymodels.arrays import Floats, Ints
+from pymodels.base.arrays import Floats, Ints
+from pymodels.base.errors import Refusal
 from pymodels.engine.density import Density
-from pymodels.errors import Refusal
 from pymodels.evidence import gaussian, prior_mass
 from pymodels.evidence.bridge import Effort, Integral
 from pymodels.evidence.prior_mass import PriorMass, WrittenPrior

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from pymodels.arrays import Floats, log_mean_exp
+from pymodels.base.arrays import Floats, log_mean_exp
 from pymodels.evidence import proposal as proposals
 from pymodels.evidence.modes import Mode
 from pymodels.evidence.proposal import Proposal

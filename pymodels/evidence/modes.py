@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize, special
 
-from pymodels.arrays import Floats, Gradient, LogDensity
+from pymodels.base.arrays import Floats, Gradient, LogDensity
 
 NEGLIGIBLE = 12.0  # log units of mass below the best mode
 _LENGTHS = np.array([8, 2, 1, 0.3, 0.04])

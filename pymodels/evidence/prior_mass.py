@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymodels.arrays import Floats, Gradient, Ints, LogDensity
-from pymodels.errors import Refusal
+from pymodels.base.arrays import Floats, Gradient, Ints, LogDensity
+from pymodels.base.errors import Refusal
+from pymodels.base.names import quoted
 from pymodels.evidence import gaussian, quadrature, structure
 from pymodels.evidence.bridge import Effort, Integral, bridge
-from pymodels.names import quoted
 
 DRAWS = 2000
 _MOST_DOUBT = 0.05

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg, special
 from scipy.stats import qmc
 
-from pymodels.arrays import Floats, LogDensity, log_mean_exp
-from pymodels.errors import Refusal
+from pymodels.base.arrays import Floats, LogDensity, log_mean_exp
+from pymodels.base.errors import Refusal
 
 _BITS = 32
 

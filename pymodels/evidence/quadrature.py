@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymodels.arrays import Floats, Ints
+from pymodels.base.arrays import Floats, Ints
 
 type Faithful = Callable[[Floats], np.ndarray]
 """Whether floating point still represents each of these points, or the density there is an artefact."""

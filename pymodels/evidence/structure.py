@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csgraph
 
-from pymodels.arrays import Floats, Gradient, Ints, LogDensity
+from pymodels.base.arrays import Floats, Gradient, Ints, LogDensity
 
 _MOST_PARENTS = 8
 _PROBES = 2 * _MOST_PARENTS + 6

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymodels.arrays import Floats
+from pymodels.base.arrays import Floats
 
 LARGEST_R_HAT, LEAST_ESS = 1.01, 400
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymodels import progress
-from pymodels.arrays import Floats, Ints
+from pymodels.base import progress
+from pymodels.base.arrays import Floats, Ints
 from pymodels.engine import sampler
 from pymodels.engine.density import Density
 from pymodels.engine.sampler import Chains

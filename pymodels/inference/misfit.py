@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymodels.arrays import Floats, Ints
-from pymodels.arrays import spread as evenly
+from pymodels.base.arrays import Floats, Ints
+from pymodels.base.arrays import spread as evenly
 from pymodels.inference.replicates import Tangent
 
 _WAVES = 24  # cosines from which smooth trends are made

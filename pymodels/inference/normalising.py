@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymodels.arrays import Floats, Ints, generator
+from pymodels.base.arrays import Floats, Ints, generator
+from pymodels.base.errors import ModelError, Refusal
 from pymodels.engine.density import Density, width
-from pymodels.errors import ModelError, Refusal
 from pymodels.evidence import levels, modes, prior_mass, quadrature
 from pymodels.evidence.bridge import Effort, Integral
 from pymodels.evidence.prior_mass import PriorMass, WrittenPrior
 from pymodels.inference import undefined
 from pymodels.inference.ladder import climb_ladder
-from pymodels.problem import Problem
+from pymodels.models.problem import Problem
 
 BUDGET = 2**24  # evaluations of the density, when a target error is asked for
 _FEWEST_POINTS = 8  # that show which parameters of a prior depend on each other

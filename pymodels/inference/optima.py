@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pymodels.arrays import Floats, spread
+from pymodels.base.arrays import Floats, spread
+from pymodels.base.errors import Refusal
 from pymodels.engine.density import Density
-from pymodels.errors import Refusal
 from pymodels.evidence import modes
 from pymodels.evidence.modes import Mode
 from pymodels.inference.posterior import Posterior

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pymodels.arrays import Floats, Ints, LogDensity, log_mean_exp, spread
-from pymodels.errors import Refusal
+from pymodels.base.arrays import Floats, Ints, LogDensity, log_mean_exp, spread
+from pymodels.base.errors import Refusal
 
 type LogLik = Callable[[Floats, Ints | None], Floats]
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import special
 
-from pymodels.arrays import Floats, LogDensity
+from pymodels.base.arrays import Floats, LogDensity
+from pymodels.base.errors import Refusal
 from pymodels.engine.density import Density
 from pymodels.engine.sampler import Chains
-from pymodels.errors import Refusal
 from pymodels.evidence import importance
 from pymodels.evidence import modes as search
 from pymodels.evidence.bridge import Effort, Integral, bridge, light_mode, total
 from pymodels.evidence.modes import Mode
 from pymodels.inference.convergence import Diagnostics, diagnose
 from pymodels.inference.ladder import LONG, RUNGS, Run, climb_ladder, share_at_walls
-from pymodels.problem import Problem
+from pymodels.models.problem import Problem
 
 IMPORTANCE = "importance sampling"
 SHORTCUT_CHECKS = 40  # draws at which a shortcut's density is held against the exact one

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pymodels.arrays import Floats, Ints
-from pymodels.errors import Refusal
+from pymodels.base.arrays import Floats, Ints
+from pymodels.base.errors import Refusal
+from pymodels.data.observations import Observations
 from pymodels.inference.rounding import rounded_like
-from pymodels.observations import Observations
-from pymodels.problem import Problem
+from pymodels.models.problem import Problem
 
 # The share of the posterior's precision along a direction that the data must supply for it to count as fitted.
 # Below that, a prior or a bound holds the parameters, and they cannot absorb a misfit.

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pymodels.arrays import Floats, Ints, derive_seed, generator, spread
+from pymodels.base.arrays import Floats, Ints, derive_seed, generator, spread
+from pymodels.base.errors import Refusal
+from pymodels.data.observations import Observations
 from pymodels.engine import jobs
-from pymodels.errors import Refusal
 from pymodels.evidence import modes
 from pymodels.inference import misfit, posterior, replicates
-from pymodels.observations import Observations
-from pymodels.problem import Problem
+from pymodels.models.problem import Problem
 
 LEVEL = 0.05  # the check fails this share of true models
 BANDS = (0.95, 0.8, 0.5)

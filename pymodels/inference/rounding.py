@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pymodels.arrays import Floats
+from pymodels.base.arrays import Floats
 
 _FINEST_GRID = 20  # parts of the smallest gap between values; finer rounding than that makes hardly any ties
 _DIGITS = (2, 3, 4)  # significant digits; a single one cannot be told from small whole numbers

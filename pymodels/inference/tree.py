@@ -8,9 +8,9 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from pymodels.arrays import Floats, Ints
+from pymodels.base.arrays import Floats, Ints
+from pymodels.data.observations import Observations
 from pymodels.inference.variables import Variable
-from pymodels.observations import Observations
 
 LARGEST_HELD = 20_000_000  # draws times observations
 _SAMPLE = ("chain", "draw")

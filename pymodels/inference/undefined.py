@@ -6,10 +6,10 @@ arithmetic overflows, but there the likelihood had long since faded to nothing.
 
 import numpy as np
 
-from pymodels.arrays import Floats
+from pymodels.base.arrays import Floats
+from pymodels.base.errors import Refusal
 from pymodels.engine.density import Density
-from pymodels.errors import Refusal
-from pymodels.problem import Problem
+from pymodels.models.problem import Problem
 
 _EXAMINED = 20  # undefined draws
 _GROUPS = 32  # of coordinates, among which those that are to blame are sought

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymodels.arrays import Floats
-from pymodels.problem import Problem
+from pymodels.base.arrays import Floats
+from pymodels.models.problem import Problem
 
 _LARGEST = 2000  # entries of a variable that is not a parameter
 _NOT_SHOWN = re.compile(r"log_lik|log_likelihood|loglik|y_rep|pymodels_.*")

@@ -8,12 +8,12 @@ import iqplot
 import numpy as np
 import pandas as pd
 
-from pymodels import predictive
-from pymodels.errors import InputError
-from pymodels.observations import Observations
-from pymodels.options import Options
+from pymodels.analysis import predictive
+from pymodels.base.errors import InputError
+from pymodels.data.observations import Observations
+from pymodels.data.selection import select
+from pymodels.models.options import Options
 from pymodels.plots import style
-from pymodels.selection import select
 
 _MOST_SWARMED = 300  # in a group
 

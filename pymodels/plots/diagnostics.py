@@ -9,12 +9,12 @@ import arviz_plots as azp
 import numpy as np
 import xarray as xr
 
-from pymodels import predictive
-from pymodels.arrays import Floats
-from pymodels.errors import InputError, Refusal
-from pymodels.fit import Fit
+from pymodels.analysis import predictive
+from pymodels.api.fit import Fit
+from pymodels.base.arrays import Floats
+from pymodels.base.errors import InputError, Refusal
+from pymodels.base.names import lookup
 from pymodels.inference import pointwise
-from pymodels.names import lookup
 from pymodels.plots import style
 
 _MOST_SHOWN = 6

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from pymodels import predictive
-from pymodels.arrays import Floats
-from pymodels.errors import InputError, Refusal
-from pymodels.fit import Fit
+from pymodels.analysis import predictive
+from pymodels.api.fit import Fit
+from pymodels.base.arrays import Floats
+from pymodels.base.errors import InputError, Refusal
 from pymodels.plots import style
 from pymodels.plots.data import add_points, curve_canvas
 

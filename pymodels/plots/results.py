@@ -7,8 +7,8 @@ import numpy as np
 from arviz_stats.base import array_stats
 from bokeh.models import BoxAnnotation, Legend, LegendItem, Span
 
-from pymodels.comparison import Comparison
-from pymodels.fit import Fit
+from pymodels.api.comparison import Comparison
+from pymodels.api.fit import Fit
 from pymodels.plots import style
 
 _PANELS = {"log_bf": "Evidence", "log_bf_laplace": "Laplace", "elpd_loo_diff": "LOO", "elpd_waic_diff": "WAIC"}

@@ -5,7 +5,7 @@ import warnings
 import pandas as pd
 from scipy import stats
 
-from pymodels.observations import Observations
+from pymodels.data.observations import Observations
 
 MEANING = (
     "A p-value is the probability of a statistic at least this extreme if the means were equal and the test's"

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from pymodels import files
-from pymodels.comparison import Comparison
-from pymodels.fit import Fit
+from pymodels.api.comparison import Comparison
+from pymodels.api.fit import Fit
+from pymodels.base import files
 
 
 def _weighted(names: list[str], version: str) -> str:

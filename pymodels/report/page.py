@@ -9,10 +9,11 @@ from bokeh.core.json_encoder import serialize_json
 from bokeh.document import Document
 from bokeh.resources import Resources
 
-from pymodels import files, progress, results
-from pymodels.comparison import Comparison
+from pymodels.analysis import precomputing as results
+from pymodels.api.comparison import Comparison
+from pymodels.base import files, progress
+from pymodels.base.files import PathLike
 from pymodels.engine import jobs
-from pymodels.files import PathLike
 from pymodels.plots import style
 from pymodels.plots.predictions import checked_range
 from pymodels.report import sections

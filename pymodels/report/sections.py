@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymodels import plots, wording
-from pymodels.checks import LEVEL
-from pymodels.comparison import Comparison
-from pymodels.fit import Fit, attempt
+from pymodels import plots
+from pymodels.analysis import wording
+from pymodels.analysis.checks import LEVEL
+from pymodels.api.comparison import Comparison
+from pymodels.api.fit import Fit, attempt
 from pymodels.report import classical, methods
 from pymodels.report.blocks import Block, Fold, Plots, Section, Table, Text, numbers
 

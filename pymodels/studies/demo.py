@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pymodels import zoo
-from pymodels.comparison import compare
-from pymodels.datasets import dataset
+from pymodels.api.comparison import compare
+from pymodels.base.errors import InputError
+from pymodels.base.files import PathLike
+from pymodels.data.datasets import dataset
+from pymodels.data.selection import Selection, select
+from pymodels.data.tables.read import file_name, read_table
 from pymodels.engine import build, jobs
-from pymodels.errors import InputError
-from pymodels.files import PathLike
-from pymodels.selection import Selection, select
+from pymodels.models.zoo import declarations as zoo
 from pymodels.studies import gradients, spindles
-from pymodels.tables.read import file_name, read_table
 
 
 def run(folder: Path, gradient_file: PathLike | None, spindle_file: PathLike | None, seed: int) -> Iterator[str]:

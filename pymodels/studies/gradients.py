@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from pymodels import plots, wording
-from pymodels.arrays import Floats
-from pymodels.comparison import Comparison, compare
-from pymodels.errors import InputError
-from pymodels.names import fold, quoted
+from pymodels import plots
+from pymodels.analysis import wording
+from pymodels.api.comparison import Comparison, compare
+from pymodels.base.arrays import Floats
+from pymodels.base.errors import InputError
+from pymodels.base.names import fold, quoted
 from pymodels.report.blocks import Block, Plots, Section, Table, Text
 
 MODELS = ("same_mean", "different_means", "different_means_and_sds", "paired_null", "paired")

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pymodels import plots, wording
-from pymodels.comparison import Comparison, compare
+from pymodels import plots
+from pymodels.analysis import wording
+from pymodels.api.comparison import Comparison, compare
 from pymodels.report.blocks import Plots, Section, Table, Text
 
 MODELS = ("constant", "spindle_scaling")

@@ -1,0 +1,1 @@
+"""Fitting, ranking, effects, checks, predictions and sensitivity, as functions of plain records."""

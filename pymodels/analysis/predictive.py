@@ -1,0 +1,146 @@
+"""Data simulated from a fit, reduced to the percentiles that plots and checks need."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymodels.api.fit import Fit, remembered
+from pymodels.base.arrays import Floats, Ints, generator, spread
+from pymodels.base.errors import InputError, Refusal
+from pymodels.base.names import lookup
+from pymodels.data.observations import Observations
+from pymodels.inference import pointwise
+
+LEVELS = (0.95, 0.8, 0.5)
+MOST_POINTS, MOST_PANELS = 5000, 12
+_CELLS, _GRID = 3_000_000, 120
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Rows of `edges` are the lower edges from the widest band inwards, the median, then the upper edges."""
+
+    at: Floats
+    edges: Floats
+
+
+@dataclass(frozen=True)
+class Simulated:
+    which: Ints  # the observations; an even sample of them, if there are very many
+    pointwise: Bands
+    pit: Floats  # where each lies in its predictive distribution, from 0 to 1
+    ecdfs: list[Bands]  # one for each group, or one for all
+
+
+@dataclass(frozen=True)
+class LeaveOneOut:
+    pit: Floats | None
+    pareto_k: Floats
+
+
+def arguments(source: str, levels: Sequence[float]) -> tuple[str, tuple[float, ...]]:
+    if not len(levels) or not all(0 < level < 1 for level in levels):
+        raise InputError(f"levels must be probabilities such as (0.95, 0.8), not {levels!r}.")
+    return lookup(source, ("posterior", "mle", "prior"), "source"), tuple(sorted(map(float, levels), reverse=True))
+
+
+def observed(fit: Fit) -> Observations:
+    if fit.observations is None:
+        raise Refusal(f"It is not clear which of the data of {fit.name} are its observations.")
+    return fit.observations
+
+
+def some(data: Observations, most: int = MOST_POINTS) -> Ints:
+    """All the observations, or a random sample that is the same for every model."""
+    return np.sort(generator(0).permutation(len(data.y))[:most])
+
+
+def _points(fit: Fit, source: str, count: int) -> Floats:
+    if source == "mle":
+        return np.tile(fit.mle().point, (count, 1))
+    if source == "prior":
+        return fit.prior_points(count, fit.seed_for("prior"))
+    return np.resize(fit.points[spread(len(fit.points), count)], (count, fit.points.shape[1]))
+
+
+def _simulate(fit: Fit, source: str, which: Ints | None = None, x: Floats | None = None) -> Floats:
+    count = int(np.clip(_CELLS // len(which if which is not None else x), 1000, 4000))  # type: ignore[arg-type]
+    values = fit.problem.predict(_points(fit, source, count), fit.seed_for(source), which, x)
+    values = values[~np.isnan(values).all(axis=1)]
+    if len(values) < count / 2:
+        raise Refusal(f"{fit.name} fails to simulate data for most draws from its {source}.")
+    return values
+
+
+def _edges(values: Floats, levels: tuple[float, ...]) -> Floats:
+    lower = 0.5 - np.array(levels) / 2
+    places = np.concatenate([lower, [0.5], 1 - lower[::-1]]) * (len(values) - 1)
+    return np.sort(np.ascontiguousarray(values.T))[:, places.round().astype(int)].T
+
+
+def _pit(values: Floats, y: Floats, weights: Floats | float, rng: np.random.Generator) -> Floats:
+    """Ties, which counts have, are broken at random. So is the place between two simulated values."""
+    below, equal, share = ((values < y) * weights).sum(axis=0), ((values == y) * weights).sum(axis=0), 1 / len(values)
+    return (below + rng.random(len(y)) * (equal + share)) / (1 + share)
+
+
+def panels(data: Observations) -> Ints:
+    return data.codes * (len(data.labels) <= MOST_PANELS)
+
+
+def _ecdf_bands(values: Floats, y: Floats, levels: tuple[float, ...]) -> Bands:
+    values, steps = np.sort(values[:1000]), np.linspace(0.002, 0.998, _GRID)
+    pooled = values.ravel()[:: max(1, values.size // 20_000) | 1]
+    grid = np.unique([*np.quantile(pooled[np.isfinite(pooled)], steps, method="nearest"), y.min(), y.max()])
+    return Bands(grid, _edges(np.array([np.searchsorted(row, grid, "right") for row in values]) / len(y), levels))
+
+
+@remembered
+def simulated(fit: Fit, source: str, levels: tuple[float, ...]) -> Simulated:
+    which = some(observed(fit))
+    data, values = observed(fit).take(which), _simulate(fit, source, which)
+    pit = _pit(values, data.y, 1 / len(values), generator(fit.seed_for("ties")))
+    members = [panels(data) == panel for panel in np.unique(panels(data))]
+    ecdfs = [_ecdf_bands(values[:1000, member], data.y[member], levels) for member in members]
+    return Simulated(
+        which, Bands(data.codes.astype(float) if data.x is None else data.x, _edges(values, levels)), pit, ecdfs
+    )
+
+
+def log_axis_start(x: Floats | None) -> float:
+    """If x spans decades, where a log axis can show x = 0: a decade below the smallest dose. Otherwise 0."""
+    if x is None or x.min() < 0 or x.max() < 30 * np.median(x[x > 0]):
+        return 0
+    return 10.0 ** np.floor(np.log10(x[x > 0].min()) - 1 + 1e-9)
+
+
+@remembered
+def curve(fit: Fit, source: str, levels: tuple[float, ...], x_range: tuple[float, float] | None) -> Bands:
+    x = observed(fit).x
+    if x is None:
+        raise Refusal(f"{fit.name} was fitted with no x.")
+    low, high = x_range or (x.min(), x.max())
+    grid, start = np.linspace(low, high, _GRID), log_axis_start(x)
+    if start and low >= 0:
+        grid[1:] = np.geomspace(low or start, high, _GRID)[1:]
+    return Bands(grid, _edges(_simulate(fit, source, x=grid), levels))
+
+
+@remembered
+def leave_one_out(fit: Fit) -> LeaveOneOut:
+    """LOO-PIT values for up to 1,000 observations, and Pareto k for those and for the influential ones."""
+    scores, problem = fit.scores(False), fit.problem
+    which = np.sort(generator(0).permutation(problem.size)[:1000])
+    points = fit.points[spread(len(fit.points), 4000 if len(which) < 300 else 2000)]
+    weights, k = pointwise.smoothed_weights(np.ascontiguousarray(problem.log_lik(points, which).T), fit.r_eff)
+    pareto_k = scores.pareto_k.copy()
+    pareto_k[which] = np.where(np.isnan(pareto_k[which]), k, pareto_k[which])
+    if fit.observations is None or len(fit.observations.y) != problem.size:
+        return LeaveOneOut(None, pareto_k)
+    try:
+        values = problem.predict(points, fit.seed_for("loo"), which)
+    except Refusal:
+        return LeaveOneOut(None, pareto_k)
+    pit = _pit(values, fit.observations.y[which], np.exp(weights).T, generator(fit.seed_for("ties")))
+    return LeaveOneOut(pit, pareto_k)

@@ -1,0 +1,226 @@
+"""Prior sensitivity: how the Bayes factors change with the width of the priors."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pymodels.analysis import effects, fitting, wording
+from pymodels.api.fit import Fit, attempt, recall
+from pymodels.base.arrays import Floats, generator, log_mean_exp, spread
+from pymodels.base.errors import InputError, PymodelsError, Refusal
+from pymodels.base.names import lookup
+from pymodels.engine import jobs
+from pymodels.evidence.bridge import Effort
+from pymodels.inference import normalising, posterior, variables
+from pymodels.models.problem import Problem
+
+if TYPE_CHECKING:
+    from pymodels.api.comparison import Comparison
+
+_LARGEST_SE = 0.01  # of a reweighted evidence
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """Evidences with the priors of `parameters` made wider by each factor. Bayes factors are against `best`."""
+
+    parameters: list[str]
+    best: str
+    factors: Floats
+    log_evidence: dict[str, Floats]
+    se: dict[str, Floats]
+    methods: dict[str, list[str]]  # or why a point failed
+    has_effect: dict[str, bool] = field(default_factory=dict)  # if the verdict is an average over the models
+    log_prior_odds: dict[str, float] = field(default_factory=dict)  # their weights in it
+
+    @property
+    def effect_log_bf(self) -> Floats:
+        """The averaged log Bayes factor for the effect at each factor; NaN if the verdict is no average."""
+        if not self.has_effect:
+            return np.full(len(self.factors), np.nan)
+        names = list(self.has_effect)
+        log_z = np.array([self.log_evidence[name] for name in names]).T
+        odds, sides = (np.array([values[name] for name in names]) for values in (self.log_prior_odds, self.has_effect))
+        return np.array([effects.average(row, 0 * row, odds, sides)[0] for row in log_z])
+
+    def log_bf(self, model: str) -> Floats:
+        return self.log_evidence[model] - self.log_evidence[self.best]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        def rows(model: str) -> pd.DataFrame:
+            columns = {"log_evidence": self.log_evidence[model], "log_bf": self.log_bf(model)}
+            error = np.hypot(self.se[model], self.se[self.best]) * (model != self.best)
+            return pd.DataFrame(
+                {"model": model, "factor": self.factors, **columns, "log_bf_se": error, "method": self.methods[model]}
+            )
+
+        return pd.concat(map(rows, self.log_evidence), ignore_index=True)
+
+    @property
+    def flips(self) -> dict[str, float]:
+        """For each model that overtakes the best within the range, the factor nearest to 1 at which it does."""
+        found = {}
+        for model in self.log_evidence:
+            known = np.isfinite(self.log_bf(model))
+            x, y = np.log(self.factors[known]), self.log_bf(model)[known]
+            left = np.flatnonzero((y[:-1] > 0) != (y[1:] > 0))
+            if len(left):
+                crossings = x[left] - y[left] * np.diff(x)[left] / np.diff(y)[left]
+                found[model] = float(np.exp(min(crossings, key=abs)))
+        return found
+
+    def __str__(self) -> str:
+        priors = f"the prior{'s' * (len(self.parameters) > 1)} of {', '.join(self.parameters)}"
+        known = self.factors[np.isfinite(np.stack(list(self.log_evidence.values()))).all(axis=0)]
+        if not len(known):
+            return f"No width of {priors} gave an evidence for every model."
+        if self.has_effect:
+            low, high = (wording.from_log(extreme(self.effect_log_bf)) for extreme in (np.nanmin, np.nanmax))
+            return (
+                f"The Bayes factor for a difference runs from {low} to {high} with {priors} from {known.min():.2g}"
+                f" to {known.max():.3g} times as wide."
+            )
+        flips = [
+            f"{model} overtakes {self.best} with {priors} {factor:.2g} times as wide."
+            for model, factor in self.flips.items()
+        ]
+        return (
+            " ".join(flips)
+            or f"{self.best} stays ahead with {priors} from {known.min():.2g} to {known.max():.3g} times as wide."
+        )
+
+
+def _adjustable(fit: Fit) -> dict[str, tuple[str, int]]:
+    """Each prior that is data, with how many numbers it governs."""
+    problem = fit.problem
+    if not problem.chosen:
+        return {}
+    columns = [label.partition("[")[0] for label in variables.parameter_columns(problem)]
+    return {name: (str(prior), columns.count(name)) for name, prior in problem.chosen.items()}
+
+
+def _reweighted(fit: Fit, wider: Problem) -> tuple[float, float] | None:
+    """The evidence as the old one times the posterior mean of the ratio of the priors, if that mean can be trusted."""
+    old, base = fit.problem, fit.evidence()
+    points = fit.points[spread(len(fit.points), 4000)]
+    moved = wider.locate(old, points)
+    ratios = wider.density(np.nan_to_num(moved), jacobian=False) - old.density(points, jacobian=False)
+    ratios[~np.isfinite(moved).all(axis=1)] = -np.inf
+    log_mean = float(log_mean_exp(ratios))
+    weights = np.exp(ratios - log_mean)
+    se = np.std([batch.mean() for batch in np.array_split(weights, 20)], ddof=1) / 20**0.5
+    if not (se < _LARGEST_SE and weights.max() < 10):
+        return None
+    # The draws know nothing of what lies beyond the old prior's bounds.
+    inside = moved[np.isfinite(ratios)]
+    beyond = inside + (inside - np.roll(inside, 7, axis=0))
+    beyond = beyond[wider.density(beyond) > np.median(wider.density(inside)) - 10 - beyond.shape[1]]
+    if not np.isfinite(old.density(old.locate(wider, beyond))).all() or variables.pressed(old, points):
+        return None
+    log_z, error = base.log_z + log_mean, np.hypot(base.se, se)
+    if not (old.in_zoo or old.model.as_written):
+        mass = normalising.measure_prior(wider, inside, Effort(1e-3)).integral
+        log_z, error = log_z + base.log_prior_mass - mass.log_value, np.hypot(error, mass.se)
+    return log_z, float(error)
+
+
+def _evidence(fit: Fit, names: list[str], factor: float) -> tuple[float, float, str]:
+    if factor == 1 or not names:
+        return fit.evidence().log_z, fit.evidence().se, "as fitted"
+    try:
+        with jobs.job(fit.record.settings.timeout), np.errstate(all="ignore"):
+            wider = fit.problem.widened(names, factor)
+            if reused := _reweighted(fit, wider):
+                return *reused, "reweighted"
+            if direct := posterior.integrate_directly(
+                wider, generator(fit.seed, fit.name, factor), Effort(3e-3, 2**15)
+            ):
+                return direct.log_value, direct.se, "refitted"
+            evidence = fitting.run(wider, replace(fit.record.settings, target_se=None)).evidence()
+    except PymodelsError as error:
+        return np.nan, np.nan, str(error)
+    return evidence.log_z, evidence.se, "refitted"
+
+
+def _default_factors(fits: list[Fit], names: list[list[str]]) -> Floats:
+    """A hundredfold range, from a tenth unless a prior's bounds would then cut off the values that fit."""
+
+    def keeps_draws(fit: Fit, own: list[str], factor: float) -> bool:
+        wider, _ = attempt(fit.problem.widened, own, factor)
+        return bool(wider and np.isfinite(wider.locate(fit.problem, fit.points[::10])).all(axis=1).mean() > 0.9)
+
+    for first in range(-4, 1):
+        if not first or all(keeps_draws(*pair, 10 ** (first / 4)) for pair in zip(fits, names, strict=True) if pair[1]):
+            break
+    return 10 ** (np.arange(first, first + 9) / 4)
+
+
+def _names(fits: list[Fit], parameters: Sequence[str] | None, averaged: bool) -> list[list[str]]:
+    """For each fit, what to widen. By default, the priors that the two sides of the verdict do not share."""
+    priors = [_adjustable(fit) for fit in fits]
+    if parameters is None and averaged:
+        sides = [fit.record.has_effect for fit in fits]
+        held = {(side, *prior) for side, own in zip(sides, priors, strict=True) for prior in own.items()}
+        lone = {name for side, name, prior in held if (not side, name, prior) not in held}
+        return [[name for name in own if name in lone] for own in priors]
+    if parameters is None:
+        return [[name for name in own if len({other.get(name) for other in priors}) > 1] for own in priors]
+    known = [[*own, *(() if fit.problem.family else fit.problem.data)] for own, fit in zip(priors, fits, strict=True)]
+    names = [lookup(name, dict.fromkeys(chain(*known)), "prior or data entry") for name in parameters]
+    return [[name for name in own if name in names] for own in known]
+
+
+def _compute(result: "Comparison", parameters: Sequence[str] | None, factors: Floats | None) -> Sensitivity:
+    fits = [result.fits[name] for name in result.table.log_evidence.dropna().index]
+    if len(fits) < 2:
+        raise Refusal("Prior sensitivity needs two models that have an evidence.")
+    names = _names(fits, parameters, bool(result.averaged))
+    if not any(names):
+        raise Refusal(
+            "No prior that pymodels can widen differs between the models. For a Stan file, make a prior's scale an"
+            " entry of its data, and name that in sensitivity(parameters=[...])."
+        )
+    points: dict[float, list[tuple[float, float, str]]] = {}
+
+    def extended(more: Iterable[float]) -> Sensitivity:
+        for factor in more:
+            tasks = [partial(_evidence, fit, own, factor) for fit, own in zip(fits, names, strict=True)]
+            points[factor] = jobs.parallel(operator.call, tasks)
+        ordered = sorted(points)
+        log_z, se, methods = (
+            {fit.name: np.array([points[factor][place][part] for factor in ordered]) for place, fit in enumerate(fits)}
+            for part in range(3)
+        )
+        texts = {name: values.tolist() for name, values in methods.items()}
+        widened = list(dict.fromkeys(chain(*names)))
+        return Sensitivity(
+            widened, fits[0].name, np.array(ordered), log_z, se, texts, result.averaged, result.log_prior_odds
+        )
+
+    found = extended(_default_factors(fits, names) if factors is None else factors)
+    # Where the curve is steep, interpolation misplaces a flip.
+    for _ in range(3 if factors is None and not result.averaged else 0):
+        steep = [
+            factor
+            for model, factor in found.flips.items()
+            if abs(np.diff(found.log_bf(model))[np.searchsorted(found.factors, factor) - 1]) > 2
+        ]
+        found = extended(steep)
+    return found
+
+
+def sensitivity(result: "Comparison", parameters: Sequence[str] | None, factors: Sequence[float] | None) -> Sensitivity:
+    parameters = [parameters] if isinstance(parameters, str) else parameters
+    widths = None if factors is None else np.unique(np.array(factors, dtype=float))
+    if widths is not None and not (len(widths) and ((widths > 0) & np.isfinite(widths)).all()):
+        raise InputError("factors must be positive numbers.")
+    key = f"sensitivity {parameters and list(parameters)} {None if widths is None else widths.tolist()}"
+    with jobs.job(), np.errstate(all="ignore"):
+        return recall(result.results, key, lambda: _compute(result, parameters, widths))

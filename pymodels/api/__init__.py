@@ -1,0 +1,1 @@
+"""The public classes and functions: thin façades over the layers below."""

@@ -1,0 +1,20 @@
+"""Sizes past which input is refused."""
+
+from pymodels.base.errors import InputError
+
+LIMITS = {
+    "bytes in a table": 500_000_000,
+    "rows": 5_000_000,
+    "cells": 50_000_000,
+    "columns": 20_000,
+    "groups": 500,
+    "parameters": 2_000,
+    "pairs of groups": 5_000,
+    "draws": 4_000_000,
+    "chains": 64,
+}
+
+
+def enforce(what: str, count: int) -> None:
+    if count > LIMITS[what]:
+        raise InputError(f"{count:,} {what} is past the limit of {LIMITS[what]:,}.")

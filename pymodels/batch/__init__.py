@@ -1,0 +1,1 @@
+"""Many fits at once: screens, their false discoveries and checkpoints, and calibration."""

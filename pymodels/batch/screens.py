@@ -1,0 +1,231 @@
+"""One comparison for each level of a column, or for each pair of groups."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.metadata import version
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymodels.analysis import ranking
+from pymodels.base import limits, progress
+from pymodels.base.arrays import Floats, Ints, derive_seed
+from pymodels.base.errors import InputError
+from pymodels.base.files import PathLike
+from pymodels.base.names import lookup
+from pymodels.batch import journal, pool, scoring, screen_table
+from pymodels.batch.scoring import Scores, Task
+from pymodels.batch.significance import Summary, summarise
+from pymodels.data import selection
+from pymodels.data.observations import Observations
+from pymodels.data.tables.read import describe_row, find_column
+from pymodels.engine import build
+from pymodels.engine.density import to_json
+from pymodels.models import preparing
+from pymodels.models.declaration import SIDES, Model
+from pymodels.models.options import Options
+from pymodels.models.zoo import declarations as zoo
+from pymodels.models.zoo import defaults
+
+_SCORES_FORMAT = 2  # part of a checkpoint's keys, so that scores of another layout are never read as these
+
+
+@dataclass(frozen=True)
+class _Level:
+    label: tuple[str, ...]
+    summary: Summary | None = None  # None if its data are unfit for any test
+    observe: Callable[[], Observations] | None = None  # as the models see them; all pairs at once would fill the memory
+    models: tuple[str, ...] = ()
+    remark: str = ""  # why it has no models, or what was done to its data
+
+
+def _canonical(data: Observations, keep_groups: bool) -> Observations:
+    """In an order that does not depend on the order of the rows."""
+    if data.group is not None and not keep_groups:
+        labels = sorted(data.labels)
+        data = replace(
+            data, labels=tuple(labels), group=np.array([labels.index(label) for label in data.labels])[data.group]
+        )
+    return data.take(np.lexsort((data.y, data.codes if data.x is None else data.x)))
+
+
+def _level(label: tuple[str, ...], observe: Callable[[], Observations], named: list[Model]) -> _Level:
+    """With the named models or, if there are none, those that suit its own data."""
+    try:
+        data = observe()
+    except InputError as error:
+        return _Level(label, remark=str(error))
+    summary = summarise(data, counts=any(model.family == "counts" for model in named))
+    if named:
+        return _Level(label, summary, observe, tuple(model.name for model in named))
+    try:
+        fitted, remarks = defaults.without_constant_group(data)
+    except InputError as error:
+        return _Level(label, summary, remark=str(error))
+    names = tuple(defaults.default_models(fitted))
+    return _Level(label, summary, lambda: defaults.without_constant_group(observe())[0], names, " ".join(remarks))
+
+
+def _default_models(levels: Sequence[_Level], options: Options) -> list[Model]:
+    """Every model that suits some level, in the zoo's order, with variants last."""
+    names = {name for level in levels for name in level.models}
+    if not names and all(level.summary is None for level in levels):
+        raise InputError(f"No level can be compared. In {', '.join(levels[0].label)}: {levels[0].remark}")
+    order = list(zoo.MODELS)
+    ordered = sorted(
+        names or defaults.GROUPS, key=lambda name: (name.partition(":")[2], order.index(name.split(":")[0]))
+    )
+    return preparing.resolve(ordered, options)
+
+
+def _log_odds(models: list[Model], prior_odds: Any, named: bool) -> Floats | None:
+    """Among default models, a variant such as same_mean:unequal has its plain model's odds unless it has its own."""
+    if prior_odds is None:
+        return None
+    names = [model.name for model in models]
+    plain = list(dict.fromkeys(name.partition(":")[0] for name in names))
+    if not named and isinstance(prior_odds, Sequence | np.ndarray) and len(prior_odds) == len(plain):
+        prior_odds = dict(zip(plain, prior_odds, strict=True))
+    if not named and isinstance(prior_odds, Mapping):
+        given = {lookup(getattr(key, "name", key), names, "model"): odds for key, odds in prior_odds.items()}
+        prior_odds = {name: given.get(name, given.get(name.partition(":")[0], 1)) for name in names}
+    return np.array(list(ranking.log_prior_odds(names, prior_odds).values()))
+
+
+def _nulls(models: list[Model], null: object, named: bool) -> np.ndarray:
+    if null is None and not named:
+        return np.array([not model.has_effect for model in models])
+    names = [model.name for model in models]
+    return np.array(names) == (names[0] if null is None else lookup(getattr(null, "name", null), names, "model"))
+
+
+def _scores(
+    models: list[Model],
+    levels: Sequence[_Level],
+    options: Options,
+    loo: bool,
+    checkpoint: PathLike | None,
+    run: Callable[[Iterator[Task]], Any],
+) -> list[Scores]:
+    priors = {name: str(prior) for name, prior in preparing.given_priors(models, options).items()}
+    options = replace(options, priors=priors, stan_data=preparing.extra_data(options), selection=selection.Selection())
+    programs = {
+        model.name: hashlib.sha256(repr((model.source().text, dict(model.priors), model.as_written)).encode()).digest()
+        for model in models
+    }
+    recipe = (version("pymodels"), _SCORES_FORMAT, sorted(priors.items()), replace(options.settings, timeout=None), loo)
+    shared = hashlib.sha256((repr(recipe) + to_json(options.stan_data)).encode())
+    results: list[Scores] = [{} for _ in levels]
+
+    def tasks(done: dict[str, Any]) -> Iterator[Task]:
+        for place, level in enumerate(progress.counted(levels, len(levels), " comparisons")):
+            if level.observe is None:
+                results[place] = {model.name: {"note": f"No evidence. {level.remark}"} for model in models}
+                continue
+            data, digest, used = level.observe(), shared.copy(), [(name, programs[name]) for name in level.models]
+            digest.update(repr((level.label, used, data.shape, data.labels, data.null_value)).encode())
+            digest.update(b"".join(values.tobytes() for values in (data.y, data.codes, data.x) if values is not None))
+            if (key := digest.hexdigest()[:32]) in done:
+                results[place] = done.pop(key)
+                continue
+            settings = replace(options.settings, seed=derive_seed(options.settings.seed, *level.label))
+            suited = [model for model in models if model.name in level.models]
+            yield Task(place, key, suited, data, replace(options, settings=settings), loo)
+
+    with journal.opened(checkpoint) as (done, record), closing(run(tasks(done))) as finished:
+        for place, key, scores in finished:
+            results[place] = scores
+            if key:
+                record(key, scores)
+    for level, scores in zip(levels, results, strict=True):
+        for name in level.models:
+            scores[name]["note"] = f"{level.remark} {scores[name]['note']}".strip()
+    return results
+
+
+def _screen(
+    named: list[Model],
+    levels: Sequence[_Level],
+    names: list[str],
+    options: Options,
+    reuse: int,
+    *,
+    prior_odds: Any = None,
+    null: object = None,
+    fdr: float = 0.05,
+    loo: bool = False,
+    checkpoint: PathLike | None = None,
+    client: Any = None,
+    workers: int | None = None,
+) -> pd.DataFrame:
+    models = named or _default_models(levels, options)
+    if len(models) < 2 or not 0 < fdr < 1:
+        raise InputError("A screen needs at least two models, and an fdr between 0 and 1.")
+    is_null, log_odds = _nulls(models, null, bool(named)), _log_odds(models, prior_odds, bool(named))
+    preparing.given_priors(models, options)  # refuses a wrong prior before anything is compiled
+    if client is None:
+        build.build_all(model.source() for model in models if model.family)
+    run = partial(pool.as_finished, scoring.run, count=len(levels), client=client, workers=workers)
+    scores = _scores(models, levels, options, loo, checkpoint, run)
+    index = pd.DataFrame([level.label for level in levels], columns=names)
+    rules = screen_table.Rules(models, bool(named), is_null, log_odds, fdr, reuse)
+    return screen_table.build(index, [level.summary for level in levels], scores, rules, loo)
+
+
+def _split(keywords: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
+    """The options of `compare`, and those of a screen. The seed is 0 unless given, so that a run can resume."""
+    own = {name: keywords.pop(name) for name in _screen.__kwdefaults__ or () if name in keywords}
+    return Options.of(keywords | {"seed": keywords.get("seed") or 0}), own
+
+
+def compare_many(models: Any, data: object, *, each: object, **options: Any) -> pd.DataFrame:
+    """Compare the models within each level of the column `each`. The table has a row for each level and model.
+
+    It takes the options of `compare`, and: `checkpoint`, a file from which a killed run resumes; `null`, the model
+    that means no discovery, by default the first that is named; `fdr`; `loo`, to add LOO and WAIC; `workers`;
+    a Dask `client`.
+    """
+    chosen, own = _split(options)
+    resolved = preparing.resolve(preparing.listed(models), chosen)
+    frame, picked = selection.resolve(data, preparing.selection_for(resolved, chosen), beside=[each])
+    column = find_column(frame, each)
+    codes, labels = selection.levels(frame, column, picked)
+    if not labels or (codes < 0).any():
+        where = f" in {describe_row(frame, int(codes.argmin()))}" if len(codes) else ""
+        raise InputError(f"The column {column!r} is empty{where}.")
+    directed = picked.paired or picked.pair is not None or any(set(SIDES) & set(model.options) for model in resolved)
+    if picked.by is not None:
+        order = selection.chosen_levels(frame, picked)[1]  # every level must take its differences the same way round
+        picked = replace(picked, groups=order) if directed else picked
+
+    def observe(rows: Ints) -> Observations:
+        return _canonical(selection.select(frame.iloc[rows], picked), directed)
+
+    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    levels = [_level((label,), partial(observe, rows), resolved) for label, rows in zip(labels, members, strict=True)]
+    return _screen(resolved, levels, [str(column)], chosen, reuse=1, **own)
+
+
+def compare_pairs(models: Any, data: object, **options: Any) -> pd.DataFrame:
+    """Compare the models on every two groups. The options and the table are those of `compare_many`."""
+    chosen, own = _split(options)
+    resolved = preparing.resolve(preparing.listed(models), chosen)
+    frame, picked = selection.resolve(data, preparing.selection_for(resolved, chosen), beside=[])
+
+    groups = list(picked.columns or ()) if picked.by is None else selection.chosen_levels(frame, picked)[1]
+    if len(groups) < 2:
+        raise InputError("Pairwise comparisons need at least two groups, from by= or columns=.")
+    limits.enforce("pairs of groups", len(groups) * (len(groups) - 1) // 2)
+
+    def only(*two: Any) -> Observations:
+        return selection.select(
+            frame, replace(picked, columns=two) if picked.by is None else replace(picked, groups=two)
+        )
+
+    levels = [_level(tuple(map(str, two)), partial(only, *two), resolved) for two in combinations(groups, 2)]
+    return _screen(resolved, levels, ["first", "second"], chosen, reuse=len(groups) - 1, **own)

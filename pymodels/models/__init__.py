@@ -1,0 +1,1 @@
+"""A declaration joined to data gives a problem."""

@@ -1,0 +1,277 @@
+"""An ordinary Stan program with its data."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from pymodels.base.arrays import Floats, Ints, spread
+from pymodels.base.errors import InputError, ModelError, Refusal
+from pymodels.data.observations import Observations
+from pymodels.engine.density import Density
+from pymodels.engine.source import Source
+from pymodels.language.flow import joined
+from pymodels.language.outcomes import Kind
+from pymodels.models.declaration import Model
+from pymodels.models.own import columns, settling, stating, written
+from pymodels.models.own.data import cleaned
+from pymodels.models.own.likelihood import Pointwise
+from pymodels.models.own.parted import Parted
+from pymodels.models.own.records import Recorded, Units
+from pymodels.models.own.written import SUPPLIED, Written, agree
+from pymodels.models.priors import Prior
+from pymodels.models.problem import Problem
+
+_Y_REP_ENDINGS = ("_rep", "rep", "_pred", "_ppc", "_sim", "_tilde")
+_COMPARED, _REPLICATES = 100, 200  # observations, and draws of each, on which two y_rep are compared
+_FALSE_ALARM = 1e-6  # of that comparison
+
+
+def _as_observed(given: Observations | None, units: Units, starts: Mapping[str, int]) -> Observations:
+    """The observations that the likelihood is about, which may be fewer than the data or more.
+
+    `starts` say where each observed variable begins among the given ones.
+    """
+    sides = (units.kind == Kind.ABOVE).astype(np.int64) - (units.kind == Kind.BELOW)
+    censored = sides if units.is_censored.any() else None
+    if given and set(units.roots) <= set(starts):
+        places = np.array([starts[root] for root in units.roots]) + units.entry
+        whole = np.array_equal(places, np.arange(len(given.y)))
+        return replace(given if whole else given.take(places), censored=censored)
+    name = (
+        given.y_name
+        if given and set(units.roots) & set(starts)
+        else ", ".join(dict.fromkeys(filter(None, units.roots)))
+    )
+    return Observations(units.value, name, censored=censored)
+
+
+class Plain(Parted):
+    def __init__(
+        self,
+        model: Model,
+        source: Source,
+        seed: int,
+        data: Mapping[str, Any],
+        priors: Mapping[str, Prior],
+        named: Observations | None = None,
+    ) -> None:
+        """`priors` are for parameters that have none. `named` are the observations, if the data came from a table."""
+        if model.options:
+            raise InputError(f"{model.name}: options such as a noise apply to zoo models and to files made from them.")
+        super().__init__(model, source, seed)
+        self.chosen = dict(priors)
+        self.data = cleaned(self.written, data) | {SUPPLIED + name: prior.vector() for name, prior in priors.items()}
+        found, self._x_variable = columns.observations(self.written, self.data)
+        self.given, self._observed = named or found, self.written.roles.observed
+        self.y_variable = self._observed[0] if len(self._observed) == 1 else "y"
+
+    @property
+    def written(self) -> Written:
+        return written.read(self.source, self.model.observed, tuple(self.chosen))
+
+    def bind(self, data: Mapping[str, Any]) -> Density:
+        return self._bound(dict(data)).density()
+
+    @cached_property
+    def outputs(self) -> Density:
+        return self.whole.density(outputs=True)
+
+    @cached_property
+    def observations(self) -> Observations | None:
+        if not (self.likelihood and self.likelihood.units):
+            return self.given
+        starts = np.cumsum([0, *(np.size(self.data[name]) for name in self._observed)])
+        return _as_observed(self.given, self.likelihood.units, dict(zip(self._observed, starts, strict=False)))
+
+    @property
+    def fingerprint(self) -> str:
+        of_values, found = self.observations.fingerprint if self.observations else "", self.likelihood
+        if not found:  # it has an evidence only if the user vouches for it
+            is_discrete = self._observed and all(self.data[name].dtype.kind == "i" for name in self._observed)
+            return of_values + (" counts" if is_discrete else "")
+        uncorrected = (
+            self.model.as_written
+            and found.pointwise
+            and found.pointwise.scale
+            and not agree(np.array(found.correction), 0)
+        )
+        return (replace(found, own_scale=True) if uncorrected else found).fingerprint(self.whole, of_values)
+
+    @property
+    def priors(self) -> dict[str, str]:
+        return self._stated_priors() | {name: str(prior) for name, prior in self.chosen.items()}
+
+    @property
+    def statements(self) -> tuple[str, ...]:
+        return stating.likelihood(self.whole, self.likelihood.terms, self._finite_points[0]) if self.likelihood else ()
+
+    @property
+    def notes(self) -> list[str]:
+        notes = self.likelihood.notes if self.likelihood and not self.model.as_written else []
+        if self._derived and len(self._own_log_lik) and not self._own_log_lik_agrees:
+            notes = [*notes, "Its log_lik does not add up to the likelihood, so LOO and WAIC use the model block's."]
+        if self._own_y_rep_differs():
+            notes = [*notes, "Its y_rep does not follow the likelihood, so the checks use the model block's."]
+        return notes
+
+    @property
+    def _derived(self) -> Pointwise | None:
+        return self.likelihood.pointwise if self.likelihood else None
+
+    @cached_property
+    def _own_log_lik(self) -> Ints:
+        return settling.log_lik_columns(self.outputs)
+
+    @cached_property
+    def _own_log_lik_agrees(self) -> bool:
+        """With the statements, whether or not either has the Jacobian. If they are not known, it is taken on trust."""
+        if not self.likelihood:
+            return True
+        points = self._finite_points
+        own = self.outputs.values(points, self._own_log_lik).sum(axis=1)
+        stated = self.density(points) - self.likelihood.prior(points)
+        return agree(own, stated + self.correction) or (bool(self._derived) and agree(own, stated))
+
+    @cached_property
+    def _uses_own_log_lik(self) -> bool:
+        """One of another length groups the observations as the user wishes to leave them out."""
+        regroups = not self._derived or (
+            len(self._own_log_lik) != len(self._derived.units.main) and not self.correction
+        )
+        return bool(len(self._own_log_lik)) and regroups and self._own_log_lik_agrees
+
+    @property
+    def size(self) -> int:
+        return (
+            len(self._own_log_lik) if self._uses_own_log_lik else len(self._derived.units.main) if self._derived else 0
+        )
+
+    def log_lik(self, points: Floats, which: Ints | None = None) -> Floats:
+        if self._uses_own_log_lik:
+            return self.outputs.values(points, self._own_log_lik[... if which is None else which])
+        if self._derived:
+            return self._derived.log_lik(points, which)
+        if len(self._own_log_lik):
+            raise Refusal(f"In {self.source.name}, log_lik does not add up to the likelihood, so there is no LOO.")
+        raise Refusal(
+            f"The likelihood of {self.source.name} is not one term an observation. For LOO and WAIC, add a log_lik to"
+            " its generated quantities."
+        )
+
+    @cached_property
+    def _own_y_rep(self) -> Ints:
+        """Its columns, if it has one for each observation."""
+        spans = self.outputs.layout.generated
+        names = [stem + ending for ending in _Y_REP_ENDINGS for stem in (self.y_variable, "y")]
+        found = np.array(next((spans[name] for name in names if name in spans), []), dtype=np.int64)
+        return found if self.observations and len(found) == len(self.observations.y) else found[:0]
+
+    @cached_property
+    def _can_simulate(self) -> bool:
+        if not self._derived:
+            return False
+        simulated = self._derived.y_rep(self._finite_points, 1, np.arange(len(self._derived.units.main)))
+        return bool((~np.isnan(simulated)).any(axis=0).all())
+
+    @property
+    def _feeds_on_itself(self) -> bool:
+        """Whether observations may predict others, as in a time series. y_rep then looks one step ahead."""
+        densities = [
+            density for term in (self.likelihood.terms if self.likelihood else []) for density in term.flow.densities
+        ]
+        inputs = joined(d.given | d.variate if d.variate.parameters else d.given for d in densities)
+        return bool(inputs.data & set(self._observed))
+
+    def _own_y_rep_differs(self) -> bool:
+        if not (self._derived and len(self._own_y_rep) and self._can_simulate) or self._feeds_on_itself:
+            return False
+        which, points = spread(len(self._own_y_rep), _COMPARED), np.tile(self._finite_points[0], (_REPLICATES, 1))
+        own, derived = self.outputs.values(points, self._own_y_rep[which], 1), self._derived.y_rep(points, 3, which)
+        if not (np.isfinite(own).all() and np.isfinite(derived).all()):
+            return False
+        ranks = stats.rankdata(np.vstack([own, derived]), axis=0)
+        return bool(
+            stats.ks_2samp(*(half.ravel() for half in np.split(ranks, 2)), method="asymp").pvalue < _FALSE_ALARM
+        )
+
+    def _y_rep(self, data: Mapping[str, Any] | None, points: Floats, seed: int, which: Ints) -> Floats:
+        """With `data`, for those in place of the problem's own."""
+        if self._derived and self._can_simulate:
+            recorded = self._derived.recorded
+            recorded = Recorded(recorded.bound.changed(data), recorded.count) if data else recorded
+            return replace(self._derived, recorded=recorded).y_rep(points, seed, which)
+        if not len(self._own_y_rep):
+            raise Refusal(
+                f"No y_rep can be derived from {self.source.name}: generate a simulated value for each observation."
+            )
+        outputs = self.whole.changed(data).density(outputs=True) if data else self.outputs
+        return outputs.values(points, self._own_y_rep[which], seed)
+
+    def predict(self, points: Floats, seed: int, which: Ints | None = None, x: Floats | None = None) -> Floats:
+        count = len(self.observations.y) if self.observations else 0
+        if x is None:
+            return self._y_rep(None, points, seed, np.arange(count) if which is None else which)
+        room = max(count - 1, 1)
+        return np.hstack([self._at(points, seed + start, x[start : start + room]) for start in range(0, len(x), room)])
+
+    def _at(self, points: Floats, seed: int, x: Floats) -> Floats:
+        """Put new values in place of the last measured x. The first observation shows if that changes the curve."""
+        name, count = self._x_variable, len(self.observations.y) if self.observations else 0
+        beside = [key for key, value in self.data.items() if count in np.shape(value) and key not in self._observed]
+        beside = [key for key in beside if not key.startswith(SUPPLIED)]
+        refusal = Refusal(
+            f"{self.source.name} cannot predict at new x: its y_rep depends on more than each one's own x."
+        )
+        if beside != [name] or name is None or self._feeds_on_itself:
+            raise refusal
+        moved = {name: np.concatenate([self.data[name][: count - len(x)], x])}
+        try:
+            first = [self._y_rep(data, points[:1], seed, np.arange(1)) for data in (None, moved)]
+        except ModelError as error:
+            raise Refusal(str(error)) from None
+        if not np.allclose(first[0], first[1], rtol=1e-9, atol=0):
+            raise refusal
+        return self._y_rep(moved, points, seed, np.arange(count - len(x), count))
+
+    def simulate(self, point: Floats, seed: int) -> Floats:
+        """By the program's own y_rep if it has one, so that calibration tests that too."""
+        if len(self._own_y_rep):
+            return self.outputs.values(point[None], self._own_y_rep, seed)[0]
+        observed, given = self.observations, self.given
+        if (
+            self._feeds_on_itself
+            or not (observed and given)
+            or observed.censored is not None
+            or len(observed.y) != len(given.y)
+        ):
+            raise Refusal(
+                f"Whole data sets cannot be simulated from the statements of {self.source.name}. Add a y_rep."
+            )
+        return super().simulate(point, seed)
+
+    def candidates(self, rng: np.random.Generator, count: int) -> Floats:
+        """Some take the magnitudes of the data, for programs written in raw units."""
+        points = super().candidates(rng, count)
+        arrays = [value for value in self.data.values() if isinstance(value, np.ndarray) and value.size > 1]
+        sizes = np.array([1.0, *(size for value in arrays for size in (value.mean(), value.std()) if size)])
+        sizes = sizes[np.isfinite(sizes)]
+        choices = np.concatenate([sizes, np.log(abs(sizes)), -np.log(abs(sizes))])
+        points[2::4] = rng.choice(choices, points[2::4].shape) * rng.normal(1, 0.3, points[2::4].shape)
+        return points
+
+    def locate(self, other: Problem, points: Floats) -> Floats:
+        return points if self.density.spheres else self.density.unconstrain(other.density.values(points))
+
+    def with_y(self, y: Floats, seed: int) -> Problem:
+        data = self.whole.with_flat(self._observed, y).data
+        return Plain(self.model, self.source, seed, data, self.chosen, self.given and replace(self.given, y=y))
+
+    def widened(self, names: list[str], factor: float) -> Problem:
+        """`names` are parameters whose priors were supplied, or entries of the data that hold the priors' scales."""
+        data = {name: value * factor if name in names else value for name, value in self.data.items()}
+        priors = {name: prior.widened(factor) if name in names else prior for name, prior in self.chosen.items()}
+        return Plain(self.model, self.source, self.seed, data, priors, self.given)

@@ -1,0 +1,146 @@
+"""From models, data and options to problems. All input is checked here, before anything is compiled."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from pymodels.base.errors import InputError
+from pymodels.base.names import lookup, quoted
+from pymodels.data.observations import Observations
+from pymodels.data.selection import Selection, select
+from pymodels.engine.source import Source
+from pymodels.language import shapes
+from pymodels.models.declaration import Model, as_names
+from pymodels.models.options import Options
+from pymodels.models.own import columns, written
+from pymodels.models.own import data as own_data
+from pymodels.models.own.binding import Plain
+from pymodels.models.priors import Prior, parse
+from pymodels.models.problem import Problem
+from pymodels.models.zoo import copies
+from pymodels.models.zoo import declarations as zoo
+from pymodels.models.zoo.binding import Template, Templated
+from pymodels.models.zoo.defaults import default_models
+
+
+def listed(models: Any) -> list[Any]:
+    """The models, from a list, one model, or names with commas between them."""
+    if isinstance(models, str):
+        return [models] if os.path.isfile(models) else [name for name in models.split(",") if name.strip()]
+    return [] if models is None else list(models) if isinstance(models, Iterable) else [models]
+
+
+def resolve(models: Iterable[Any], options: Options) -> list[Model]:
+    """Models that hold their own source, so that they mean the same in any process."""
+
+    def with_options(model: Model) -> Model:
+        if model.family is None:
+            observed = model.observed or as_names(options.observed)
+            model = replace(model, observed=observed, as_written=model.as_written or options.as_written)
+        return replace(model, snapshot=model.source())
+
+    found = [zoo.get(model) for model in models]
+    check_names(model.name for model in found)
+    return list(map(with_options, found))
+
+
+def check_names(names: Iterable[str]) -> None:
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(
+            f"Two models are called {quoted(twice)}. Rename a file, or use Model.from_file(path, name=...)."
+        )
+
+
+def template_of(model: Model) -> Template | None:
+    """None for an ordinary Stan file."""
+    if model.family:
+        return Template.declared(model)
+    return copies.template(model.source()) if copies.is_copy(model.source()) else None
+
+
+def selection_for(models: list[Model], options: Options) -> Selection:
+    families = {template.family for model in models if (template := template_of(model))}
+    if "pairs" in families and len(families) > 1:
+        raise InputError(
+            "Paired models describe differences and the others do not, so they see different observations."
+        )
+    if "counts" in families and len(families) > 1:
+        raise InputError("Count models give probabilities and the others give densities, which cannot be compared.")
+    return replace(options.selection, paired=options.selection.paired or "pairs" in families)
+
+
+def _takes_priors(model: Model, among: list[Model]) -> list[str]:
+    """A file's parameter takes one if it has none, unless it is bounded and a zoo model has that name too."""
+    if template := template_of(model):
+        return template.parameters(model)
+    reading = written.read(model.source(), model.observed, ()).reading
+    theirs = {name for other in among if (template := template_of(other)) for name in template.parameters(other)}
+    declared = reading.program.declared("parameters")
+    return [name for name in reading.without_prior if not (name in theirs and shapes.is_bounded(declared[name]))]
+
+
+def given_priors(models: list[Model], options: Options) -> dict[str, Prior]:
+    known = {name for model in models for name in _takes_priors(model, models)} if options.priors else set()
+    priors = {}
+    for key, text in options.priors.items():
+        for model in models:
+            if key not in known and not model.family and key in written.tree(model.source()).declared("parameters"):
+                raise InputError(f"The prior of {key} is written in {model.path.name}. Change it there.")
+        name = lookup(key, sorted(known), "parameter with a prior called")
+        if name in priors:
+            raise InputError(f"There are two priors for {name}.")
+        priors[name] = parse(text, name)
+    return priors
+
+
+def priors_of(model: Model, among: list[Model], options: Options) -> dict[str, str]:
+    """Those of the priors, named exactly, that this model takes."""
+    return {name: prior for name, prior in options.priors.items() if name in _takes_priors(model, among)}
+
+
+def extra_data(options: Options) -> Mapping[str, Any]:
+    extra = own_data.read_json(options.stan_data or {})
+    if not isinstance(extra, Mapping):
+        raise InputError("stan_data must be a dict or the path of a Stan JSON file.")
+    return extra
+
+
+def prepare(models: list[Model], data: object, options: Options) -> list[Problem]:
+    """With no models, those that suit the data."""
+    data, extra = own_data.read_json(data), extra_data(options)
+    named = any(getattr(options.selection, role) is not None for role in ("y", "columns"))
+
+    def takes_dict(model: Model) -> bool:
+        if template_of(model) or not (isinstance(data, Mapping) or (data is None and not named)):
+            return False
+        return not named or set(written.tree(model.source()).declared("data")) <= {*(data or ()), *extra, "prior_only"}
+
+    direct = bool(models) and all(map(takes_dict, models))
+    observations = (
+        data if isinstance(data, Observations) else None if direct else select(data, selection_for(models, options))
+    )
+    if observations and not models:
+        models = resolve(default_models(observations), options)
+    priors, seed = given_priors(models, options), options.settings.seed
+
+    def bind(model: Model, source: Source) -> Problem:
+        template = template_of(model)
+        if template and observations and model.family:
+            return Templated(model, source, template, seed, observations, priors, {})
+        if template and observations:
+            entries = own_data.cleaned(written.read(source, (), ()), extra)
+            return copies.Copy(model, source, template, seed, observations, priors, entries)
+        own = {name: priors[name] for name in _takes_priors(model, models) if name in priors}
+        entries = dict(data) if isinstance(data, Mapping) else {}
+        if observations is None or takes_dict(model):
+            return Plain(model, source, seed, {**entries, **extra}, own)
+        scalars = {name: value for name, value in entries.items() if not hasattr(value, "__len__")}
+        read = written.read(source, model.observed, ())
+        entries, y = columns.bind(read, observations, extra, scalars)
+        if others := set(read.roles.observed) - {y}:  # the evidence is then of y, given the table's x
+            model = replace(model, observed=(y, *sorted(others & set(extra))))
+        return Plain(model, source, seed, entries, own, observations)
+
+    return [bind(model, model.source()) for model in models]

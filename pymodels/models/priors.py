@@ -1,0 +1,190 @@
+"""Priors in Stan's notation. They are parsed, never evaluated."""
+
+import ast
+import math
+import operator
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from pymodels.base.arrays import Floats
+from pymodels.base.errors import InputError
+from pymodels.base.names import lookup
+
+
+class Family(NamedTuple):
+    arguments: str  # a star marks those that must be positive
+    scipy: Any
+    standard: Callable[..., tuple[float, ...]]  # the arguments in SciPy's order
+    widen: Callable[..., tuple[float, ...]]  # the arguments of a prior that is f times as wide
+
+
+def _last(f: float, *arguments: float) -> tuple[float, ...]:
+    return (*arguments[:-1], arguments[-1] * f)
+
+
+def _rate(f: float, *arguments: float) -> tuple[float, ...]:
+    return _last(1 / f, *arguments)
+
+
+def _interval(f: float, low: float, high: float) -> tuple[float, float]:
+    anchor = 0 if 0 in (low, high) else (low + high) / 2
+    return anchor + f * (low - anchor), anchor + f * (high - anchor)
+
+
+# In the order of the codes in stan/functions/priors.stan.
+FAMILIES = {
+    "uniform": Family("low high", stats.uniform, lambda a, b: (a, b - a), _interval),
+    "log_uniform": Family("low* high*", stats.loguniform, lambda *a: a, lambda f, a, b: (a / f**0.5, b * f**0.5)),
+    "normal": Family("location scale*", stats.norm, lambda *a: a, _last),
+    "cauchy": Family("location scale*", stats.cauchy, lambda *a: a, _last),
+    "student_t": Family("nu* location scale*", stats.t, lambda *a: a, _last),
+    "lognormal": Family("location scale*", stats.lognorm, lambda a, b: (b, 0, np.exp(a)), _last),
+    "exponential": Family("rate*", stats.expon, lambda a: (0, 1 / a), _rate),
+    "gamma": Family("shape* rate*", stats.gamma, lambda a, b: (a, 0, 1 / b), _rate),
+    "inv_gamma": Family("shape* scale*", stats.invgamma, lambda a, b: (a, 0, b), _last),
+    "beta": Family("alpha* beta*", stats.beta, lambda *a: a, lambda f, a, b: (a / f**2, b / f**2)),
+    "double_exponential": Family("location scale*", stats.laplace, lambda *a: a, _last),
+    "logistic": Family("location scale*", stats.logistic, lambda *a: a, _last),
+    "weibull": Family("shape* scale*", stats.weibull_min, lambda a, b: (a, 0, b), _last),
+}
+_OPERATORS: dict[type, Callable[..., float]] = {
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+_FORM = re.compile(r"(\w+) ?\((.*?)\) ?(?:[Tt] ?\[([^,]*),([^,]*)\])? ?;?")
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A proper distribution, normalised between its bounds."""
+
+    family: str
+    arguments: tuple[float, ...]
+    lower: float = -math.inf
+    upper: float = math.inf
+
+    def __post_init__(self) -> None:
+        names = FAMILIES[self.family].arguments.split()
+        form = f"{self.family}({', '.join(names).replace('*', '')})"
+        if len(names) != len(self.arguments):
+            raise InputError(f"it must have the form {form}")
+        for name, value in zip(names, self.arguments, strict=True):
+            if not abs(value) < 1e150 or (name.endswith("*") and not value > 1e-150):
+                need = "positive and finite" if name.endswith("*") else "finite"
+                raise InputError(f"in {form}, {name.rstrip('*')} must be {need}")
+        if names[0].startswith("low") and self.arguments[0] >= self.arguments[1]:
+            raise InputError(f"in {form}, low must be below high")
+        if not self._tail_areas[2] > 0:
+            raise InputError("it has no mass between its bounds")
+
+    def _scipy(self, method: str, *values: Any) -> Any:
+        family = FAMILIES[self.family]
+        with np.errstate(all="ignore"):
+            return getattr(family.scipy, method)(*values, *family.standard(*self.arguments))
+
+    @cached_property
+    def support(self) -> tuple[float, float]:
+        low, high = self.arguments if self.family == "uniform" else self._scipy("support")
+        return max(float(low), self.lower), min(float(high), self.upper)
+
+    @cached_property
+    def _tail_areas(self) -> tuple[float, float, float]:
+        """The mass below, above and between the bounds, each taken from the side where it is precise."""
+        if (self.lower, self.upper) == (-math.inf, math.inf):
+            return 0, 0, 1
+        below, above = (self._scipy(side, [self.lower, self.upper]) for side in ("cdf", "sf"))
+        return below[0], above[1], below[1] - below[0] if below[0] < 0.5 else above[0] - above[1]
+
+    def quantile(self, probabilities: Floats) -> Floats:
+        below, above, mass = self._tail_areas
+        if below < 0.5:
+            return self._scipy("ppf", below + mass * probabilities)
+        return self._scipy("isf", above + mass * (1 - probabilities))
+
+    @cached_property
+    def _frame(self) -> tuple[float, float]:
+        """The centre and scale of the map from a free number."""
+        first, median, third = self.quantile(np.array([0.25, 0.5, 0.75]))
+        distance = min(abs(median - bound) for bound in self.support)
+        return median, max(distance if math.isfinite(distance) else (third - first) / 2, 1e-150)
+
+    def vector(self) -> Floats:
+        """The prior as data for stan/functions/priors.stan."""
+        code = list(FAMILIES).index(self.family) + 1
+        return np.array([code, *(*self.arguments, 0, 0)[:3], *self.support, np.log(self._tail_areas[2]), *self._frame])
+
+    def free(self, values: Floats) -> Floats:
+        """The inverse of Stan's on_support_jacobian, with no stretch. NaN outside the support."""
+        (low, high), (centre, scale) = self.support, self._frame
+        with np.errstate(all="ignore"):
+            if math.isinf(low) and math.isinf(high):
+                return (values - centre) / scale
+            if math.isinf(low) or math.isinf(high):
+                return np.log((values - low if math.isinf(high) else high - values) / scale)
+            if self.family == "log_uniform":
+                values, low, high = np.log(values), np.log(low), np.log(high)
+            return special.logit((values - low) / (high - low))
+
+    def within(self, lower: float, upper: float) -> "Prior":
+        low, high = self.support
+        return replace(self, lower=lower if lower > low else self.lower, upper=upper if upper < high else self.upper)
+
+    def widened(self, factor: float) -> "Prior":
+        return replace(self, arguments=FAMILIES[self.family].widen(factor, *self.arguments))
+
+    def __str__(self) -> str:
+        bounds = [_shortest(bound) if math.isfinite(bound) else "" for bound in (self.lower, self.upper)]
+        return f"{self.family}({', '.join(map(_shortest, self.arguments))})" + any(bounds) * f" T[{', '.join(bounds)}]"
+
+    def rounded(self) -> "Prior":
+        """With seven digits, or more where the width needs them, so that the stated prior is the one that was used."""
+        width = abs(np.diff(self.arguments)[0]) if self.family == "uniform" else self.arguments[-1]
+
+        def short(value: float) -> float:
+            return float(f"{value:.{6 + max(0, math.ceil(math.log10(abs(value) / width))) if value else 0}e}")
+
+        return replace(self, arguments=tuple(map(short, self.arguments)))
+
+
+def _shortest(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def _number(node: ast.expr, statistics: Mapping[str, float]) -> float:
+    match node:
+        case ast.Constant(value=float(value) | int(value)) if not isinstance(value, bool):
+            return float(value)
+        case ast.Name(id=name) if name in statistics or name.lower() == "inf":
+            return float(statistics.get(name, math.inf))
+        case ast.UnaryOp() if type(node.op) in _OPERATORS:
+            return _OPERATORS[type(node.op)](_number(node.operand, statistics))
+        case ast.BinOp() if type(node.op) in _OPERATORS:
+            return _OPERATORS[type(node.op)](_number(node.left, statistics), _number(node.right, statistics))
+        case ast.Call(func=ast.Name(id="log" | "sqrt" as function), args=[argument], keywords=[]):
+            return getattr(math, function)(_number(argument, statistics))
+    raise InputError(f"{ast.unparse(node)} is not a number")
+
+
+def parse(text: object, parameter: str, statistics: Mapping[str, float] | None = None) -> Prior:
+    """`statistics` are the summaries of the data that a default prior may name."""
+    try:
+        short = isinstance(text, str) and len(text) <= 200
+        form = _FORM.fullmatch(" ".join(str(text).replace("−", "-").split())) if short else None
+        if not form:
+            raise InputError("it must be a string such as 'normal(0, 1)' or 'normal(0, 1) T[0, ]'")
+        parts = [*form[2].split(","), (form[3] or "").strip() or "-inf", (form[4] or "").strip() or "inf"]
+        *arguments, lower, upper = (_number(ast.parse(p.strip(), mode="eval").body, statistics or {}) for p in parts)
+        return Prior(lookup(form[1], FAMILIES, "distribution"), tuple(arguments), lower, upper)
+    except (ValueError, SyntaxError, ArithmeticError) as error:
+        cause = str(error).rstrip(".") if isinstance(error, InputError) else "its arguments must be numbers"
+        raise InputError(f"Cannot use the prior {text!r:.200} for {parameter}: {cause}.") from None

@@ -1,0 +1,167 @@
+"""A model joined to its data: everything that a fit asks of the compiled program."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pymodels.base import limits
+from pymodels.base.arrays import Floats, Ints, derive_seed
+from pymodels.base.errors import ModelError, Refusal
+from pymodels.data.observations import Observations
+from pymodels.engine.density import Density
+from pymodels.engine.source import Source
+from pymodels.evidence.levels import Hierarchy
+from pymodels.models.declaration import Model
+from pymodels.models.priors import Prior
+
+
+class Problem(ABC):
+    """Making one checks the input and compiles nothing."""
+
+    given: Observations | None  # the observations, as far as they are known before anything is compiled
+    data: dict[str, Any]  # what the sampler reads
+    chosen: Mapping[str, Prior]  # the priors that are data
+    y_variable = "y"
+    note = ""
+    family = ""
+
+    def __init__(self, model: Model, source: Source, seed: int) -> None:
+        self.model, self.source, self.seed = model, source, seed
+        self.in_zoo = model.family is not None  # then its prior is normalised, and `prior_only` is known to work
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another machine builds its own programs."""
+        return {name: value for name, value in vars(self).items() if not isinstance(value, Density)}
+
+    @property
+    def program(self) -> Source:
+        """What is compiled."""
+        return self.source
+
+    @property
+    def observations(self) -> Observations | None:
+        return self.given
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two problems only if their likelihoods are densities of the same numbers on the same scale."""
+        suffix = " counts" if self.family == "counts" else ""
+        return self.given.fingerprint + suffix if self.given else ""
+
+    @property
+    def notes(self) -> list[str]:
+        return [self.note] if self.note else []
+
+    @property
+    def statements(self) -> tuple[str, ...]:
+        """Those of a user's program that were taken for its likelihood."""
+        return ()
+
+    @property
+    def correction(self) -> float:
+        """What must be added to the log likelihood to make it a density of the observations."""
+        return 0.0
+
+    @property
+    def can_fail_to_solve(self) -> bool:
+        """Whether the likelihood goes through a solver or a decomposition, which may fail at extreme values."""
+        return False
+
+    def obstacle(self) -> Refusal | None:
+        """Why there is no evidence, if the program's text shows it."""
+        return None
+
+    def bind(self, data: Mapping[str, Any]) -> Density:
+        """The program with other data."""
+        return Density(self.program, data, derive_seed(self.seed, self.model.name))
+
+    @property
+    def outputs(self) -> Density:
+        """The density with its generated quantities."""
+        return self.density
+
+    @cached_property
+    def density(self) -> Density:
+        density = self.bind(self.data)
+        limits.enforce("parameters", density.dimension)
+        if not density.dimension:
+            raise ModelError(f"{self.source.name} has no parameters, so there is nothing to sample or integrate.")
+        return density
+
+    def prior_only(self) -> Density:
+        return self.bind({**self.data, "prior_only": 1})
+
+    def hierarchy(self, point: Floats) -> Hierarchy | None:
+        """The levels of the prior that can be integrated by themselves, if any. The prior is positive at `point`."""
+        return None
+
+    def candidates(self, rng: np.random.Generator, count: int) -> Floats:
+        """Dispersed points from which to look for modes."""
+        points = rng.uniform(-2, 2, (count, self.density.dimension))
+        points[1::4] *= 4 * rng.exponential(size=points[1::4].shape)
+        return points
+
+    def finite_candidates(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Those where the density is finite, and its log there."""
+        for count in (256, 4096):
+            candidates = self.candidates(rng, count)
+            heights = self.density(candidates)
+            if (finite := np.isfinite(heights)).any():
+                return candidates[finite], heights[finite]
+        raise ModelError(
+            f"{self.source.name} has no finite density at any point tried. {self.density.rejection}".strip()
+        )
+
+    def simulate(self, point: Floats, seed: int) -> Floats:
+        """A whole new set of observations."""
+        return self.predict(point[None], seed)[0]
+
+    def guide(self) -> Density | None:
+        """If barriers can keep a climb from the best mode: a like density without them, whose modes lie near it."""
+        return None
+
+    def refined(self, points: Floats) -> "Problem | None":
+        """The same problem with an exact density, if its own takes a shortcut that fails at these points."""
+        return None
+
+    def bounds(self) -> dict[str, tuple[Floats | float, Floats | float]]:
+        """The limits of the parameters that lie between two."""
+        density = self.density
+        with np.errstate(all="ignore"):
+            far = density.values(np.outer([-60, -50, 50, 60], np.ones(density.dimension)))
+            fixed = abs(far[[0, 3]] - far[[1, 2]]).max(axis=0) < 1e-12 * (far[2] - far[1])
+        spans = density.layout.parameters.items()
+        return {name: (far[0, span], far[3, span]) for name, span in spans if fixed[span].all()}
+
+    @property
+    @abstractmethod
+    def priors(self) -> dict[str, str]:
+        """The priors, as the result states them."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The length of log_lik, or 0 if there is none."""
+
+    @abstractmethod
+    def log_lik(self, points: Floats, which: Ints | None = None) -> Floats:
+        """Points by observations."""
+
+    @abstractmethod
+    def predict(self, points: Floats, seed: int, which: Ints | None = None, x: Floats | None = None) -> Floats:
+        """Simulated y, points by places: at some of the observations, or else at new values of x."""
+
+    @abstractmethod
+    def with_y(self, y: Floats, seed: int) -> "Problem":
+        """The same design and priors, with other observed values."""
+
+    @abstractmethod
+    def widened(self, names: list[str], factor: float) -> "Problem":
+        """The problem with some priors made wider."""
+
+    @abstractmethod
+    def locate(self, other: "Problem", points: Floats) -> Floats:
+        """This problem's points for the parameter values that `points` have in a problem with other priors."""

@@ -1,0 +1,193 @@
+"""The zoo: one declaration a model. Default priors may use the statistics in zoo/support.py."""
+
+import os
+
+from pymodels.base.errors import InputError
+from pymodels.base.files import STAN
+from pymodels.base.names import lookup
+from pymodels.models.declaration import Model
+
+MODELS: dict[str, Model] = {}
+OPTIONAL = {"nu": "student_t", "spread": "unequal"}  # parameters that exist only under an option
+
+SHARED_PRIORS = {
+    "mu": "uniform(y_min - 3 * y_sd, y_max + 3 * y_sd)",
+    "sigma": "log_uniform(sigma_low, sigma_high)",
+    "delta": "cauchy(0, sqrt(2) / 2)",
+    "spread": "normal(0, 1.5)",  # a narrower prior would shrink a small group's large sd, and overstate the evidence
+    "nu": "gamma(2, 0.1) T[1, ]",
+}
+_LEVEL = "normal(y_mean, 2 * y_sd) T[y_floor, ]"
+_PLATEAU = "normal(y_mean, y_range) T[y_floor, ]"
+_CEILING = "lognormal(log(y_top), 1)"
+_RATE = "lognormal(log(y_mean), 1.5)"
+
+
+def _declare(
+    name: str,
+    family: str,
+    description: str,
+    file: str = "",
+    needs: str = "",
+    null: bool = False,
+    shared: str = "sigma nu",
+    ridge: str = "",
+    **priors: str,
+) -> Model:
+    """A `null` model says that the mean of y depends on neither the group nor x. Its parameters are those of `priors`,
+    then the `shared` ones. `ridge` are the coefficients that ridges.stan moves."""
+    path = STAN / (file or f"{family}/{name}.stan")
+    priors |= {parameter: SHARED_PRIORS[parameter] for parameter in shared.split()}
+    MODELS[name] = Model(
+        name, path, description, family, priors, tuple(needs.split()), ridge=tuple(ridge.split()), has_effect=not null
+    )
+    return MODELS[name]
+
+
+same_mean = _declare(
+    "same_mean", "groups", "One mean and one sd for all groups", null=True, shared="mu sigma spread nu"
+)
+different_means = _declare(
+    "different_means", "groups", "A mean for each group, and one sd", needs="groups", shared="mu sigma nu"
+)
+different_sds = _declare(
+    "different_sds",
+    "groups",
+    "One mean, and an sd for each group",
+    needs="groups spreads",
+    null=True,
+    shared="mu sigma nu",
+)
+different_means_and_sds = _declare(
+    "different_means_and_sds",
+    "groups",
+    "A mean and an sd for each group (Behrens–Fisher)",
+    needs="groups spreads",
+    shared="mu sigma nu",
+)
+effect_size = _declare(
+    "effect_size",
+    "groups",
+    "Means that differ by delta sds (JZS, as in JASP)",
+    needs="groups",
+    shared="mu sigma delta spread nu",
+)
+
+one_sample_null = _declare(
+    "one_sample_null", "sample", "The mean is the null value", "groups/null_mean.stan", null=True
+)
+one_sample = _declare(
+    "one_sample",
+    "sample",
+    "The mean is delta sds from the null value",
+    "groups/shifted_mean.stan",
+    shared="sigma delta nu",
+)
+paired_null = _declare(
+    "paired_null", "pairs", "Differences within pairs have mean zero", "groups/null_mean.stan", null=True
+)
+paired = _declare(
+    "paired",
+    "pairs",
+    "Differences within pairs have a mean of delta sds",
+    "groups/shifted_mean.stan",
+    shared="sigma delta nu",
+)
+
+constant = _declare("constant", "curves", "phi", null=True, phi=_LEVEL)
+proportional = _declare(
+    "proportional", "curves", "slope * x", needs="x origin", slope="normal(0, 2 * y_rms / x_rms) T[y_floor, ]"
+)
+linear = _declare(
+    "linear", "curves", "phi + slope * (x - mean x)", needs="x", phi=_LEVEL, slope="normal(0, y_sd / x_sd)"
+)
+power_law = _declare(
+    "power_law",
+    "curves",
+    "height * (x / typical x)^exponent",
+    needs="x doses origin",
+    height="normal(0, 2 * y_rms) T[y_floor, ]",
+    exponent="normal(0, 2) T[exponent_floor, ]",
+    ridge="height",
+)
+michaelis_menten = _declare(
+    "michaelis_menten",
+    "curves",
+    "Vm * x / (K + x)",
+    needs="x doses origin",
+    Vm=_CEILING,
+    K="lognormal(log(x_mid), 1 + x_log_sd)",
+)
+hill = _declare(
+    "hill",
+    "curves",
+    "bottom + (top - bottom) * x^n / (K^n + x^n)",
+    needs="x doses",
+    bottom=_PLATEAU,
+    top=_PLATEAU,
+    K="lognormal(log(x_mid), 0.5 + x_log_sd)",
+    n="lognormal(0, 0.75)",
+    ridge="bottom top",
+)
+exponential_decay = _declare(
+    "exponential_decay",
+    "curves",
+    "baseline + amplitude * exp(-rate * (x - smallest x))",
+    needs="x",
+    baseline=_PLATEAU,
+    amplitude="normal(0, 2 * y_range)",
+    rate="lognormal(-log(x_span), 1.5)",
+    ridge="baseline amplitude",
+)
+exponential_growth = _declare(
+    "exponential_growth",
+    "curves",
+    "baseline + amplitude * exp(rate * (x - largest x))",
+    needs="x",
+    baseline=_PLATEAU,
+    amplitude="normal(0, 2 * y_range)",
+    rate="lognormal(-log(x_sd), 1)",
+    ridge="baseline amplitude",
+)
+sigmoid = _declare(
+    "sigmoid",
+    "curves",
+    "bottom + (top - bottom) / (1 + exp((mid - x) / width))",
+    needs="x",
+    bottom=_PLATEAU,
+    top=_PLATEAU,
+    mid="normal(x_mean, x_sd)",
+    width="lognormal(log(x_sd / 3), 0.75)",
+    ridge="bottom top",
+)
+spindle_scaling = _declare(
+    "spindle_scaling",
+    "curves",
+    "gamma * x / (1 + (gamma * x / phi)^3)^(1/3)",
+    needs="x doses origin",
+    phi=_CEILING,
+    gamma="lognormal(log(y_rms / x_mid), 1.5)",
+)
+
+poisson = _declare("poisson", "counts", "Counts with a rate for each group", rate=_RATE, shared="")
+negative_binomial = _declare(
+    "negative_binomial",
+    "counts",
+    "Overdispersed counts with a rate for each group",
+    rate=_RATE,
+    dispersion="lognormal(-1, 1.5)",
+    shared="",
+)
+
+
+def get(model: object) -> Model:
+    """A Model, from itself, its name or the path of a Stan file. Options follow colons: "linear:student_t"."""
+    if not isinstance(model, Model):
+        if not isinstance(model, str | os.PathLike):
+            raise InputError(f"A model must be a Model, a name or a Stan file, not {type(model).__name__}.")
+        text = os.fspath(model).strip()
+        end = text.lower().rfind(".stan") + 5 if ".stan" in text.lower() else len(text.partition(":")[0])
+        name, options = text[:end], filter(None, text[end:].split(":"))
+        is_file = name.lower().endswith(".stan")
+        model = (Model.from_file(name) if is_file else MODELS[lookup(name, MODELS, "model")]).with_options(*options)
+    return model

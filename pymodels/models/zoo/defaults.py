@@ -1,0 +1,75 @@
+"""The models that are compared when none is named."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pymodels.base.errors import InputError
+from pymodels.data.observations import Observations
+from pymodels.models.zoo.support import check_shape
+
+GROUPS = ("same_mean", "effect_size", "same_mean:unequal", "effect_size:unequal")
+PAIRS = ("paired_null", "paired")
+SAMPLE = ("one_sample_null", "one_sample")
+
+# Each curve, with the fewest distinct x that can show its shape, and whether it needs an x that is not negative.
+_CURVES = {
+    "constant": (2, False),
+    "linear": (2, False),
+    "power_law": (3, True),
+    "michaelis_menten": (3, True),
+    "hill": (4, True),
+    "exponential_decay": (3, False),
+    "exponential_growth": (3, False),
+    "sigmoid": (4, False),
+}
+_FEWEST_FOR_A_BEND = 5  # observations; with fewer, a curve that bends passes through them all
+
+
+def _curves(x: np.ndarray, y: np.ndarray) -> list[str]:
+    distinct = len(np.unique(x)) if len(x) >= _FEWEST_FOR_A_BEND else 2
+    names = [name for name, (fewest, doses) in _CURVES.items() if distinct >= fewest and not (doses and x.min() < 0)]
+    return [name for name in names if name != "michaelis_menten" or y.mean() > 0]
+
+
+def default_models(data: Observations) -> list[str]:
+    """With normal noise. They are chosen by the design, never by the direction in which y moves."""
+    check_shape(data)
+    if data.x is not None:
+        return _curves(data.x, data.y)
+    if data.shape == "sample" and not data.has_null_value:
+        raise InputError(
+            f"What should {data.y_name} be compared with? Give a value with null_value= (--null-value), groups with"
+            " by=, or x= for a curve. To describe it and test nothing, name the model same_mean (--models)."
+        )
+    return list({"groups": GROUPS, "pairs": PAIRS, "sample": SAMPLE}[data.shape])
+
+
+def other_noises(data: Observations) -> list[str]:
+    """The noises that may join the average, for wild values and for skewed positive data.
+
+    One sample gets none: its null value is a mean, and on skewed data these noises would test the median.
+    """
+    if data.shape == "groups":
+        return ["student_t", "lognormal"] if (data.y > 0).all() else ["student_t"]
+    return ["student_t"] if data.shape == "pairs" else []
+
+
+def without_constant_group(data: Observations) -> tuple[Observations, list[str]]:
+    """A group with no spread, such as controls normalised to 1, is a value to test the other against.
+
+    Taken as a sample, it would pass for measurements of great precision. Returns remarks on what was changed.
+    """
+    flat = [index for index, y in enumerate(data.by_group()) if not np.ptp(y)] if data.shape == "groups" else []
+    if not flat or len(flat) == len(data.labels):
+        return data, []
+    label, value = data.labels[flat[0]], float(data.by_group()[flat[0]][0])
+    fact = f"Every value of {label!r} is {value:g}, as when controls are normalised"
+    if len(data.labels) > 2:
+        raise InputError(
+            f"{fact}, so it has no spread to compare. Test each group against it with compare_pairs (--all-pairs),"
+            " or leave it out with groups= (--groups)."
+        )
+    other = data.take(np.flatnonzero(data.codes != flat[0]))
+    sample = replace(other, group=None, labels=(label, data.labels[1 - flat[0]]), null_value=value, has_null_value=True)
+    return sample, [f"{fact}, so {sample.labels[1]!r} is tested against that value."]
