@@ -13,6 +13,7 @@ lint: $(UV)
 	$(UV) run ruff check .
 	$(UV) run ruff format --check .
 	$(UV) run mypy
+	$(UV) run lint-imports
 
 wheel: $(UV)
 	$(UV) build --wheel

@@ -2,11 +2,13 @@
 
 import json
 import runpy
+from dataclasses import replace
 
 import numpy as np
 from common import HERE, rscript, run, show, timed
 
 from pymodels import Fit, Model, Refusal, compare, zoo
+from pymodels.analysis import fitting
 
 CASES = HERE.parent / "tests" / "cases"
 EXACT = {
@@ -22,7 +24,9 @@ def ours(name, seeds):
     for seed in seeds:
         fit = Model.from_file(CASES / f"{name}.stan").fit(CASES / f"{name}.json", seed=seed)
         try:  # a fit with nothing remembered measures the prior's mass again, inside the timing
-            seconds, evidence = timed(Fit(fit.record, fit.problem).evidence)
+            seconds, evidence = timed(
+                Fit(replace(fit.fitted, results={("posterior",): fitting.sampled(fit.fitted)})).evidence
+            )
         except Refusal:
             continue
         rows.append((evidence.log_z - EXACT[name], evidence.se, seconds))

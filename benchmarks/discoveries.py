@@ -23,7 +23,7 @@ from scipy import stats
 
 from pymodels.base.arrays import generator
 from pymodels.batch import discovery, significance
-from pymodels.data.observations import Observations
+from pymodels.data.observations import Covariate, Factor, Observations
 
 FDR, SEED = 0.05, 2027
 EFFECTS = [(0, 0), (0.1, 3), (0.3, 3), (0.7, 3), (0.1, 10), (0.3, 10), (0.7, 10)]  # share, and size in standard errors
@@ -182,10 +182,12 @@ def ours(scenario, y, predictor):
     def observations(row):
         seen = np.isfinite(row)
         if scenario.x:
-            return Observations(row, x=predictor)
+            return Observations(row, covariates=(Covariate("x", predictor),))
         if len(scenario.sizes) == 1:
             return Observations(row[seen])
-        return Observations(row[seen], group=predictor[seen], labels=tuple(map(str, np.unique(predictor))))
+        return Observations(
+            row[seen], factors=(Factor("group", tuple(map(str, np.unique(predictor))), predictor[seen]),)
+        )
 
     reuse = len(scenario.sizes) - 1 if scenario.pairs else 1
     question = significance.Question(counts=scenario.values == "counts", reuse=reuse)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from common import show
 
-from pymodels.analysis import fitting
+from pymodels.analysis import fitting, scores
 from pymodels.base.arrays import generator
 from pymodels.base.errors import ModelError, Refusal
 from pymodels.engine import build, jobs
@@ -67,7 +67,7 @@ def log_lik(problem):
 
 
 def evidence(problem, expected, options):
-    found = fitting.run(problem, options.settings).evidence()
+    found = scores.evidence(fitting.run(problem, options.settings))
     if "log_evidence" not in expected:
         return f"no reference: {found.log_z:.5f} ± {found.se:.1g}"
     return judged(found.log_z, found.se, expected["log_evidence"], expected["reference_se"])

@@ -5,7 +5,7 @@ import runpy
 import numpy as np
 from common import HERE, show
 
-from pymodels.analysis import choosing, effects, fitting
+from pymodels.analysis import choosing, effects, fitting, scores
 from pymodels.engine import jobs
 from pymodels.evidence.bridge import Effort
 from pymodels.inference import posterior
@@ -41,7 +41,7 @@ def log_bayes_factors(groups, rng):
     found = [posterior.integrate_directly(problem, rng, Effort(0.02, 2**15)) for problem in problems]
     log_z = np.array(
         [
-            direct.log_value if direct else fitting.run(problem, options.settings).evidence().log_z
+            direct.log_value if direct else scores.evidence(fitting.run(problem, options.settings)).log_z
             for direct, problem in zip(found, problems, strict=True)
         ]
     )

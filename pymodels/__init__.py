@@ -3,29 +3,28 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pymodels import zoo
+from pymodels.api.model import Model
 from pymodels.base.errors import InputError, ModelError, PymodelsError, Refusal, ToolchainError
-from pymodels.models.declaration import Model
-from pymodels.models.zoo import declarations as zoo
 
 if TYPE_CHECKING:
     from pymodels import plots
-    from pymodels.api.comparison import Comparison, compare
+    from pymodels.api.calibration import calibrate
+    from pymodels.api.comparison import Comparison, compare, load
     from pymodels.api.fit import Fit
-    from pymodels.batch.calibration import calibrate
     from pymodels.batch.screens import compare_many, compare_pairs
     from pymodels.data.datasets import dataset
     from pymodels.data.tables.read import read_table
-    from pymodels.storage.saving import load
 
 _HOMES = {
     "Comparison": "api.comparison",
     "Fit": "api.fit",
-    "calibrate": "batch.calibration",
+    "calibrate": "api.calibration",
     "compare": "api.comparison",
     "compare_many": "batch.screens",
     "compare_pairs": "batch.screens",
     "dataset": "data.datasets",
-    "load": "storage.saving",
+    "load": "api.comparison",
     "read_table": "data.tables.read",
 }
 __all__ = [

@@ -22,14 +22,14 @@ def test_bands_of_a_users_file_match_the_closed_form_on_a_wider_grid(source):
         "mle": (x @ y / (x @ x), 0),
         "prior": (0, 4),
     }[source]
-    bands = predictive.curve(LINE.fit(data, seed=1), source, predictive.LEVELS, (0.0, 10.0))
+    bands = predictive.curve(LINE.fit(data, seed=1).fitted, source, predictive.LEVELS, (0.0, 10.0))
     scores = (bands.edges - mean * bands.at) / np.sqrt(1 + variance * bands.at**2)
     assert abs(scores - Z[:, None]).max() < 0.2
 
 
 def test_ecdf_bands_are_binomial_at_the_mle(plants):
     fit = plants.fits["same_mean"]
-    for bands in predictive.simulated(fit, "mle", (0.8,)).ecdfs:
+    for bands in predictive.simulated(fit.fitted, "mle", (0.8,)).ecdfs:
         exact = stats.binom.ppf(
             [[0.1], [0.5], [0.9]], 10, stats.norm.cdf(bands.at, fit.mle()["mu"], fit.mle()["sigma"])
         )

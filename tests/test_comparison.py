@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from pymodels import Refusal, compare, dataset, zoo
-from pymodels.analysis import ranking, wording
+from pymodels.analysis import fitting, ranking, wording
 from pymodels.inference import pointwise
 
 PLANTS = {"data": dataset("plant_growth"), "y": "weight", "by": "group"}
@@ -73,11 +73,11 @@ def test_moment_matching_repairs_an_outlier():
 
 def test_a_large_matrix_is_thinned_with_its_error_and_never_held(monkeypatch):
     fit = zoo.same_mean.fit(np.random.default_rng(0).normal(size=6000), seed=1)
-    whole = pointwise.score(fit.problem.log_lik, fit.points, 6000, 1, False)
+    whole = pointwise.score(fit.fitted.problem.log_lik, fitting.points(fit.fitted), 6000, 1, False)
     monkeypatch.setattr(pointwise, "_MOST_CELLS", 1e6)
     table = compare([fit]).table.iloc[0]
     assert "use 500 of the draws" in table.note
-    assert abs(table.elpd_loo - whole.loo.sum()) < 4 * fit.scores(False).added_se
+    assert abs(table.elpd_loo - whole.loo.sum()) < 4 * fit.fitted.results["pointwise", False].added_se
     lazy = fit.idata.log_likelihood.y
     assert not lazy.variable._in_memory
     expected = stats.norm.logpdf(fit.observations.y[7], fit.idata.posterior.mu, fit.idata.posterior.sigma)

@@ -9,13 +9,15 @@ from scipy import integrate, stats
 from pymodels.batch import discovery, moderated, significance
 from pymodels.batch.significance import Question, summarise
 from pymodels.batch.spreads import NoisePrior, Spreads, learn, single_cell_p
-from pymodels.data.observations import Observations
+from pymodels.data.observations import Covariate, Factor, Observations
 
 
 def p_values(y, sizes=None, x=None, **question):
     group = None if sizes is None else np.repeat(np.arange(len(sizes)), sizes)
     labels = () if sizes is None else tuple("abcdef"[: len(sizes)])
-    levels = [summarise(Observations(row, x=x, group=group, labels=labels)) for row in y]
+    factors = () if group is None else (Factor("group", labels, group),)
+    covariates = () if x is None else (Covariate("x", x),)
+    levels = [summarise(Observations(row, factors=factors, covariates=covariates)) for row in y]
     return significance.p_values(levels, Question(**question))
 
 

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pymodels import InputError, zoo
+from pymodels.analysis import scores
 from pymodels.models.priors import FAMILIES, Prior, parse
 
 Y = np.random.default_rng(0).normal(0.5, 0.3, 12)
@@ -42,7 +43,9 @@ def test_every_family_gives_the_evidence_that_scipy_gives(text):
     )
     assert fit.evidence().log_z == pytest.approx(np.log(exact), abs=0.005)
     assert fit.priors["mu"] == text
-    drawn = fit.problem.density.values(fit.prior_points(2000, 1), fit.problem.density.layout.transformed["mu"])
+    drawn = fit.fitted.problem.density.values(
+        scores.prior_points(fit.fitted, 2000, 1), fit.fitted.problem.density.layout.transformed["mu"]
+    )
     assert stats.kstest(drawn[:, 0], EXAMPLES[text].cdf).pvalue > 1e-3
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 from pymodels import Model, compare, zoo
+from pymodels.analysis import fitting, scores
 from pymodels.evidence import modes
 from pymodels.models.priors import parse
 from pymodels.models.zoo import cells, scaffold
@@ -38,13 +39,13 @@ def test_the_evidence_is_right_where_the_data_leave_the_shape_open(case, count):
 )
 def test_the_change_of_variables_keeps_the_prior(name, priors):
     fit = zoo.get(name).fit(x=X, y=Y, priors=priors, seed=1, draws=500)
-    density, points = fit.problem.density, fit.prior_points(2000, 1)
+    density, points = fit.fitted.problem.density, scores.prior_points(fit.fitted, 2000, 1)
     columns = np.concatenate([density.layout.transformed[key] for key in fit.priors])
     for (key, text), values in zip(fit.priors.items(), density.values(points, columns).T, strict=True):
         deciles = parse(text, key).quantile(np.arange(1, 10) / 10)
         assert stats.chisquare(np.bincount(np.searchsorted(deciles, values), minlength=10)).pvalue > 1e-4, key
 
-    at, steps = fit.points[::200], 1e-5 * np.eye(density.dimension)
+    at, steps = fitting.points(fit.fitted)[::200], 1e-5 * np.eye(density.dimension)
     slopes = [(density.values(at + step, columns) - density.values(at - step, columns)) / 2e-5 for step in steps]
     expected = np.linalg.slogdet(np.stack(slopes, axis=-1))[1]
     np.testing.assert_allclose(density(at) - density(at, jacobian=False), expected, atol=1e-5)

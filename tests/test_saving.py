@@ -6,15 +6,18 @@ import re
 import resource
 import shutil
 import signal
+from contextlib import contextmanager
+from unittest.mock import patch
 
 import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import CASES, FIXTURES, cli
+from helpers import CASES, FIXTURES, ROOT, cli
 
 from pymodels import InputError, Model, Refusal, load
+from pymodels.analysis.records import Fitted
 
 
 def content(path):
@@ -26,11 +29,19 @@ def content(path):
     return re.sub(r'<script.*?</script>|"p\d+"', "", text, flags=re.S), sorted(sums)
 
 
+@contextmanager
+def plots_that_are_missing():
+    """Collects each fit whose program is asked for, as it is for any result that was not saved."""
+    asked, original = [], Fitted.problem
+    with patch.object(Fitted, "problem", property(lambda fit: asked.append(fit.name) or original.fget(fit))):
+        yield asked
+
+
 def test_a_comparison_opens_elsewhere_with_no_toolchain(plants, tmp_path):
     plants.save(tmp_path / "a.nc")
     (tmp_path / "other").mkdir()
     shutil.move(tmp_path / "a.nc", tmp_path / "other" / "b.nc")
-    bare = {"PYMODELS_CACHE": str(tmp_path / "cache"), "HOME": str(tmp_path), "PATH": ""}
+    bare = {"PYMODELS_CACHE": str(tmp_path / "cache"), "HOME": str(tmp_path), "PATH": "", "PYTHONPATH": str(ROOT)}
     done = cli("report", "b.nc", cwd=tmp_path / "other", env=bare)
     assert done.stdout.strip() == str(plants)
     text, sums = content(plants.report(tmp_path / "a.html"))
@@ -50,8 +61,8 @@ def test_a_single_fit_keeps_its_data_source_and_refusal(tmp_path):
     path = fit.save(tmp_path / "fit.nc")
     assert az.from_netcdf(path).log_likelihood.y.equals(fit.idata.log_likelihood.y)
     loaded = load(path)
-    assert loaded.record.source == (CASES / "flat_prior.stan").read_text()
-    assert json.loads(loaded.record.stan_data) == json.loads((CASES / "flat_prior.json").read_text())
+    assert loaded.fitted.record.source == (CASES / "flat_prior.stan").read_text()
+    assert json.loads(loaded.fitted.record.stan_data) == json.loads((CASES / "flat_prior.json").read_text())
     assert str(load(loaded.save(path))) == str(fit)
     with pytest.raises(Refusal, match="'mu' is missing or improper"):
         loaded.evidence()
@@ -62,9 +73,36 @@ def test_format_1_still_opens_whole(tmp_path):
     result = load(FIXTURES / "format_1.nc")
     saved = pd.DataFrame(json.loads((FIXTURES / "format_1.json").read_text())["table"]).set_index("model")
     pd.testing.assert_frame_equal(result.table[saved.columns], saved, check_dtype=False)
-    page = result.report(tmp_path / "r.html").read_text()
+    with plots_that_are_missing() as missing:
+        page = result.report(tmp_path / "r.html").read_text()
     assert result.sensitivity().parameters[0] in page
-    assert "was not saved" not in page
+    assert missing == []
+    with plots_that_are_missing() as missing, pytest.raises(InputError):
+        result.fits[saved.index[0]].evidence(target_se=1e-5)
+    assert missing == [saved.index[0]]
+
+
+@pytest.mark.usefixtures("no_toolchain")
+@pytest.mark.parametrize("name", ["curves", "groups", "own_file", "failed"])
+def test_what_the_first_release_saved_opens_whole_and_can_be_saved_again(name, tmp_path):
+    old = load(FIXTURES / "format_1" / f"{name}.nc")
+    saved = json.loads((FIXTURES / "format_1" / f"{name}.json").read_text())
+    for result in (old, load(old.save(tmp_path / "again.nc"))):
+        found = json.loads(result.to_json())
+        assert {key: found[key] for key in saved if key != "verdict"} == {
+            key: saved[key] for key in saved if key != "verdict"
+        }
+        assert found["verdict"].endswith(saved["verdict"])
+        assert all(len(fit.summary()) and fit.loo().elpd < 0 for fit in result.fits.values())
+    with plots_that_are_missing() as missing:
+        old.report(tmp_path / "r.html")
+    assert missing == []
+
+
+def test_a_single_fit_of_the_first_release_opens():
+    fit, whole = load(FIXTURES / "format_1" / "one_fit.nc"), load(FIXTURES / "format_1" / "own_file.nc")
+    assert fit.evidence() == whole.fits["half_normal"].evidence()
+    assert fit.idata.posterior.equals(whole.fits["half_normal"].idata.posterior)
 
 
 def test_other_files_are_refused(tmp_path):

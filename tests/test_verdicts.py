@@ -123,7 +123,7 @@ def test_the_default_curves_cover_ordinary_shapes(name):
 
 
 def test_hill_beats_a_line_on_a_dose_response_with_a_baseline():
-    assert "favour hill over" in compare(None, MISFITS / "ec50_base.csv", x="x", y="y", seed=1).headline
+    assert "favour hill over" in compare(None, MISFITS / "ec50_base.csv", x="x", y="y", seed=1).verdict
 
 
 def test_a_winner_that_does_not_fit_is_not_the_answer(tmp_path):

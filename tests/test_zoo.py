@@ -10,6 +10,7 @@ from helpers import log_integral
 from scipy import stats
 
 from pymodels import Fit, Refusal, compare, zoo
+from pymodels.analysis import fitting, scores
 from pymodels.evidence.bridge import Effort
 from pymodels.inference.normalising import measure_prior
 from pymodels.models.priors import parse
@@ -65,7 +66,7 @@ VARIANTS = [
 
 def distribution(model, p):
     """SciPy's distribution of y. Each of `p` has a last axis, for the groups."""
-    p = p | {"null": np.log(2) if model.noise == "lognormal" else 2}
+    p = p | {"null": np.log(2) if model.noise.name == "lognormal" else 2}
     location = TRUTH[model.name.split(":")[0]][1](p) + 0 * X
     if model.family == "counts":
         shape = 1 / p["dispersion"] if "dispersion" in p else None
@@ -74,11 +75,11 @@ def distribution(model, p):
     if "unequal" in model.options:
         relative = np.exp(p["spread"] * G)
         sigma = sigma * relative / np.sqrt(np.mean(relative**2, axis=-1, keepdims=True))
-    if model.noise == "lognormal":
+    if model.noise.name == "lognormal":
         return stats.lognorm(sigma, scale=location if model.family == "curves" else np.exp(location))
-    if model.noise == "student_t":
+    if model.noise.name == "student_t":
         return stats.t(p["nu"], location, sigma)
-    return stats.norm(location, sigma * (abs(location) if model.noise == "proportional" else 1))
+    return stats.norm(location, sigma * (abs(location) if model.noise.name == "proportional" else 1))
 
 
 def log_prior(text, values):
@@ -130,7 +131,9 @@ class Case:
 
     def draws(self):
         posterior = self.fit.idata.posterior
-        return {name: posterior[name].values.reshape(len(self.fit.points), -1) for name in self.fit.priors}
+        return {
+            name: posterior[name].values.reshape(len(fitting.points(self.fit.fitted)), -1) for name in self.fit.priors
+        }
 
     def log_lik(self, p):
         found = distribution(self.model, p)
@@ -143,7 +146,9 @@ class Case:
 def density_agrees_with_scipy(case):
     p, fit = case.draws(), case.fit
     np.testing.assert_allclose(fit.idata.log_likelihood.y.values.reshape(-1, 24), case.log_lik(p), atol=1e-8)
-    np.testing.assert_allclose(fit.problem.density(fit.points, jacobian=False), case.log_joint(p), atol=1e-6)
+    np.testing.assert_allclose(
+        fit.fitted.problem.density(fitting.points(fit.fitted), jacobian=False), case.log_joint(p), atol=1e-6
+    )
 
 
 def simulations_agree_with_scipy(case):
@@ -157,10 +162,10 @@ def simulations_agree_with_scipy(case):
 
 
 def prior_has_mass_one(case):
-    problem = copy(case.fit.problem)
+    problem = copy(case.fit.fitted.problem)
     if "marks" in problem.data:  # test_ridges.py shows that the change of variables keeps the mass
         problem.data = problem.data | {"marks": 0 * problem.data["marks"]}
-    mass = measure_prior(problem, case.fit.points, Effort()).integral
+    mass = measure_prior(problem, fitting.points(case.fit.fitted), Effort()).integral
     assert abs(mass.log_value) < 1e-4 + 4 * mass.se < 0.01
 
 
@@ -230,13 +235,13 @@ def test_a_wrong_model_fails_every_check(tmp_path):
 
 def test_the_prior_of_several_effects_has_mass_one(plants):
     fit = plants.fits["effect_size"]
-    points = fit.prior_points(20_000, 1)
-    delta = fit.problem.density.values(points, fit.problem.density.layout.transformed["delta"])
+    points = scores.prior_points(fit.fitted, 20_000, 1)
+    delta = fit.fitted.problem.density.values(points, fit.fitted.problem.density.layout.transformed["delta"])
     assert stats.kstest((delta**2).sum(axis=1), stats.f(2, 1).cdf).pvalue > 1e-3
     expected = stats.multivariate_t(np.zeros(2), np.eye(2) / 2, df=1).logpdf(delta)
-    sigma = fit.problem.density.values(points, fit.problem.density.layout.transformed["sigma"])
+    sigma = fit.fitted.problem.density.values(points, fit.fitted.problem.density.layout.transformed["sigma"])
     expected += log_prior(fit.priors["sigma"], sigma) - np.log(np.diff(parse(fit.priors["mu"], "").arguments))
-    np.testing.assert_allclose(fit.problem.prior_only()(points, jacobian=False), expected, atol=1e-5)
+    np.testing.assert_allclose(fit.fitted.problem.prior_only()(points, jacobian=False), expected, atol=1e-5)
 
 
 DOSES = np.repeat([0, 1e-9, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4], 3)
@@ -270,7 +275,7 @@ def test_the_shortcut_for_many_points_keeps_the_likelihood(noise):
     rng = np.random.default_rng(0)
     x = rng.uniform(0.1, 10, 3000)
     fit = zoo.michaelis_menten.with_options(noise).fit(x=x, y=5 * x / (2 + x) * rng.lognormal(0, 0.1, 3000), seed=1)
-    problem, points = fit.problem, fit.points[::100]
+    problem, points = fit.fitted.problem, fitting.points(fit.fitted)[::100]
     assert problem.data["C"] < 200
     np.testing.assert_allclose(
         problem.density(points) - problem.prior_only()(points), problem.log_lik(points).sum(axis=1), atol=1e-4, rtol=0
@@ -281,7 +286,7 @@ def test_the_shortcut_for_many_heavy_tailed_values_keeps_the_likelihood():
     rng = np.random.default_rng(0)
     groups = {"a": rng.standard_t(2, 3000), "b": (0.3 + 4 * rng.standard_t(2, 2000)).round(1)}
     fit = zoo.effect_size.with_options("unequal", "student_t").fit(groups, seed=1)
-    problem, points = fit.problem, fit.points[::100]
+    problem, points = fit.fitted.problem, fitting.points(fit.fitted)[::100]
     assert problem.data["C"] < 300
     np.testing.assert_allclose(
         problem.density(points) - problem.prior_only()(points), problem.log_lik(points).sum(axis=1), atol=1e-4, rtol=0
@@ -293,5 +298,5 @@ def test_the_shortcut_gives_way_where_a_curve_is_too_steep_for_it():
     x = rng.uniform(1, 10, 600)
     y = 1 / (1 + (6 / x) ** 60) + rng.normal(0, 0.01, 600)
     fit = zoo.hill.fit(x=x, y=y, priors={"n": "lognormal(4, 0.5)"}, seed=1)
-    assert fit.problem.data["C"] == 600
+    assert fit.fitted.problem.data["C"] == 600
     assert fit.summary().loc["n", "mean"] == pytest.approx(60, rel=0.05)

@@ -2,24 +2,23 @@
 
 import numpy as np
 
-from pymodels.api.fit import Fit, remembered
+from pymodels.analysis.fitting import points, sampled
+from pymodels.analysis.records import Fitted, kept
 from pymodels.base.arrays import Floats, spread
-from pymodels.inference.residuals import LEVEL, Check, check_at
-
-__all__ = ["LEVEL", "Check", "check"]
+from pymodels.inference.residuals import Check, check_at
 
 _CANDIDATES = 200  # draws among which to find a high one
 
 
-def _peak(fit: Fit) -> tuple[Floats, Floats]:
+def _peak(fit: Fitted) -> tuple[Floats, Floats]:
     """The heaviest mode and its covariance. A posterior with no smooth mode has a high draw stand in for it."""
-    modes = fit.record.posterior.modes
+    modes = sampled(fit).modes
     if modes and modes[0].smooth:
         return modes[0].point, modes[0].covariance
-    candidates = fit.points[spread(len(fit.points), _CANDIDATES)]
-    return candidates[fit.problem.density(candidates).argmax()], np.atleast_2d(np.cov(fit.points.T))
+    candidates = points(fit)[spread(len(points(fit)), _CANDIDATES)]
+    return candidates[fit.problem.density(candidates).argmax()], np.atleast_2d(np.cov(points(fit).T))
 
 
-@remembered
-def check(fit: Fit) -> Check:
-    return check_at(fit.problem, *_peak(fit), fit.seed_for("check"), fit.points)
+@kept("check")
+def check(fit: Fitted) -> Check:
+    return check_at(fit.problem, *_peak(fit), fit.seed_for("check"), points(fit))

@@ -18,7 +18,6 @@ from pymodels.models.zoo import defaults
 # Another noise joins the average once the data favour it moderately. Short of that it gives about the same answer as
 # normal noise, and would only treble the table and the wait.
 _JOINS_FROM = math.log(3)
-_REASONS = {"student_t": "some values lie far out", "lognormal": "the values are skewed"}
 _IN_UNITS_OF_Y = {"mu", "sigma"}  # a prior that the user set for these cannot serve for log y
 
 
@@ -50,16 +49,16 @@ def for_data(data: object, options: Options, prior_odds: Any = None) -> Choice:
     problems = prepared(names)
     noises = defaults.other_noises(observations)
     if _IN_UNITS_OF_Y & set(preparing.given_priors([problem.model for problem in problems], options)):
-        noises = [noise for noise in noises if noise != "lognormal"]
+        noises = [noise for noise in noises if not noise.is_logged]
     if noises:
         fitting.compile_all(problems)
         with jobs.job(options.settings.timeout):
             normal = _rough_log_evidence(with_effect(problems))
             for noise in noises:
-                others = prepared([f"{name}:{noise}" for name in names])
+                others = prepared([f"{name}:{noise.name}" for name in names])
                 if _rough_log_evidence(with_effect(others)) > normal + _JOINS_FROM:
                     problems += others
-                    log_odds |= {f"{name}:{noise}": log_odds[name] for name in names}
-                    remarks.append(f"As {_REASONS[noise]}, each model was also fitted with {noise} noise.")
+                    log_odds |= {f"{name}:{noise.name}": log_odds[name] for name in names}
+                    remarks.append(f"As {noise.sign}, each model was also fitted with {noise.name} noise.")
     chosen = f"No models were named, so these were chosen for the data: {', '.join(names)}."
     return Choice(problems, log_odds, [chosen, *remarks])

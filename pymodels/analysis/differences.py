@@ -44,11 +44,11 @@ class Difference:
 
 
 def levels(
-    variables: Sequence[Variable], data: Observations | None, noise: str
+    variables: Sequence[Variable], data: Observations | None, is_logged: bool
 ) -> tuple[tuple[str, ...], Floats] | None:
     """The labels and draws (chain, draw, level) of the means that differ; medians under lognormal noise."""
     found = {variable.name: variable for variable in variables}
-    restore = np.exp if noise == "lognormal" else np.asarray
+    restore = np.exp if is_logged else np.asarray
     if (
         data is not None
         and data.shape in ("sample", "pairs")

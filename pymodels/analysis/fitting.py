@@ -1,30 +1,31 @@
-"""From a problem to a fit."""
+"""From a problem to a fit, and to its draws."""
 
 import platform
-from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from pymodels.api.fit import Fit, Record, Unsampled, recall
+from pymodels.analysis.records import Fitted, Record, Refused, kept
 from pymodels.base import progress
-from pymodels.base.arrays import generator, spread
+from pymodels.base.arrays import Floats, generator, spread
 from pymodels.base.errors import ModelError, Refusal
 from pymodels.engine import build, jobs, toolchain
 from pymodels.engine.density import to_json
 from pymodels.engine.source import Source
 from pymodels.evidence import modes as search
+from pymodels.evidence.modes import Mode
 from pymodels.inference import imported, normalising, posterior, variables
-from pymodels.inference.convergence import diagnose
+from pymodels.inference.convergence import Cause, diagnose
 from pymodels.inference.ladder import DIVERGENT_SHARE, share_at_walls
 from pymodels.inference.posterior import Posterior
-from pymodels.models import preparing
-from pymodels.models.declaration import Model
-from pymodels.models.options import Options, Settings
+from pymodels.models.options import Settings
 from pymodels.models.problem import Problem
+
+_PRIOR_STARTS = 256  # draws of the prior, among which further climbs start
 
 
 @cache
@@ -44,23 +45,103 @@ def compile_all(problems: list[Problem]) -> None:
     build.build_all(filter(None, jobs.parallel(program, problems)))
 
 
-def fit_one(model: Model, data: object, keywords: Mapping[str, Any], draws: Any = None) -> Fit:
-    options = Options.of(keywords)
-    (problem,) = preparing.prepare(preparing.resolve([model], options), data, options)
-    return run(problem, options.settings, draws)
-
-
-def _adopt(problem: Problem, draws: Any, modes: list[search.Mode], rng: np.random.Generator) -> Posterior:
-    chains = imported.adopt(problem, draws, rng)
-    divergences = int(chains.statistics["diverging"].sum())
-    diagnostics = diagnose(
-        chains.points,
-        divergences,
-        problem.density.labels,
-        "made by the user",
-        DIVERGENT_SHARE + share_at_walls(problem.density, chains.points),
+def _before_compiling(problem: Problem, settings: Settings) -> Record:
+    model = problem.model
+    return Record(
+        name=model.name,
+        description=model.description,
+        family=problem.family,
+        noise=model.noise.name,
+        has_effect=model.has_effect,
+        is_users=problem.is_users,
+        source=problem.source.as_written,
+        program=problem.source.text,
+        priors={name: str(prior) for name, prior in problem.chosen.items()},
+        likelihood=(),
+        stan_data=to_json(problem.data) if problem.is_users else "",
+        observations=problem.given,
+        y_variable=problem.y_variable,
+        settings=settings,
+        versions=_packages(),
+        notes=[],
     )
+
+
+def _obstacle(problem: Problem, settings: Settings) -> Refusal | None:
+    """Why there will be no evidence: by the program's text if that shows it, and otherwise by its compiled prior."""
+    if not problem.needs_prior_mass:
+        return None
+    if shown := problem.obstacle():
+        return shown
+    compile_all([problem])
+    build.build(problem.program)
+    try:
+        with jobs.job(settings.timeout), np.errstate(all="ignore"):
+            normalising.check_proper(problem)
+    except Refusal as refusal:
+        return refusal
+    return None
+
+
+def start(problem: Problem, settings: Settings) -> Fitted:
+    """A fit with no draws yet."""
+    return Fitted(_before_compiling(problem, settings), problem, obstacle=_obstacle(problem, settings))
+
+
+def run(problem: Problem, settings: Settings, users_draws: Any = None) -> Fitted:
+    """A fit with its draws. If there can be no evidence, they wait until something asks for them."""
+    fit = start(problem, settings)
+    if users_draws is not None:
+        compile_all([problem])
+        with jobs.job(settings.timeout), np.errstate(all="ignore"):
+            fit.results["posterior",] = _found(fit, users_draws)
+    elif not fit.obstacle:
+        sampled(fit)
+    return fit
+
+
+def sampled(fit: Fitted) -> Posterior:
+    if ("posterior",) not in fit.results:
+        compile_all([fit.problem])  # which no timeout covers
+    return _sampled(fit)
+
+
+def described(fit: Fitted) -> Record:
+    """The record, with what only the compiled program can tell."""
+    sampled(fit)
+    return fit.record
+
+
+def points(fit: Fitted) -> Floats:
+    """The draws on the unconstrained scale, the chains one after another."""
+    return sampled(fit).points
+
+
+@kept("posterior")
+def _sampled(fit: Fitted) -> Posterior:
+    with progress.step(f"Fitting {fit.name}", after=2):
+        return _found(fit, None)
+
+
+def _adopted(problem: Problem, draws: Any, modes: list[Mode], rng: np.random.Generator) -> Posterior:
+    chains = imported.adopt(problem, draws, rng)
+    allowed = DIVERGENT_SHARE + share_at_walls(problem.density, chains.points)
+    divergences = int(chains.statistics["diverging"].sum())
+    diagnostics = diagnose(chains.points, divergences, problem.density.labels, "made by the user", allowed)
     return Posterior(chains, diagnostics, modes)
+
+
+def _modes_from_prior(fit: Fitted, found: Posterior) -> list[Mode] | None:
+    """Measure the prior's mass, for the evidence. Its draws show where else the posterior could have mass."""
+    problem, target_se = fit.problem, fit.record.settings.target_se
+    try:
+        prior = normalising.measure_prior(problem, found.points, normalising.effort_for(problem, target_se))
+    except Refusal as refusal:
+        fit.results["prior_mass", target_se] = Refused(str(refusal))
+        return None
+    fit.results["prior_mass", target_se], density = prior, problem.density
+    climbs = 2 if density.dimension > search.NEWTON_UP_TO else 8
+    return search.survey(density, density.gradient, prior.draws[:_PRIOR_STARTS], climbs)
 
 
 def _modes_note(found: Posterior) -> list[str]:
@@ -73,86 +154,37 @@ def _modes_note(found: Posterior) -> list[str]:
     ]
 
 
-def _obstacle(problem: Problem, settings: Settings) -> Refusal | None:
-    """Why there will be no evidence: by the program's text if that shows it, and otherwise by its compiled prior."""
-    if problem.in_zoo or problem.model.as_written:
-        return None
-    if shown := problem.obstacle():
-        return shown
-    build.build_all([problem.program])
-    build.build(problem.program)
-    try:
-        with jobs.job(settings.timeout), np.errstate(all="ignore"):
-            normalising.check_proper(problem)
-    except Refusal as refusal:
-        return refusal
-    return None
-
-
-def run(problem: Problem, settings: Settings, draws: Any = None) -> Fit:
-    """Sample, unless there are `draws`, or until the draws are asked for if there can be no evidence."""
-    if obstacle := _obstacle(problem, settings):
-        return Unsampled(problem, settings, obstacle, lambda: _sampled(problem, settings, draws, False))
-    return _sampled(problem, settings, draws, not (problem.in_zoo or problem.model.as_written))
-
-
-def _sampled(problem: Problem, settings: Settings, draws: Any, measures_prior: bool) -> Fit:
-    build.build_all([problem.program])
-    name, shape = problem.model.name, (settings.chains, settings.draws)
-    with jobs.job(settings.timeout), progress.step(f"Fitting {name}", after=2), np.errstate(all="ignore"):
-        density, rng = problem.density, generator(problem.seed, name, "sampling")
-        modes, fallback = posterior.survey(problem, rng)
+def _found(fit: Fitted, users_draws: Any) -> Posterior:
+    """The posterior. The fit's record gains what only the compiled program can tell."""
+    problem, settings = fit.problem, fit.record.settings
+    shape, rng = (settings.chains, settings.draws), generator(problem.seed, fit.name, "sampling")
+    modes, fallback = posterior.survey(problem, rng)
+    if users_draws is not None:
+        found = _adopted(problem, users_draws, modes, rng)
+    else:
         effort = normalising.effort_for(problem, settings.target_se)
-        if draws is not None:
-            found = _adopt(problem, draws, modes, rng)
-        else:
-            direct = (
-                None if settings.sampler == "nuts" else posterior.sample_directly(problem, modes, shape, rng, effort)
-            )
-            found = direct or posterior.sample(problem, modes, fallback, shape, rng)
-        if exact := problem.refined(
-            np.concatenate(
-                [
-                    found.points[spread(len(found.points), posterior.SHORTCUT_CHECKS)],
-                    *([mode.point] for mode in modes[:1]),
-                ]
-            )
-        ):
-            return run(exact, settings)
+        direct = None if settings.sampler == "nuts" else posterior.sample_directly(problem, modes, shape, rng, effort)
+        found = direct or posterior.sample(problem, modes, fallback, shape, rng)
 
-        results: dict[str, Any] = {}
-        if measures_prior:
-            with suppress(Refusal):  # kept for whoever asks for the evidence
-                prior = recall(
-                    results,
-                    f"prior_mass {settings.target_se!r}",
-                    lambda: normalising.measure_prior(problem, found.points, effort),
-                )
-                # The prior's draws show where else the posterior could have mass.
-                more = search.survey(density, density.gradient, prior.draws[:256], 2 if density.dimension > 25 else 8)
-                modes = search.merged(modes, more)
-                found = posterior.complete(problem, found, modes, shape, rng) if draws is None else found
-        if draws is not None and not found.diagnostics.problem and posterior.unvisited(density, found, modes):
-            found = found.failed(
-                "The posterior has a separate mode that these draws miss. Model.fit samples each mode."
-            )
+    tried = [*found.points[spread(len(found.points), posterior.SHORTCUT_CHECKS)], *(mode.point for mode in modes[:1])]
+    if exact := problem.refined(np.array(tried)):
+        fit.bound = exact
+        return _found(fit, None)
 
-        record = Record(
-            name=name,
-            description=problem.model.description,
-            family=problem.family,
-            noise=problem.model.noise,
-            source=problem.source.as_written,
-            program=problem.source.text,
-            priors=problem.priors,
-            stan_data="" if problem.in_zoo else to_json(problem.data),
-            observations=problem.observations,
-            y_variable=problem.y_variable,
-            settings=settings,
-            versions={**_packages(), "CmdStan": toolchain.require().version},
-            posterior=found,
-            notes=[*problem.notes, *_modes_note(found), *variables.pressed(problem, found.points)],
-            likelihood=problem.statements,
-            has_effect=problem.model.has_effect,
-        )
-    return Fit(record, problem, results)
+    if problem.needs_prior_mass and not fit.obstacle and (more := _modes_from_prior(fit, found)) is not None:
+        modes = search.merged(modes, more)
+        if users_draws is None:
+            found = posterior.complete(problem, found, modes, shape, rng)
+    if users_draws is not None and found.diagnostics.converged and posterior.unvisited(problem.density, found, modes):
+        missed = "The posterior has a separate mode that these draws miss. Model.fit samples each mode."
+        found = found.failed(Cause.MISSED_A_MODE, missed)
+
+    fit.record = replace(
+        fit.record,
+        priors=problem.priors,
+        likelihood=problem.statements,
+        observations=problem.observations,
+        versions={**_packages(), "CmdStan": toolchain.require().version},
+        notes=[*problem.notes, *_modes_note(found), *variables.pressed(problem, found.points)],
+    )
+    return found

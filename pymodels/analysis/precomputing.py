@@ -1,21 +1,27 @@
 """Everything that a report needs from the compiled programs. Once it is computed, they are no longer needed."""
 
-from pymodels.analysis import predictive
-from pymodels.api.comparison import Comparison
-from pymodels.api.fit import Fit, attempt
+from pymodels.analysis import checks, estimates, predictive, ranking, scores, sensitivity
+from pymodels.analysis.records import Compared, Fitted, attempt
 from pymodels.engine import jobs
 
 
-def _of_fit(fit: Fit) -> None:
-    for compute in (fit.fingerprint, fit.evidence, fit.laplace, fit.variables, fit.mle, fit.check):
-        attempt(compute)
+def _of_fit(fit: Fitted) -> None:
+    for compute in (
+        scores.fingerprint,
+        scores.evidence,
+        scores.laplace,
+        scores.maximum_likelihood,
+        estimates.variables,
+        checks.check,
+        predictive.leave_one_out,
+    ):
+        attempt(compute, fit)
     attempt(predictive.simulated, fit, "posterior", predictive.LEVELS)
-    attempt(predictive.leave_one_out, fit)
     attempt(predictive.curve, fit, "posterior", predictive.LEVELS, None)
 
 
-def compute_all(result: Comparison) -> None:
+def compute_all(compared: Compared) -> None:
     with jobs.job():
-        result.table  # noqa: B018
-        jobs.parallel(_of_fit, result.fits.values())
-        attempt(result.sensitivity)
+        ranking.table(compared)
+        jobs.parallel(_of_fit, compared.fits.values())
+        attempt(sensitivity.of, compared)

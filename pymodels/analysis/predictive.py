@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymodels.api.fit import Fit, remembered
+from pymodels.analysis import scores
+from pymodels.analysis.fitting import sampled
+from pymodels.analysis.records import Fitted, kept
 from pymodels.base.arrays import Floats, Ints, generator, spread
 from pymodels.base.errors import InputError, Refusal
 from pymodels.base.names import lookup
@@ -45,10 +47,10 @@ def arguments(source: str, levels: Sequence[float]) -> tuple[str, tuple[float, .
     return lookup(source, ("posterior", "mle", "prior"), "source"), tuple(sorted(map(float, levels), reverse=True))
 
 
-def observed(fit: Fit) -> Observations:
-    if fit.observations is None:
+def observed(fit: Fitted) -> Observations:
+    if fit.record.observations is None:
         raise Refusal(f"It is not clear which of the data of {fit.name} are its observations.")
-    return fit.observations
+    return fit.record.observations
 
 
 def some(data: Observations, most: int = MOST_POINTS) -> Ints:
@@ -56,15 +58,17 @@ def some(data: Observations, most: int = MOST_POINTS) -> Ints:
     return np.sort(generator(0).permutation(len(data.y))[:most])
 
 
-def _points(fit: Fit, source: str, count: int) -> Floats:
+def _points(fit: Fitted, source: str, count: int) -> Floats:
     if source == "mle":
-        return np.tile(fit.mle().point, (count, 1))
+        return np.tile(scores.maximum_likelihood(fit).point, (count, 1))
     if source == "prior":
-        return fit.prior_points(count, fit.seed_for("prior"))
-    return np.resize(fit.points[spread(len(fit.points), count)], (count, fit.points.shape[1]))
+        return scores.prior_points(fit, count, fit.seed_for("prior"))
+    return np.resize(
+        sampled(fit).points[spread(len(sampled(fit).points), count)], (count, sampled(fit).points.shape[1])
+    )
 
 
-def _simulate(fit: Fit, source: str, which: Ints | None = None, x: Floats | None = None) -> Floats:
+def _simulate(fit: Fitted, source: str, which: Ints | None = None, x: Floats | None = None) -> Floats:
     count = int(np.clip(_CELLS // len(which if which is not None else x), 1000, 4000))  # type: ignore[arg-type]
     values = fit.problem.predict(_points(fit, source, count), fit.seed_for(source), which, x)
     values = values[~np.isnan(values).all(axis=1)]
@@ -96,8 +100,8 @@ def _ecdf_bands(values: Floats, y: Floats, levels: tuple[float, ...]) -> Bands:
     return Bands(grid, _edges(np.array([np.searchsorted(row, grid, "right") for row in values]) / len(y), levels))
 
 
-@remembered
-def simulated(fit: Fit, source: str, levels: tuple[float, ...]) -> Simulated:
+@kept("simulated")
+def simulated(fit: Fitted, source: str, levels: tuple[float, ...]) -> Simulated:
     which = some(observed(fit))
     data, values = observed(fit).take(which), _simulate(fit, source, which)
     pit = _pit(values, data.y, 1 / len(values), generator(fit.seed_for("ties")))
@@ -115,8 +119,8 @@ def log_axis_start(x: Floats | None) -> float:
     return 10.0 ** np.floor(np.log10(x[x > 0].min()) - 1 + 1e-9)
 
 
-@remembered
-def curve(fit: Fit, source: str, levels: tuple[float, ...], x_range: tuple[float, float] | None) -> Bands:
+@kept("curve")
+def curve(fit: Fitted, source: str, levels: tuple[float, ...], x_range: tuple[float, float] | None) -> Bands:
     x = observed(fit).x
     if x is None:
         raise Refusal(f"{fit.name} was fitted with no x.")
@@ -127,20 +131,22 @@ def curve(fit: Fit, source: str, levels: tuple[float, ...], x_range: tuple[float
     return Bands(grid, _edges(_simulate(fit, source, x=grid), levels))
 
 
-@remembered
-def leave_one_out(fit: Fit) -> LeaveOneOut:
+@kept("leave_one_out")
+def leave_one_out(fit: Fitted) -> LeaveOneOut:
     """LOO-PIT values for up to 1,000 observations, and Pareto k for those and for the influential ones."""
-    scores, problem = fit.scores(False), fit.problem
+    found, problem = scores.by_observation(fit, False), fit.problem
     which = np.sort(generator(0).permutation(problem.size)[:1000])
-    points = fit.points[spread(len(fit.points), 4000 if len(which) < 300 else 2000)]
-    weights, k = pointwise.smoothed_weights(np.ascontiguousarray(problem.log_lik(points, which).T), fit.r_eff)
-    pareto_k = scores.pareto_k.copy()
+    points = sampled(fit).points[spread(len(sampled(fit).points), 4000 if len(which) < 300 else 2000)]
+    weights, k = pointwise.smoothed_weights(
+        np.ascontiguousarray(problem.log_lik(points, which).T), scores.relative_efficiency(fit)
+    )
+    pareto_k = found.pareto_k.copy()
     pareto_k[which] = np.where(np.isnan(pareto_k[which]), k, pareto_k[which])
-    if fit.observations is None or len(fit.observations.y) != problem.size:
+    if fit.record.observations is None or len(fit.record.observations.y) != problem.size:
         return LeaveOneOut(None, pareto_k)
     try:
         values = problem.predict(points, fit.seed_for("loo"), which)
     except Refusal:
         return LeaveOneOut(None, pareto_k)
-    pit = _pit(values, fit.observations.y[which], np.exp(weights).T, generator(fit.seed_for("ties")))
+    pit = _pit(values, fit.record.observations.y[which], np.exp(weights).T, generator(fit.seed_for("ties")))
     return LeaveOneOut(pit, pareto_k)

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymodels.api.fit import Fit, attempt
+from pymodels.analysis import scores
+from pymodels.analysis.fitting import sampled
+from pymodels.analysis.records import Compared, Fitted, attempt, kept
 from pymodels.base.arrays import Floats
 from pymodels.base.errors import InputError
 from pymodels.base.names import lookup
@@ -61,25 +63,25 @@ def weigh(log_z: Floats, se: Floats, log_odds: Floats) -> dict[str, Floats]:
     }
 
 
-def _stacking(scores: Mapping[str, Pointwise]) -> Mapping[str, float]:
+def _stacking(by_model: Mapping[str, Pointwise]) -> Mapping[str, float]:
     import arviz_stats as azs
 
-    if len(scores) < 2:
-        return dict.fromkeys(scores, 1.0)
-    top = np.max([score.loo for score in scores.values()], axis=0)  # exp(elpd) underflows far below zero
+    if len(by_model) < 2:
+        return dict.fromkeys(by_model, 1.0)
+    top = np.max([score.loo for score in by_model.values()], axis=0)  # exp(elpd) underflows far below zero
     shifted = {
-        name: pointwise.as_arviz(replace(s, loo=np.maximum(s.loo - top, -200)), "loo") for name, s in scores.items()
+        name: pointwise.as_arviz(replace(s, loo=np.maximum(s.loo - top, -200)), "loo") for name, s in by_model.items()
     }
     with warnings.catch_warnings(action="ignore"):
         return azs.compare(shifted, round_to="none")["weight"].to_dict()
 
 
-def _predictive_columns(scores: Mapping[str, Pointwise]) -> dict[str, dict[str, float]]:
-    rows: dict[str, dict[str, float]] = {name: {} for name in scores}
-    alike = len({len(score.loo) for score in scores.values()}) == 1
-    for kind in ("loo", "waic") if scores else ():
-        best = max(scores.values(), key=lambda score: getattr(score, kind).sum())
-        for name, score in scores.items():
+def _predictive_columns(by_model: Mapping[str, Pointwise]) -> dict[str, dict[str, float]]:
+    rows: dict[str, dict[str, float]] = {name: {} for name in by_model}
+    alike = len({len(score.loo) for score in by_model.values()}) == 1
+    for kind in ("loo", "waic") if by_model else ():
+        best = max(by_model.values(), key=lambda score: getattr(score, kind).sum())
+        for name, score in by_model.items():
             terms = getattr(score, kind)
             rows[name] |= {
                 f"elpd_{kind}": terms.sum(),
@@ -94,23 +96,21 @@ def _predictive_columns(scores: Mapping[str, Pointwise]) -> dict[str, dict[str, 
                     f"elpd_{kind}_diff": gaps.sum(),
                     f"elpd_{kind}_diff_se": np.hypot(pointwise.standard_error(gaps), added),
                 }
-    for name, weight in (_stacking(scores) if alike else {}).items():
+    for name, weight in (_stacking(by_model) if alike else {}).items():
         rows[name]["weight"] = weight
     return rows
 
 
-def row(fit: Fit) -> tuple[dict[str, Any], Pointwise | None]:
+def row(fit: Fitted) -> tuple[dict[str, Any], Pointwise | None]:
     """What the table needs of one fit alone."""
-    (evidence, refusal), (laplace, _), (scores, no_scores) = (
-        attempt(fit.evidence),
-        attempt(fit.laplace),
-        attempt(fit.scores, False),
-    )
-    diagnostics = fit.diagnostics
+    evidence, refusal = attempt(scores.evidence, fit)
+    laplace = attempt(scores.laplace, fit)[0]
+    terms, no_terms = attempt(scores.by_observation, fit, False)
+    diagnostics = sampled(fit).diagnostics
     notes = [
         evidence.note if evidence else f"No evidence. {refusal}",
-        *fit.notes,
-        scores.note if scores else no_scores * (no_scores != refusal),
+        *fit.record.notes,
+        terms.note if terms else "" if no_terms == refusal else no_terms,
     ]
     values: dict[str, Any] = {
         "r_hat": diagnostics.r_hat,
@@ -122,13 +122,17 @@ def row(fit: Fit) -> tuple[dict[str, Any], Pointwise | None]:
         values |= {"log_prior_mass": evidence.log_prior_mass, "as_written": evidence.as_written}
     if evidence and laplace:
         values |= {"log_evidence_laplace": laplace.log_z, "laplace_reliable": laplace.reliable}
-        notes += [f"Laplace is unreliable: {laplace.reason}."] * (not laplace.reliable)
-    return values | {"note": " ".join(filter(None, notes))}, scores
+        if not laplace.reliable:
+            notes.append(f"Laplace is unreliable: {laplace.reason}.")
+    return values | {"note": " ".join(filter(None, notes))}, terms
 
 
-def build(fits: Mapping[str, Fit], failures: Mapping[str, str], log_odds: Mapping[str, float]) -> pd.DataFrame:
+@kept("table")
+def table(compared: Compared) -> pd.DataFrame:
+    """A row for each model, the best first."""
+    fits, failures, log_odds = compared.fits, compared.failures, compared.log_prior_odds
     parts = {name: row(fit) for name, fit in fits.items()}
-    predictive = _predictive_columns({name: scores for name, (_, scores) in parts.items() if scores})
+    predictive = _predictive_columns({name: terms for name, (_, terms) in parts.items() if terms})
     rows = {name: values | predictive.get(name, {}) for name, (values, _) in parts.items()}
     rows |= {name: {"note": f"No evidence. {reason}"} for name, reason in failures.items()}
     columns: dict[str, Any] = {

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from pymodels.analysis import effects, fitting, wording
-from pymodels.api.fit import Fit, attempt, recall
+from pymodels.analysis import effects, fitting, ranking, scores, verdicts, wording
+from pymodels.analysis.fitting import sampled
+from pymodels.analysis.records import Compared, Fitted, attempt, kept
 from pymodels.base.arrays import Floats, generator, log_mean_exp, spread
 from pymodels.base.errors import InputError, PymodelsError, Refusal
 from pymodels.base.names import lookup
@@ -19,9 +19,6 @@ from pymodels.engine import jobs
 from pymodels.evidence.bridge import Effort
 from pymodels.inference import normalising, posterior, variables
 from pymodels.models.problem import Problem
-
-if TYPE_CHECKING:
-    from pymodels.api.comparison import Comparison
 
 _LARGEST_SE = 0.01  # of a reweighted evidence
 
@@ -77,7 +74,7 @@ class Sensitivity:
         return found
 
     def __str__(self) -> str:
-        priors = f"the prior{'s' * (len(self.parameters) > 1)} of {', '.join(self.parameters)}"
+        priors = f"the prior{'s' if len(self.parameters) > 1 else ''} of {', '.join(self.parameters)}"
         known = self.factors[np.isfinite(np.stack(list(self.log_evidence.values()))).all(axis=0)]
         if not len(known):
             return f"No width of {priors} gave an evidence for every model."
@@ -97,7 +94,7 @@ class Sensitivity:
         )
 
 
-def _adjustable(fit: Fit) -> dict[str, tuple[str, int]]:
+def _adjustable(fit: Fitted) -> dict[str, tuple[str, int]]:
     """Each prior that is data, with how many numbers it governs."""
     problem = fit.problem
     if not problem.chosen:
@@ -106,10 +103,10 @@ def _adjustable(fit: Fit) -> dict[str, tuple[str, int]]:
     return {name: (str(prior), columns.count(name)) for name, prior in problem.chosen.items()}
 
 
-def _reweighted(fit: Fit, wider: Problem) -> tuple[float, float] | None:
+def _reweighted(fit: Fitted, wider: Problem) -> tuple[float, float] | None:
     """The evidence as the old one times the posterior mean of the ratio of the priors, if that mean can be trusted."""
-    old, base = fit.problem, fit.evidence()
-    points = fit.points[spread(len(fit.points), 4000)]
+    old, base = fit.problem, scores.evidence(fit)
+    points = sampled(fit).points[spread(len(sampled(fit).points), 4000)]
     moved = wider.locate(old, points)
     ratios = wider.density(np.nan_to_num(moved), jacobian=False) - old.density(points, jacobian=False)
     ratios[~np.isfinite(moved).all(axis=1)] = -np.inf
@@ -125,36 +122,38 @@ def _reweighted(fit: Fit, wider: Problem) -> tuple[float, float] | None:
     if not np.isfinite(old.density(old.locate(wider, beyond))).all() or variables.pressed(old, points):
         return None
     log_z, error = base.log_z + log_mean, np.hypot(base.se, se)
-    if not (old.in_zoo or old.model.as_written):
+    if old.needs_prior_mass:
         mass = normalising.measure_prior(wider, inside, Effort(1e-3)).integral
         log_z, error = log_z + base.log_prior_mass - mass.log_value, np.hypot(error, mass.se)
     return log_z, float(error)
 
 
-def _evidence(fit: Fit, names: list[str], factor: float) -> tuple[float, float, str]:
+def _evidence(fit: Fitted, names: list[str], factor: float) -> tuple[float, float, str]:
     if factor == 1 or not names:
-        return fit.evidence().log_z, fit.evidence().se, "as fitted"
+        return scores.evidence(fit).log_z, scores.evidence(fit).se, "as fitted"
     try:
         with jobs.job(fit.record.settings.timeout), np.errstate(all="ignore"):
             wider = fit.problem.widened(names, factor)
             if reused := _reweighted(fit, wider):
                 return *reused, "reweighted"
             if direct := posterior.integrate_directly(
-                wider, generator(fit.seed, fit.name, factor), Effort(3e-3, 2**15)
+                wider, generator(fit.record.settings.seed, fit.name, factor), Effort(3e-3, 2**15)
             ):
                 return direct.log_value, direct.se, "refitted"
-            evidence = fitting.run(wider, replace(fit.record.settings, target_se=None)).evidence()
+            evidence = scores.evidence(fitting.run(wider, replace(fit.record.settings, target_se=None)))
     except PymodelsError as error:
         return np.nan, np.nan, str(error)
     return evidence.log_z, evidence.se, "refitted"
 
 
-def _default_factors(fits: list[Fit], names: list[list[str]]) -> Floats:
+def _default_factors(fits: list[Fitted], names: list[list[str]]) -> Floats:
     """A hundredfold range, from a tenth unless a prior's bounds would then cut off the values that fit."""
 
-    def keeps_draws(fit: Fit, own: list[str], factor: float) -> bool:
+    def keeps_draws(fit: Fitted, own: list[str], factor: float) -> bool:
         wider, _ = attempt(fit.problem.widened, own, factor)
-        return bool(wider and np.isfinite(wider.locate(fit.problem, fit.points[::10])).all(axis=1).mean() > 0.9)
+        return bool(
+            wider and np.isfinite(wider.locate(fit.problem, sampled(fit).points[::10])).all(axis=1).mean() > 0.9
+        )
 
     for first in range(-4, 1):
         if not first or all(keeps_draws(*pair, 10 ** (first / 4)) for pair in zip(fits, names, strict=True) if pair[1]):
@@ -162,7 +161,7 @@ def _default_factors(fits: list[Fit], names: list[list[str]]) -> Floats:
     return 10 ** (np.arange(first, first + 9) / 4)
 
 
-def _names(fits: list[Fit], parameters: Sequence[str] | None, averaged: bool) -> list[list[str]]:
+def _names(fits: list[Fitted], parameters: Sequence[str] | None, averaged: bool) -> list[list[str]]:
     """For each fit, what to widen. By default, the priors that the two sides of the verdict do not share."""
     priors = [_adjustable(fit) for fit in fits]
     if parameters is None and averaged:
@@ -177,11 +176,12 @@ def _names(fits: list[Fit], parameters: Sequence[str] | None, averaged: bool) ->
     return [[name for name in own if name in names] for own in known]
 
 
-def _compute(result: "Comparison", parameters: Sequence[str] | None, factors: Floats | None) -> Sensitivity:
-    fits = [result.fits[name] for name in result.table.log_evidence.dropna().index]
+@kept("sensitivity")
+def _compute(result: Compared, parameters: tuple[str, ...] | None, factors: tuple[float, ...] | None) -> Sensitivity:
+    fits = [result.fits[name] for name in ranking.table(result).log_evidence.dropna().index]
     if len(fits) < 2:
         raise Refusal("Prior sensitivity needs two models that have an evidence.")
-    names = _names(fits, parameters, bool(result.averaged))
+    names = _names(fits, parameters, bool(verdicts.averaged(result)))
     if not any(names):
         raise Refusal(
             "No prior that pymodels can widen differs between the models. For a Stan file, make a prior's scale an"
@@ -201,12 +201,12 @@ def _compute(result: "Comparison", parameters: Sequence[str] | None, factors: Fl
         texts = {name: values.tolist() for name, values in methods.items()}
         widened = list(dict.fromkeys(chain(*names)))
         return Sensitivity(
-            widened, fits[0].name, np.array(ordered), log_z, se, texts, result.averaged, result.log_prior_odds
+            widened, fits[0].name, np.array(ordered), log_z, se, texts, verdicts.averaged(result), result.log_prior_odds
         )
 
     found = extended(_default_factors(fits, names) if factors is None else factors)
     # Where the curve is steep, interpolation misplaces a flip.
-    for _ in range(3 if factors is None and not result.averaged else 0):
+    for _ in range(3 if factors is None and not verdicts.averaged(result) else 0):
         steep = [
             factor
             for model, factor in found.flips.items()
@@ -216,11 +216,11 @@ def _compute(result: "Comparison", parameters: Sequence[str] | None, factors: Fl
     return found
 
 
-def sensitivity(result: "Comparison", parameters: Sequence[str] | None, factors: Sequence[float] | None) -> Sensitivity:
-    parameters = [parameters] if isinstance(parameters, str) else parameters
+def of(
+    result: Compared, parameters: Sequence[str] | None = None, factors: Sequence[float] | None = None
+) -> Sensitivity:
+    named = None if parameters is None else (parameters,) if isinstance(parameters, str) else tuple(parameters)
     widths = None if factors is None else np.unique(np.array(factors, dtype=float))
     if widths is not None and not (len(widths) and ((widths > 0) & np.isfinite(widths)).all()):
         raise InputError("factors must be positive numbers.")
-    key = f"sensitivity {parameters and list(parameters)} {None if widths is None else widths.tolist()}"
-    with jobs.job(), np.errstate(all="ignore"):
-        return recall(result.results, key, lambda: _compute(result, parameters, widths))
+    return _compute(result, named, None if widths is None else tuple(widths.tolist()))

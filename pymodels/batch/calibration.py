@@ -6,23 +6,20 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from pymodels.analysis import fitting
-from pymodels.base import files, progress
+from pymodels.analysis import fitting, scores
+from pymodels.base import progress
 from pymodels.base.arrays import Floats, derive_seed, generator, spread
 from pymodels.base.errors import InputError, PymodelsError, Refusal, ToolchainError
-from pymodels.base.files import PathLike
 from pymodels.batch import pool
 from pymodels.engine import jobs
 from pymodels.inference import variables
-from pymodels.models import preparing
-from pymodels.models.options import Options, Settings, check_count
+from pymodels.models.options import Settings
 from pymodels.models.problem import Problem
 
 LEVEL = 0.01  # a calibrated set of models fails this often
@@ -33,7 +30,7 @@ _MOST_TRIES = 10  # for each simulation that is wanted
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Ranks:
     """`ranks[model][quantity]` are the true values' places among the posterior draws, which should be uniform.
 
     With several models, `probabilities` has each simulation's posterior model probabilities and its true model.
@@ -78,24 +75,6 @@ class Calibration:
             return f"Not calibrated (p = {self.p_value:.2g}): the worst is {worst.quantity} in {worst.model}.{failed}"
         lead = "No sign of miscalibration" if self.passed else "Too many fits failed to judge"
         return f"{lead} (p = {self.p_value:.2g}).{failed}"
-
-    def plot(self, model: str | None = None) -> Any:
-        """The ECDFs of a model's ranks, less the uniform one. By default the first model's."""
-        from pymodels.base.names import lookup
-        from pymodels.plots import diagnostics, style
-
-        name = lookup(model or next(iter(self.ranks)), self.ranks, "model")
-        return diagnostics.uniformity(self.ranks[name], style.colour(list(self.ranks).index(name)), 315)
-
-    def report(self, path: PathLike) -> Path:
-        from pymodels.report import blocks, page
-
-        files.check_report_path(path)
-        shown = [blocks.Section(model, [blocks.Plots([self.plot(model)])]) for model in self.ranks]
-        tests = blocks.Section("Tests of uniformity", [blocks.numbers(self.table.set_index("model"), 2)])
-        return files.write_text(
-            path, page.render("Simulation-based calibration", self.verdict, [tests, *shown], colours={})
-        )
 
     def __repr__(self) -> str:
         return f"{self.table.to_string(index=False, float_format='{:.3g}'.format)}\n\n{self.verdict} Seed {self.seed}."
@@ -147,13 +126,13 @@ def _run(task: _Task) -> tuple[int, int, dict[str, float] | str, Floats]:
         with jobs.job():
             fits = [fitting.run(problem, settings) for problem in task.problems]
             own = fits[task.true_model]
-            if own.diagnostics.problem:
+            if not fitting.sampled(own).diagnostics.converged:
                 raise Refusal("The chains did not converge.")
-            log_z = np.array([fit.evidence().log_z if len(fits) > 1 else 0 for fit in fits])
+            log_z = np.array([scores.evidence(fit).log_z if len(fits) > 1 else 0 for fit in fits])
             return (
                 task.place,
                 task.true_model,
-                _ranks(own.problem, own.points, task.truth, generator(settings.seed)),
+                _ranks(own.problem, fitting.points(own), task.truth, generator(settings.seed)),
                 log_z,
             )
     except ToolchainError:
@@ -162,18 +141,8 @@ def _run(task: _Task) -> tuple[int, int, dict[str, float] | str, Floats]:
         return task.place, task.true_model, str(error), np.zeros(0)
 
 
-def calibrate(
-    models: Any, data: object, *, simulations: int = 200, client: Any = None, workers: int | None = None, **options: Any
-) -> Calibration:
-    """Draw parameters from a model's prior, simulate y, fit, and see where the truth falls; many times over.
-
-    `data` give the design and the default priors, which then stay fixed. With several models, each takes its turn as
-    the truth and all are fitted. The other options are those of `compare`, `workers` and a Dask `client`.
-    """
-    check_count(simulations, "simulations", 10)
-    chosen = Options.of({"draws": 500} | {name: value for name, value in options.items() if value is not None})
-    problems = preparing.prepare(preparing.resolve(preparing.listed(models), chosen), data, chosen)
-    names, seed = [problem.model.name for problem in problems], chosen.settings.seed
+def run(problems: list[Problem], settings: Settings, simulations: int, client: Any, workers: int | None) -> Ranks:
+    names, seed = [problem.model.name for problem in problems], settings.seed
     if len({problem.given and problem.given.fingerprint for problem in problems}) > 1:
         raise InputError("The models must describe the same observations.")
 
@@ -182,11 +151,11 @@ def calibrate(
         tries = _MOST_TRIES * simulations
         truths = [
             problem.candidates(generator(seed, name), tries)
-            if problem.in_zoo
-            else fitting.run(problem, chosen.settings).prior_points(tries, seed)
+            if problem.draws_from_prior
+            else scores.prior_points(fitting.run(problem, settings), tries, seed)
             for name, problem in zip(names, problems, strict=True)
         ]
-        tasks = islice(_simulate(problems, truths, chosen.settings), simulations)
+        tasks = islice(_simulate(problems, truths, settings), simulations)
         with closing(pool.as_finished(_run, tasks, simulations, client, workers)) as finished:
             outcomes = sorted(progress.counted(finished, simulations, " simulations"), key=lambda outcome: outcome[0])
 
@@ -213,4 +182,4 @@ def calibrate(
         if model in ranks
     }
     probabilities, redrawn = pd.DataFrame(rows, columns=[*names, "true model"]), outcomes[-1][0] + 1 - simulations
-    return Calibration(arrays, probabilities, failures, simulations, seed, redrawn)
+    return Ranks(arrays, probabilities, failures, simulations, seed, redrawn)

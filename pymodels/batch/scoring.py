@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pymodels.analysis import fitting, ranking
+from pymodels.analysis import comparing, fitting, ranking
+from pymodels.analysis.scores import evidence as evidence_of
 from pymodels.base.arrays import generator
 from pymodels.base.errors import ModelError, PymodelsError, ToolchainError
 from pymodels.data.observations import Observations
@@ -13,7 +14,7 @@ from pymodels.engine import build, jobs
 from pymodels.evidence.bridge import Effort
 from pymodels.inference import posterior, residuals
 from pymodels.models import preparing
-from pymodels.models.declaration import Model
+from pymodels.models.declaration import Declaration
 from pymodels.models.options import Options
 from pymodels.models.problem import Problem
 
@@ -28,7 +29,7 @@ type Scores = dict[str, dict[str, Any]]
 class Task:
     place: int
     key: str
-    models: list[Model]
+    models: list[Declaration]
     observations: Observations
     options: Options
     loo: bool
@@ -36,17 +37,17 @@ class Task:
 
 def _score(problem: Problem, task: Task) -> dict[str, Any]:
     settings = task.options.settings
-    if problem.in_zoo and not task.loo:
+    if problem.is_normalised and not task.loo:
         build.build(problem.program)
         with jobs.job(settings.timeout), np.errstate(all="ignore"):
             effort = Effort(settings.target_se or _TARGET_SE, 2**16)
             if direct := posterior.integrate_directly(problem, generator(settings.seed, problem.model.name), effort):
                 return {"log_evidence": direct.log_value, "log_evidence_se": direct.se, "method": "sobol", "note": ""}
     fit = fitting.run(problem, settings)
-    evidence, extra = fit.evidence(), {}
-    note = " ".join(filter(None, [evidence.note, *(note for note in fit.notes if note != problem.note)]))
+    evidence, extra = evidence_of(fit), {}
+    note = " ".join(filter(None, [evidence.note, *(note for note in fit.record.notes if note != problem.note)]))
     if task.loo:
-        row = ranking.build({fit.name: fit}, {}, {fit.name: 0}).iloc[0]
+        row = ranking.table(comparing.together([fit])).iloc[0]
         extra, note = {column: float(row[column]) for column in LOO_COLUMNS}, row.note
     return {"log_evidence": evidence.log_z, "log_evidence_se": evidence.se, "method": "bridge", **extra, "note": note}
 

@@ -12,7 +12,7 @@ from pymodels.base.arrays import Floats
 from pymodels.batch import discovery, significance
 from pymodels.batch.scoring import LOO_COLUMNS, Scores
 from pymodels.batch.significance import Summary
-from pymodels.models.declaration import SIDES, Model
+from pymodels.models.declaration import SIDES, Declaration
 
 _MISFIT_RATE = 0.05  # the share of marked levels that may be marked by chance
 
@@ -21,7 +21,7 @@ _MISFIT_RATE = 0.05  # the share of marked levels that may be marked by chance
 class Rules:
     """How to decide that a level is a discovery. The arrays have a value for each model."""
 
-    models: list[Model]
+    models: list[Declaration]
     named: bool  # by the user
     is_null: np.ndarray
     log_odds: Floats | None  # None unless the user gave them
@@ -38,7 +38,7 @@ def _question(rules: Rules) -> significance.Question | None:
     sides = {next((side for side in SIDES if side in model.options), None) for model in with_effect}
     return significance.Question(
         side=sides.pop() if len(sides) == 1 else None,
-        logarithms=all(model.noise == "lognormal" for model in rules.models),
+        logarithms=all(model.noise.is_logged for model in rules.models),
         counts=with_effect[0].family == "counts",
         reuse=rules.reuse,
     )
@@ -57,7 +57,7 @@ def _rates(rules: Rules, levels: Sequence[Summary | None], log_z: Floats) -> dis
     return discovery.from_p_values(*significance.p_values(levels, question), adaptive=rules.reuse == 1)
 
 
-def _effect_log_bf(log_z: Floats, se: Floats, log_odds: Floats, models: list[Model]) -> float:
+def _effect_log_bf(log_z: Floats, se: Floats, log_odds: Floats, models: list[Declaration]) -> float:
     """Over the zoo's models that have an evidence for this level."""
     used = np.isfinite(log_z) & [model.has_effect is not None for model in models]
     has_effect = np.array([bool(model.has_effect) for model in models])[used]

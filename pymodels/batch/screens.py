@@ -22,12 +22,12 @@ from pymodels.batch import journal, pool, scoring, screen_table
 from pymodels.batch.scoring import Scores, Task
 from pymodels.batch.significance import Summary, summarise
 from pymodels.data import selection
-from pymodels.data.observations import Observations
+from pymodels.data.observations import Factor, Observations
 from pymodels.data.tables.read import describe_row, find_column
 from pymodels.engine import build
 from pymodels.engine.density import to_json
 from pymodels.models import preparing
-from pymodels.models.declaration import SIDES, Model
+from pymodels.models.declaration import SIDES, Declaration
 from pymodels.models.options import Options
 from pymodels.models.zoo import declarations as zoo
 from pymodels.models.zoo import defaults
@@ -48,13 +48,12 @@ def _canonical(data: Observations, keep_groups: bool) -> Observations:
     """In an order that does not depend on the order of the rows."""
     if data.group is not None and not keep_groups:
         labels = sorted(data.labels)
-        data = replace(
-            data, labels=tuple(labels), group=np.array([labels.index(label) for label in data.labels])[data.group]
-        )
+        codes = np.array([labels.index(label) for label in data.labels])[data.group]
+        data = replace(data, factors=(Factor(data.group_name, tuple(labels), codes),))
     return data.take(np.lexsort((data.y, data.codes if data.x is None else data.x)))
 
 
-def _level(label: tuple[str, ...], observe: Callable[[], Observations], named: list[Model]) -> _Level:
+def _level(label: tuple[str, ...], observe: Callable[[], Observations], named: list[Declaration]) -> _Level:
     """With the named models or, if there are none, those that suit its own data."""
     try:
         data = observe()
@@ -71,7 +70,7 @@ def _level(label: tuple[str, ...], observe: Callable[[], Observations], named: l
     return _Level(label, summary, lambda: defaults.without_constant_group(observe())[0], names, " ".join(remarks))
 
 
-def _default_models(levels: Sequence[_Level], options: Options) -> list[Model]:
+def _default_models(levels: Sequence[_Level], options: Options) -> list[Declaration]:
     """Every model that suits some level, in the zoo's order, with variants last."""
     names = {name for level in levels for name in level.models}
     if not names and all(level.summary is None for level in levels):
@@ -83,7 +82,7 @@ def _default_models(levels: Sequence[_Level], options: Options) -> list[Model]:
     return preparing.resolve(ordered, options)
 
 
-def _log_odds(models: list[Model], prior_odds: Any, named: bool) -> Floats | None:
+def _log_odds(models: list[Declaration], prior_odds: Any, named: bool) -> Floats | None:
     """Among default models, a variant such as same_mean:unequal has its plain model's odds unless it has its own."""
     if prior_odds is None:
         return None
@@ -97,7 +96,7 @@ def _log_odds(models: list[Model], prior_odds: Any, named: bool) -> Floats | Non
     return np.array(list(ranking.log_prior_odds(names, prior_odds).values()))
 
 
-def _nulls(models: list[Model], null: object, named: bool) -> np.ndarray:
+def _nulls(models: list[Declaration], null: object, named: bool) -> np.ndarray:
     if null is None and not named:
         return np.array([not model.has_effect for model in models])
     names = [model.name for model in models]
@@ -105,7 +104,7 @@ def _nulls(models: list[Model], null: object, named: bool) -> np.ndarray:
 
 
 def _scores(
-    models: list[Model],
+    models: list[Declaration],
     levels: Sequence[_Level],
     options: Options,
     loo: bool,
@@ -149,7 +148,7 @@ def _scores(
 
 
 def _screen(
-    named: list[Model],
+    named: list[Declaration],
     levels: Sequence[_Level],
     names: list[str],
     options: Options,

@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
+from pymodels.api.model import Model
 from pymodels.base import files, progress
 from pymodels.base.errors import InputError, PymodelsError, Refusal
-from pymodels.models.declaration import Model
 
 _READING = ("sheet", "delimiter", "decimal", "header", "comments", "encoding", "skip", "keep")
 _OUTPUTS = ("json", "report", "save", "csv")
@@ -181,7 +181,7 @@ def run_compare(file: str, models: list[str] | None = None, **options: Any) -> i
 
 def _evidence_text(fit: Any, as_json: bool) -> str:
     from pymodels.analysis import wording
-    from pymodels.api.fit import attempt
+    from pymodels.analysis.records import attempt
     from pymodels.data.tables import export
 
     evidence, laplace, diagnostics = fit.evidence(), attempt(fit.laplace)[0], fit.diagnostics
@@ -223,15 +223,15 @@ def run_evidence(
 
 
 def run_report(file: str, **options: Any) -> int:
-    from pymodels.api.comparison import Comparison
-    from pymodels.storage.saving import load
+    from pymodels.analysis.comparing import together
+    from pymodels.api.comparison import Comparison, load
 
     if "report" in options:
         files.check_report_path(options["report"])
     saved = load(file)
     options.setdefault("report", str(Path(file).with_suffix(".html")))
     outputs = _outputs(options, file)
-    result = saved if isinstance(saved, Comparison) else Comparison({saved.name: saved})
+    result = saved if isinstance(saved, Comparison) else Comparison(together([saved.fitted]))
     _deliver(_writers(result, outputs, options), result.to_json if "json" in outputs else result.__str__)
     return 0
 
@@ -244,7 +244,7 @@ def run_new(name: str, model: str) -> int:
 
 
 def run_calibrate(file: str, models: list[str] | None = None, scheduler: str | None = None, **options: Any) -> int:
-    from pymodels.batch.calibration import calibrate
+    from pymodels.api.calibration import calibrate
     from pymodels.data.tables import export
 
     outputs = _outputs(options, file, *(models or ()))

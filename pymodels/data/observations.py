@@ -10,24 +10,75 @@ from pymodels.data.tables.origin import Places
 
 
 @dataclass(frozen=True)
+class Factor:
+    """A column that sorts the observations into groups, or into units such as animals."""
+
+    name: str
+    labels: tuple[str, ...]
+    codes: Ints  # each observation's place among the labels
+
+    def take(self, which: Ints) -> "Factor":
+        return replace(self, codes=self.codes[which])
+
+
+@dataclass(frozen=True)
+class Covariate:
+    name: str
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Two groups that have become one sample: the differences within pairs, or one group against a constant other."""
+
+    name: str
+    labels: tuple[str, ...]  # what is tested is the second minus the first
+
+
+@dataclass(frozen=True)
 class Observations:
-    """One value of y for each observation, with its x or its group if it has one."""
+    """One value of y for each observation, and the design that they come from."""
 
     y: Floats
     y_name: str = "y"
-    x: Floats | None = None
-    x_name: str = "x"
-    group: Ints | None = None  # indexes the labels
-    group_name: str = "group"
-    labels: tuple[str, ...] = ()  # of the groups; for pairs, of the two members, and y is the second minus the first
+    factors: tuple[Factor, ...] = ()
+    covariates: tuple[Covariate, ...] = ()
+    units: tuple[Factor, ...] = ()  # observations that share one are not independent
+    contrast: Contrast | None = None
     paired: bool = False
     null_value: float = 0.0
+    has_null_value: bool = True  # False for one sample with no null_value given: there is then nothing to test
+    censored: Ints | None = None  # -1 where the true value is below y, 1 where it is above, and otherwise 0
     left_out: int = 0
+    left_out_rows: tuple[str, ...] = ()  # for each reason, such as "summary rows: lines 8-10"
     simulated: bool = False  # the name of their file says so
     where: Places | None = field(default=None, compare=False, repr=False)  # their rows in the user's table
-    has_null_value: bool = True  # False for one sample with no null_value given: there is then nothing to test
-    left_out_rows: tuple[str, ...] = ()  # for each reason, such as "summary rows: lines 8-10"
-    censored: Ints | None = None  # -1 where the true value is below y, 1 where it is above, and otherwise 0
+
+    @property
+    def x(self) -> Floats | None:
+        """The covariate, if there is just one."""
+        return self.covariates[0].values if len(self.covariates) == 1 else None
+
+    @property
+    def x_name(self) -> str:
+        return self.covariates[0].name if len(self.covariates) == 1 else "x"
+
+    @property
+    def group(self) -> Ints | None:
+        """The codes of the factor, if there is just one."""
+        return self.factors[0].codes if len(self.factors) == 1 else None
+
+    @property
+    def _grouping(self) -> Factor | Contrast | None:
+        return self.factors[0] if len(self.factors) == 1 else self.contrast
+
+    @property
+    def group_name(self) -> str:
+        return self._grouping.name if self._grouping else "group"
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self._grouping.labels if self._grouping else ()
 
     @property
     def shape(self) -> str:
@@ -48,15 +99,13 @@ class Observations:
         return np.split(self.y[np.argsort(self.codes, kind="stable")], np.cumsum(np.bincount(self.codes))[:-1])
 
     def take(self, which: Ints) -> "Observations":
-        x = None if self.x is None else self.x[which]
-        group = None if self.group is None else self.group[which]
-        censored = None if self.censored is None else self.censored[which]
         return replace(
             self,
-            censored=censored,
             y=self.y[which],
-            x=x,
-            group=group,
+            factors=tuple(factor.take(which) for factor in self.factors),
+            covariates=tuple(replace(covariate, values=covariate.values[which]) for covariate in self.covariates),
+            units=tuple(unit.take(which) for unit in self.units),
+            censored=None if self.censored is None else self.censored[which],
             where=None if self.where is None else self.where.take(which),
         )
 
@@ -64,7 +113,8 @@ class Observations:
         return f"row {index + 1}" if self.where is None else self.where.describe(index)
 
     def __str__(self) -> str:
-        kind = "simulated " * self.simulated + ("differences" if self.paired else "observations")
+        kind = "differences" if self.paired else "observations"
+        kind = f"simulated {kind}" if self.simulated else kind
         text = f"{len(self.y):,} {kind} of {self.y_name}"
         if self.shape == "curve":
             text += f" against {self.x_name}"

@@ -12,7 +12,7 @@ from pymodels.base import limits
 from pymodels.base.arrays import Floats, Ints
 from pymodels.base.errors import InputError
 from pymodels.base.names import fold, quoted, squeeze
-from pymodels.data.observations import Observations
+from pymodels.data.observations import Contrast, Covariate, Factor, Observations
 from pymodels.data.tables import repeats, times, where
 from pymodels.data.tables.frames import as_frame, as_series, is_column
 from pymodels.data.tables.numbers import missing_marks
@@ -304,14 +304,13 @@ def select(data: object, selection: Selection) -> Observations:
     omissions = selection.omissions if is_whole else among(selection.omissions, frame[POSITION].to_numpy())
     omissions = [*omissions, Omission("empty cells", origins.numbers[rows[~keep]], rows[~keep])]
     grouped = not paired and (selection.by is not None or len(labels) > 1)
+    group_name = str(selection.by or "group")
     observations = Observations(
         y=y[keep],
         y_name=str(selection.label or y_name),
-        x=None if x is None else x[keep],
-        x_name=_with_unit(selection.x or "x", selection.x_unit),
-        group=codes[keep] if grouped else None,
-        group_name=str(selection.by or "group"),
-        labels=tuple(labels) if grouped or paired else (),
+        factors=(Factor(group_name, tuple(labels), codes[keep]),) if grouped else (),
+        covariates=() if x is None else (Covariate(_with_unit(selection.x, selection.x_unit), x[keep]),),
+        contrast=Contrast(group_name, tuple(labels)) if paired else None,
         paired=paired,
         null_value=float(selection.null_value or 0),
         has_null_value=selection.null_value is not None or paired or grouped or x is not None,

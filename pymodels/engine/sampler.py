@@ -119,7 +119,7 @@ def sample(
                 printed,
                 re.M,
             )
-            crashed = "it crashed" if "Error during sampling" in str(error) else str(error)
+            crashed = "it crashed" if isinstance(error, RuntimeError) else str(error)
             outcome.append(ModelError(f"The sampler failed: {source.locate(causes[-1]) if causes else crashed}"))
 
     executable = build.build(source).sampler

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import linalg
 
 from pymodels.base.arrays import Floats, Ints
 from pymodels.base.errors import Refusal
-from pymodels.engine.density import Density
 from pymodels.evidence import gaussian, prior_mass
 from pymodels.evidence.bridge import Effort, Integral
 from pymodels.evidence.prior_mass import PriorMass, WrittenPrior
@@ -17,6 +16,16 @@ from pymodels.evidence.prior_mass import PriorMass, WrittenPrior
 _SHIFT = 0.3  # of the parents, on the unconstrained scale, to see that a level's mass stays the same
 _STEP = 1e-5  # of a central difference
 _MODERATE = 5  # a parent further out than this may break its children's density by overflow alone
+
+
+class Density(Protocol):
+    def __call__(self, points: Floats) -> Floats: ...
+
+    def gradient(self, points: Floats) -> tuple[Floats, Floats]: ...
+
+    def raw(self, points: Floats) -> Floats: ...
+
+    def values(self, points: Floats) -> Floats: ...
 
 
 class Level(NamedTuple):

@@ -12,7 +12,7 @@ NEGLIGIBLE = 12.0  # log units of mass below the best mode
 _LENGTHS = np.array([8, 2, 1, 0.3, 0.04])
 _CLIPPED_LENGTHS = np.array([1, 0.3, 0.04])
 _RESOLVED = 1e-9  # of a coordinate; across less than this, no real mode falls off on both sides
-_NEWTON_UP_TO = 25  # dimensions; above, L-BFGS does the travelling
+NEWTON_UP_TO = 25  # dimensions; above, L-BFGS does the travelling
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def climb(log_density: LogDensity, gradient: Gradient, starts: Floats, known: Se
         starts = starts[np.isfinite(log_density(starts))]
         if not len(starts):
             return modes
-        far = starts.shape[1] > _NEWTON_UP_TO
+        far = starts.shape[1] > NEWTON_UP_TO
         starts = np.array([_travel(gradient, start) for start in starts]) if far else starts
         for point, scale in zip(*_newton(log_density, gradient, starts, 12 if far else 150), strict=True):
             same = next((i for i, mode in enumerate(modes) if mode.squared_distance(point[None])[0] < 0.25), None)

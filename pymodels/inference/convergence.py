@@ -1,6 +1,7 @@
 """Whether chains can be trusted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 
 import numpy as np
 
@@ -9,9 +10,19 @@ from pymodels.base.arrays import Floats
 LARGEST_R_HAT, LEAST_ESS = 1.01, 400
 
 
+class Cause(StrEnum):
+    """Why draws cannot be trusted."""
+
+    DID_NOT_MIX = "did_not_mix"
+    LEFT_THE_MODE = "left_the_mode"
+    MISSED_A_MODE = "missed_a_mode"
+    TOO_MANY_MODES = "too_many_modes"
+    POOR_OVERLAP = "poor_overlap"
+
+
 @dataclass(frozen=True)
 class Diagnostics:
-    """The worst over all parameters. `problem` is empty if the chains converged."""
+    """The worst over all parameters. `problem` tells the user the `cause`, if the chains did not converge."""
 
     r_hat: float
     ess_bulk: float
@@ -19,11 +30,15 @@ class Diagnostics:
     divergences: int  # among all transitions, also those that thinning dropped
     draws: int
     sampler: str  # how they were run
-    problem: str
+    problem: str = ""
+    cause: Cause | None = None
 
     @property
     def converged(self) -> bool:
-        return not self.problem
+        return self.cause is None
+
+    def failed(self, cause: Cause, problem: str) -> "Diagnostics":
+        return replace(self, cause=cause, problem=problem)
 
 
 def diagnose(
@@ -51,5 +66,5 @@ def diagnose(
         faults.append(f"the effective sample size is {ess.min():.0f} for {labels[ess.argmin()]}")
     if divergences > divergent_share * count * thin:
         faults.append(f"{divergences} of {count * thin} transitions diverged")
-    problem = f"The chains did not converge: {', '.join(faults)}." if faults else ""
-    return Diagnostics(float(r_hat.max()), float(bulk.min()), float(tail.min()), divergences, count, sampler, problem)
+    found = Diagnostics(float(r_hat.max()), float(bulk.min()), float(tail.min()), divergences, count, sampler)
+    return found.failed(Cause.DID_NOT_MIX, f"The chains did not converge: {', '.join(faults)}.") if faults else found

@@ -32,9 +32,10 @@ class Rung(NamedTuple):
 
 
 QUICK = Rung("started at the Laplace fit", 60, 0.8)
+CAREFUL = Rung("careful", 300, 0.99, 2)
 RUNGS = (
     Rung("full warm-up", 1000, 0.9),
-    Rung("careful", 300, 0.99, 2),
+    CAREFUL,
     Rung("very careful", 500, 0.999, 6, 12, DIVERGENT_SHARE),
 )
 LONG = Rung("long, to cross between modes", 300, 0.95, 40, divergent_share=_UNSEEN_SHARE)
@@ -153,6 +154,6 @@ def climb_ladder(
         pooled = run.chains.points[heights > heights.max() - 10 - 3 * d**0.5].reshape(-1, d)
         covariance = np.atleast_2d(np.cov(pooled.T))
         usable = np.diag(covariance).min() > 0
-        dense = d <= 20 or (run.diagnostics.sampler == QUICK.name and len(pooled) > 20 * d)
+        dense = d <= 20 or (run.rung is QUICK and len(pooled) > 20 * d)
         run = attempt(rung, rng.choice(pooled, chains), covariance if usable else None, dense, adapt=not usable)
     return run

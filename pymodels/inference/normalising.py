@@ -48,11 +48,11 @@ class Evidence:
 def effort_for(problem: Problem, target_se: float | None) -> Effort:
     """Budgets count evaluations, never seconds, so that a seed gives the same result on any machine."""
     if target_se is not None:
-        return Effort(target_se / (1 if problem.in_zoo else 2**0.5), BUDGET)
+        return Effort(target_se / (1 if problem.is_normalised else 2**0.5), BUDGET)
     numbers = len(problem.density.json) / 15
     evaluations = int(np.clip(2e8 / numbers, 2**13, 2**18 if problem.density.dimension <= 20 else 2**17))
     draws = 4000 if numbers < 20_000 else 1000
-    return Effort(1e-3 if problem.in_zoo else 1e-4, evaluations, draws)
+    return Effort(1e-3 if problem.is_normalised else 1e-4, evaluations, draws)
 
 
 def combine(problem: Problem, posterior: Integral, prior: Integral | None, target_se: float | None = None) -> Evidence:

@@ -14,8 +14,8 @@ from pymodels.evidence import importance
 from pymodels.evidence import modes as search
 from pymodels.evidence.bridge import Effort, Integral, bridge, light_mode, total
 from pymodels.evidence.modes import Mode
-from pymodels.inference.convergence import Diagnostics, diagnose
-from pymodels.inference.ladder import LONG, RUNGS, Run, climb_ladder, share_at_walls
+from pymodels.inference.convergence import Cause, Diagnostics, diagnose
+from pymodels.inference.ladder import CAREFUL, LONG, RUNGS, Run, climb_ladder, share_at_walls
 from pymodels.models.problem import Problem
 
 IMPORTANCE = "importance sampling"
@@ -23,7 +23,6 @@ SHORTCUT_CHECKS = 40  # draws at which a shortcut's density is held against the 
 _POINTS_A_DRAW = 4  # effective weighted points, so that hardly any is drawn twice
 _MOST_POINTS_HELD = 2**18  # weighted points, which take 25 MB in ten dimensions
 _MOST_MODES = 12
-_LEAVE = "Chains leave one of them and do not return."
 _SLIGHT, _TINY = np.log(1e-2), np.log(1e-4)  # of the heaviest mode's mass
 
 
@@ -49,15 +48,15 @@ class Posterior:
         told = sorted((draws for draws in inside if draws.mean() >= np.exp(_SLIGHT)), key=np.mean, reverse=True)
         return told if len(told) > 1 else []
 
-    def failed(self, problem: str) -> "Posterior":
-        return replace(self, diagnostics=replace(self.diagnostics, problem=problem))
+    def failed(self, cause: Cause, problem: str) -> "Posterior":
+        return replace(self, diagnostics=self.diagnostics.failed(cause, problem))
 
 
 def survey(problem: Problem, rng: np.random.Generator) -> tuple[list[Mode], Floats]:
     """The modes, and the best of the points from which they were sought."""
     density = problem.density
     candidates, heights = problem.finite_candidates(rng)
-    starts = 4 if density.dimension > 25 else 8 if problem.in_zoo else 16
+    starts = 4 if density.dimension > search.NEWTON_UP_TO else 8 if problem.draws_from_prior else 16
     best = np.argsort(-heights)[:8]
     modes = search.survey(density, density.gradient, candidates, starts)
     if (guide := problem.guide()) and (leads := search.survey(guide, guide.gradient, candidates, starts)):
@@ -91,7 +90,7 @@ def _parts(density: Density, posterior: Posterior, rng: np.random.Generator, eff
 
 
 def integrate(density: Density, posterior: Posterior, rng: np.random.Generator, effort: Effort) -> Integral:
-    if posterior.diagnostics.problem:
+    if posterior.diagnostics.cause:
         raise Refusal(posterior.diagnostics.problem)
     if posterior.integral is None:
         return total(_parts(density, posterior, rng, effort))
@@ -108,14 +107,14 @@ def _weighted(
 ) -> importance.Weighted | None:
     """For a zoo model with few parameters, whose modes were sought from all over its prior."""
     density = problem.density
-    if not problem.in_zoo or density.dimension > importance.MOST_DIMENSIONS or not modes:
+    if not problem.draws_from_prior or density.dimension > importance.MOST_DIMENSIONS or not modes:
         return None
     return importance.sample(density, search.significant(density, modes)[:_MOST_MODES], rng, effort, effective)
 
 
 def integrate_directly(problem: Problem, rng: np.random.Generator, effort: Effort) -> Integral | None:
     """With no MCMC and no draws. None unless importance sampling can vouch for it."""
-    if not problem.in_zoo or not (found := _weighted(problem, survey(problem, rng)[0], rng, effort)):
+    if not problem.is_normalised or not (found := _weighted(problem, survey(problem, rng)[0], rng, effort)):
         return None
     if exact := problem.refined(found.points[found.resampled(SHORTCUT_CHECKS, rng)]):
         return integrate_directly(exact, rng, effort)
@@ -135,7 +134,7 @@ def sample_directly(
     chains = Chains(found.points[picked], {"lp": found.log_densities[picked], "diverging": np.zeros(shape)})
     separate = search.distinct_smooth(problem.density, modes)
     # Independent draws cannot fail to mix, so only chance would move their R-hat.
-    diagnostics = replace(diagnose(chains.points, 0, problem.density.labels, IMPORTANCE), problem="")
+    diagnostics = replace(diagnose(chains.points, 0, problem.density.labels, IMPORTANCE), problem="", cause=None)
     return Posterior(chains, diagnostics, modes, separate if len(separate) > 1 else [], integral=found.integral)
 
 
@@ -158,7 +157,9 @@ def _restricted(run: Run, density: Density, modes: list[Mode], index: int) -> Ru
     points = run.chains.points
     inside = np.flatnonzero(search.nearest(modes, points.reshape(-1, points.shape[2])) == index)
     if len(inside) < points[..., 0].size / 4:
-        return Run(run.chains, replace(run.diagnostics, problem=_LEAVE))
+        return replace(
+            run, diagnostics=run.diagnostics.failed(Cause.LEFT_THE_MODE, "Chains leave one of them and do not return.")
+        )
     kept = inside[: len(inside) // len(points) * len(points)].reshape(len(points), -1)
     chains, old = _pick([run.chains], kept), run.diagnostics
     share = run.rung.divergent_share + share_at_walls(density, chains.points)
@@ -197,12 +198,14 @@ def _by_region(
         )
         if len(separate) > _MOST_MODES:
             return Posterior(run.chains, run.diagnostics, modes).failed(
-                f"{lead} Constrain the parameters to leave one."
+                Cause.TOO_MANY_MODES, f"{lead} Constrain the parameters to leave one."
             )
         if run.diagnostics.converged:
             runs[index] = run
         elif lightness >= _SLIGHT:
-            return Posterior(run.chains, run.diagnostics, modes).failed(f"{lead} {run.diagnostics.problem}")
+            return Posterior(run.chains, run.diagnostics, modes).failed(
+                run.diagnostics.cause or Cause.DID_NOT_MIX, f"{lead} {run.diagnostics.problem}"
+            )
     regions = [runs[index].chains.points if index in runs else None for index in range(len(separate))]
     worst = max((run.diagnostics for run in runs.values()), key=lambda diagnostics: diagnostics.r_hat)
     worst = replace(worst, divergences=sum(run.diagnostics.divergences for run in runs.values()))
@@ -212,7 +215,7 @@ def _by_region(
     try:
         parts = _parts(density, posterior, rng, Effort(1e-3))
     except Refusal as refusal:
-        return posterior.failed(f"{lead} {refusal}")
+        return posterior.failed(Cause.POOR_OVERLAP, f"{lead} {refusal}")
     logs = np.array([parts[index].log_value for index in runs])
     sizes = np.array([run.chains.points[..., 0].size for run in runs.values()])
     cumulative = np.cumsum(np.repeat(np.exp(logs - logs.max()) / sizes, sizes))
@@ -237,14 +240,17 @@ def _together(
     def visits_all(run: Run) -> Run:
         visits = np.array([len(draws) for draws in by_mode(run)])
         if ((visits < special.softmax(lightness) * visits.sum() / 3) & (lightness >= _SLIGHT)).any():
-            return Run(run.chains, replace(run.diagnostics, problem="The chains seldom reach one of the modes."))
+            return replace(
+                run,
+                diagnostics=run.diagnostics.failed(Cause.MISSED_A_MODE, "The chains seldom reach one of the modes."),
+            )
         return run
 
     # A valley can be too shallow to keep chains in a mode, yet too deep for them to mix in an ordinary run.
-    retries = [*RUNGS[1:], LONG] if failed.diagnostics.problem.endswith(_LEAVE) else RUNGS[1:]
+    retries = [*RUNGS[1:], LONG] if failed.diagnostics.cause is Cause.LEFT_THE_MODE else RUNGS[1:]
     start = separate[0]
     run = climb_ladder(density, problem.program, start, start.point, shape, rng, judge=visits_all, retries=retries)
-    if run.diagnostics.problem:
+    if run.diagnostics.cause:
         return failed
     return Posterior(run.chains, run.diagnostics, failed.modes, separate, _bridgeable(by_mode(run)))
 
@@ -260,7 +266,7 @@ def sample(
             nonlocal modes
             if run.diagnostics.r_hat > 1.05:
                 modes = search.climb(density, density.gradient, run.chains.points[:, -1].copy(), modes)
-            hopeless = run.diagnostics.sampler == "careful" and run.diagnostics.r_hat > 1.3
+            hopeless = run.rung is CAREFUL and run.diagnostics.r_hat > 1.3
             return hopeless or len(search.distinct_smooth(density, modes)) > 1
 
         start = next(iter(separate or modes), None)
@@ -269,7 +275,7 @@ def sample(
         if len(separate) < 2:
             return complete(problem, posterior, modes, shape, rng)
     posterior = _by_region(problem, modes, separate, shape, rng)
-    if posterior.diagnostics.problem and len(separate) <= _MOST_MODES:
+    if posterior.diagnostics.cause and len(separate) <= _MOST_MODES:
         posterior = _together(problem, posterior, separate, shape, rng)
     return complete(problem, posterior, modes, shape, rng)
 
@@ -279,9 +285,9 @@ def complete(
 ) -> Posterior:
     """The posterior, sampled again if its draws miss one of these modes."""
     density = problem.density
-    if posterior.diagnostics.problem or not (missed := unvisited(density, posterior, modes)):
+    if posterior.diagnostics.cause or not (missed := unvisited(density, posterior, modes)):
         return posterior
     known = posterior.separate or search.climb(density, density.gradient, posterior.points[::1000].copy())[:1]
     if not known:
-        return posterior.failed("The posterior has a separate mode that the chains never reach.")
+        return posterior.failed(Cause.MISSED_A_MODE, "The posterior has a separate mode that the chains never reach.")
     return _by_region(problem, modes, sorted([*known, *missed], key=lambda mode: -mode.log_mass), shape, rng)

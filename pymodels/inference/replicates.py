@@ -188,11 +188,10 @@ def residuals(
     if len(simulated) < 100:  # too few to place a 5% tail
         return None
     discrete = bool((simulated == simulated.round()).all())
-    logged = not discrete and bool(data.y.min() > 0) and (problem.model.noise == "lognormal" or _suits_logs(simulated))
+    logged = not discrete and bool(data.y.min() > 0) and (problem.model.noise.is_logged or _suits_logs(simulated))
     scaled: Callable[[Floats], Floats] = np.log if logged else np.asarray
 
-    # In the zoo, observations with the same group and x have one distribution.
-    starts = cell_starts(data) if problem.in_zoo else np.arange(len(which))
+    starts = cell_starts(data) if problem.cells_are_alike else np.arange(len(which))
     sizes = np.diff(starts, append=len(which))
     centre, width = (np.add.reduceat(part, starts) / sizes for part in _centre_and_width(scaled(simulated), discrete))
     if not (width > 0).any():

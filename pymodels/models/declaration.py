@@ -1,21 +1,16 @@
 """A model: a Stan file, and what pymodels needs to know to give it data."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Self
 
 from pymodels.base.errors import InputError
 from pymodels.base.files import PathLike
 from pymodels.base.names import lookup
+from pymodels.engine.source import Source
+from pymodels.models.noises import NOISES, NORMAL, Noise
 
-if TYPE_CHECKING:
-    from pymodels.api.fit import Fit
-    from pymodels.engine.source import Source
-
-NOISES = ("normal", "student_t", "lognormal", "proportional")  # in the order of the codes in stan/data.stan
 SIDES = ("greater", "less")
 OPTIONS = (*NOISES, *SIDES, "pooled", "unequal")
 
@@ -25,15 +20,15 @@ def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    """A model from the zoo, or one made by `Model.from_file`. Nothing is compiled until it is fitted."""
+class Declaration:
+    """A model of the zoo or of the user's, with no data yet."""
 
     name: str
     path: Path = field(repr=False)
     description: str = ""
     family: str | None = None  # groups, sample, pairs, curves or counts; None for a file of the user's
     priors: Mapping[str, str] = field(default_factory=dict, repr=False)  # defaults, in terms of the data's statistics
-    needs: tuple[str, ...] = field(default=(), repr=False)  # keys of zoo.support.NEEDS
+    needs: tuple[str, ...] = field(default=(), repr=False)  # of the data; see zoo/support.py
     options: tuple[str, ...] = field(default=(), repr=False)
     as_written: bool = field(default=False, repr=False)
     observed: tuple[str, ...] = field(default=(), repr=False)  # the data that a user's likelihood is about, if named
@@ -51,7 +46,7 @@ class Model:
         observed: str | Iterable[str] = (),
         as_written: bool = False,
         include_paths: Iterable[PathLike] = (),
-    ) -> Model:
+    ) -> Self:
         """A user's Stan program.
 
         `observed` names the data that its likelihood is about, where the program leaves doubt.
@@ -70,7 +65,7 @@ class Model:
             include_paths=folders,
         )
 
-    def with_options(self, *options: str) -> Model:
+    def with_options(self, *options: str) -> Self:
         """A variant with another noise ("student_t"), one side ("greater", "less"), "unequal" spreads, or counts
         "pooled" over groups."""
         model = self
@@ -84,23 +79,9 @@ class Model:
         return model
 
     @property
-    def noise(self) -> str:
-        return next((option for option in self.options if option in NOISES), "normal")
+    def noise(self) -> Noise:
+        return next((NOISES[option] for option in self.options if option in NOISES), NORMAL)
 
     def source(self) -> Source:
         """The program as it is on disk now, with its includes."""
-        from pymodels.engine.source import Source
-
         return self.snapshot or Source.read(self.path, self.include_paths)
-
-    def fit(self, data: object = None, **options: Any) -> Fit:
-        """Sample the posterior. It takes the data and options of `compare`; a file also takes a dict or Stan JSON."""
-        from pymodels.analysis.fitting import fit_one
-
-        return fit_one(self, data, options)
-
-    def from_cmdstanpy(self, draws: Any, data: object, **options: Any) -> Fit:
-        """Use draws that were already made: a CmdStanMCMC, or the folder, pattern or list of its CSV files."""
-        from pymodels.analysis.fitting import fit_one
-
-        return fit_one(self, data, options, draws)

@@ -12,7 +12,7 @@ from pymodels.data.observations import Observations
 from pymodels.data.selection import Selection, select
 from pymodels.engine.source import Source
 from pymodels.language import shapes
-from pymodels.models.declaration import Model, as_names
+from pymodels.models.declaration import Declaration, as_names
 from pymodels.models.options import Options
 from pymodels.models.own import columns, written
 from pymodels.models.own import data as own_data
@@ -21,8 +21,9 @@ from pymodels.models.priors import Prior, parse
 from pymodels.models.problem import Problem
 from pymodels.models.zoo import copies
 from pymodels.models.zoo import declarations as zoo
-from pymodels.models.zoo.binding import Template, Templated
+from pymodels.models.zoo.binding import Templated
 from pymodels.models.zoo.defaults import default_models
+from pymodels.models.zoo.template import Template
 
 
 def listed(models: Any) -> list[Any]:
@@ -32,10 +33,10 @@ def listed(models: Any) -> list[Any]:
     return [] if models is None else list(models) if isinstance(models, Iterable) else [models]
 
 
-def resolve(models: Iterable[Any], options: Options) -> list[Model]:
+def resolve(models: Iterable[Any], options: Options) -> list[Declaration]:
     """Models that hold their own source, so that they mean the same in any process."""
 
-    def with_options(model: Model) -> Model:
+    def with_options(model: Declaration) -> Declaration:
         if model.family is None:
             observed = model.observed or as_names(options.observed)
             model = replace(model, observed=observed, as_written=model.as_written or options.as_written)
@@ -53,14 +54,14 @@ def check_names(names: Iterable[str]) -> None:
         )
 
 
-def template_of(model: Model) -> Template | None:
+def template_of(model: Declaration) -> Template | None:
     """None for an ordinary Stan file."""
     if model.family:
         return Template.declared(model)
     return copies.template(model.source()) if copies.is_copy(model.source()) else None
 
 
-def selection_for(models: list[Model], options: Options) -> Selection:
+def selection_for(models: list[Declaration], options: Options) -> Selection:
     families = {template.family for model in models if (template := template_of(model))}
     if "pairs" in families and len(families) > 1:
         raise InputError(
@@ -71,7 +72,7 @@ def selection_for(models: list[Model], options: Options) -> Selection:
     return replace(options.selection, paired=options.selection.paired or "pairs" in families)
 
 
-def _takes_priors(model: Model, among: list[Model]) -> list[str]:
+def _takes_priors(model: Declaration, among: list[Declaration]) -> list[str]:
     """A file's parameter takes one if it has none, unless it is bounded and a zoo model has that name too."""
     if template := template_of(model):
         return template.parameters(model)
@@ -81,7 +82,7 @@ def _takes_priors(model: Model, among: list[Model]) -> list[str]:
     return [name for name in reading.without_prior if not (name in theirs and shapes.is_bounded(declared[name]))]
 
 
-def given_priors(models: list[Model], options: Options) -> dict[str, Prior]:
+def given_priors(models: list[Declaration], options: Options) -> dict[str, Prior]:
     known = {name for model in models for name in _takes_priors(model, models)} if options.priors else set()
     priors = {}
     for key, text in options.priors.items():
@@ -95,7 +96,7 @@ def given_priors(models: list[Model], options: Options) -> dict[str, Prior]:
     return priors
 
 
-def priors_of(model: Model, among: list[Model], options: Options) -> dict[str, str]:
+def priors_of(model: Declaration, among: list[Declaration], options: Options) -> dict[str, str]:
     """Those of the priors, named exactly, that this model takes."""
     return {name: prior for name, prior in options.priors.items() if name in _takes_priors(model, among)}
 
@@ -107,12 +108,12 @@ def extra_data(options: Options) -> Mapping[str, Any]:
     return extra
 
 
-def prepare(models: list[Model], data: object, options: Options) -> list[Problem]:
+def prepare(models: list[Declaration], data: object, options: Options) -> list[Problem]:
     """With no models, those that suit the data."""
     data, extra = own_data.read_json(data), extra_data(options)
     named = any(getattr(options.selection, role) is not None for role in ("y", "columns"))
 
-    def takes_dict(model: Model) -> bool:
+    def takes_dict(model: Declaration) -> bool:
         if template_of(model) or not (isinstance(data, Mapping) or (data is None and not named)):
             return False
         return not named or set(written.tree(model.source()).declared("data")) <= {*(data or ()), *extra, "prior_only"}
@@ -125,7 +126,7 @@ def prepare(models: list[Model], data: object, options: Options) -> list[Problem
         models = resolve(default_models(observations), options)
     priors, seed = given_priors(models, options), options.settings.seed
 
-    def bind(model: Model, source: Source) -> Problem:
+    def bind(model: Declaration, source: Source) -> Problem:
         template = template_of(model)
         if template and observations and model.family:
             return Templated(model, source, template, seed, observations, priors, {})

@@ -14,7 +14,7 @@ from pymodels.data.observations import Observations
 from pymodels.engine.density import Density
 from pymodels.engine.source import Source
 from pymodels.evidence.levels import Hierarchy
-from pymodels.models.declaration import Model
+from pymodels.models.declaration import Declaration
 from pymodels.models.priors import Prior
 
 
@@ -27,14 +27,21 @@ class Problem(ABC):
     y_variable = "y"
     note = ""
     family = ""
+    is_users = False  # the user wrote its program
+    is_normalised = True  # its prior has a mass of 1 by construction
+    draws_from_prior = True  # `candidates` are draws from its prior
+    cells_are_alike = False  # observations with the same group and x have one distribution
 
-    def __init__(self, model: Model, source: Source, seed: int) -> None:
+    def __init__(self, model: Declaration, source: Source, seed: int) -> None:
         self.model, self.source, self.seed = model, source, seed
-        self.in_zoo = model.family is not None  # then its prior is normalised, and `prior_only` is known to work
 
     def __getstate__(self) -> dict[str, Any]:
         """Another machine builds its own programs."""
         return {name: value for name, value in vars(self).items() if not isinstance(value, Density)}
+
+    @property
+    def needs_prior_mass(self) -> bool:
+        return not (self.is_normalised or self.model.as_written)
 
     @property
     def program(self) -> Source:

@@ -26,9 +26,8 @@ def _observations(data: Any, columns: dict[str, Any]) -> Observations:
 
 
 def _title(data: Observations, shown: int) -> str:
-    return f"{'Simulated data' if data.simulated else 'Data'}" + f": {shown:,} of {len(data.y):,} points" * (
-        shown < len(data.y)
-    )
+    title = "Simulated data" if data.simulated else "Data"
+    return f"{title}: {shown:,} of {len(data.y):,} points" if shown < len(data.y) else title
 
 
 def _by_group(draw: Any, data: Observations, sample: bool, **options: Any) -> Any:

@@ -9,13 +9,13 @@ import arviz_plots as azp
 import numpy as np
 import xarray as xr
 
-from pymodels.analysis import predictive
-from pymodels.api.fit import Fit
+from pymodels.analysis import estimates, predictive, scores
+from pymodels.analysis.records import Fitted
 from pymodels.base.arrays import Floats
 from pymodels.base.errors import InputError, Refusal
 from pymodels.base.names import lookup
 from pymodels.inference import pointwise
-from pymodels.plots import style
+from pymodels.plots import arguments, style
 
 _MOST_SHOWN = 6
 
@@ -30,11 +30,11 @@ def _drawn(function: Callable[..., Any], data: Any, size: tuple[int, int], **opt
     return style.styled(root)
 
 
-def _draws(fit: Fit, parameters: Sequence[str] | None, most: int, draws: int) -> xr.DataTree:
+def _draws(fit: Fitted, parameters: Sequence[str] | None, most: int, draws: int) -> xr.DataTree:
     """By default the first few parameters, and `draws` of each chain."""
     entries = {
         label: values
-        for variable in fit.variables()
+        for variable in estimates.variables(fit)
         if variable.is_parameter or parameters
         for label, values in variable.entries()
     }
@@ -62,19 +62,22 @@ def _per_chain(function: Callable[..., Any], tree: xr.DataTree, **options: Any) 
     return _drawn(function, tree, (315 * min(count, 3), 190 * -(-count // 3)), col_wrap=3, color=colours, **options)
 
 
-def trace(fit: Fit, parameters: Sequence[str] | None = None) -> Any:
+def trace(fit: Any, parameters: Sequence[str] | None = None) -> Any:
     """Each chain's path, thinned to 250 draws. They should overlap, with no trend."""
+    fit = arguments.fitted(fit)
     visuals = {"trace": {"width": 0.7, "alpha": 0.7}, "divergence": False}
     return _per_chain(azp.plot_trace, _draws(fit, parameters, _MOST_SHOWN, 250), visuals=visuals)
 
 
-def rank(fit: Fit, parameters: Sequence[str] | None = None) -> Any:
+def rank(fit: Any, parameters: Sequence[str] | None = None) -> Any:
     """The ECDF of each chain's ranks among all the draws, less the uniform one. They should stay near zero."""
+    fit = arguments.fitted(fit)
     return _per_chain(azp.plot_rank, _draws(fit, parameters, _MOST_SHOWN, 250), thin=False)
 
 
-def pairs(fit: Fit, parameters: Sequence[str] | None = None) -> Any:
+def pairs(fit: Any, parameters: Sequence[str] | None = None) -> Any:
     """The joint posterior of each two parameters."""
+    fit = arguments.fitted(fit)
     tree = _draws(fit, parameters, 4, 250)
     side = len(tree["posterior"].data_vars) - 1
     if not side:
@@ -84,17 +87,18 @@ def pairs(fit: Fit, parameters: Sequence[str] | None = None) -> Any:
     return _drawn(azp.plot_pair, tree, (min(235 * (side + 1), 940), min(190 * (side + 1), 760)), visuals=visuals)
 
 
-def pareto_k(fit: Fit) -> Any:
+def pareto_k(fit: Any) -> Any:
     """Each observation's Pareto k, after moment matching. LOO is unreliable for those above the line."""
-    scores, k = fit.scores(False), predictive.leave_one_out(fit).pareto_k
+    fit = arguments.fitted(fit)
+    terms, k = scores.by_observation(fit, False), predictive.leave_one_out(fit).pareto_k
     shown = np.sort(np.argsort(-k)[: min(np.sum(~np.isnan(k)), predictive.MOST_POINTS)])
     loo = pointwise.as_arviz(
-        replace(scores, lppd=scores.lppd[shown], loo=scores.loo[shown], pareto_k=np.minimum(k[shown], 10)), "loo"
+        replace(terms, lppd=terms.lppd[shown], loo=terms.loo[shown], pareto_k=np.minimum(k[shown], 10)), "loo"
     )
     visuals = {"khat": {"color": style.colour(fit.place), "alpha": 0.7}, "hlines": {}}
-    root = _drawn(azp.plot_khat, loo, (style.WIDTH, 240), hline_values=[scores.good_k], visuals=visuals)
+    root = _drawn(azp.plot_khat, loo, (style.WIDTH, 240), hline_values=[terms.good_k], visuals=visuals)
     plot = root.children[0][0]
-    plot.scatter([0], [scores.good_k + 0.05], alpha=0)  # keeps the line in view
+    plot.scatter([0], [terms.good_k + 0.05], alpha=0)  # keeps the line in view
     plot.title.text = style.inert(f"{fit.name}: Pareto k")
     plot.xaxis.axis_label = "observation" if len(shown) == len(k) else f"{len(shown):,} of the {len(k):,} observations"
     return root
@@ -113,8 +117,9 @@ def uniformity(values: Mapping[str, Floats], colour: str, width: int) -> Any:
     return _drawn(azp.plot_ecdf_pit, tree, size, group="pit", sample_dims=["sample"], col_wrap=3, visuals=visuals)
 
 
-def loo_pit(fit: Fit) -> Any:
+def loo_pit(fit: Any) -> Any:
     """Where each observation lies in what the others predict for it. A calibrated model stays near zero."""
+    fit = arguments.fitted(fit)
     pit = predictive.leave_one_out(fit).pit
     if pit is None:
         raise Refusal(f"LOO-PIT needs a y_rep and a log_lik for each observation, which {fit.name} lacks.")

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from pymodels.analysis import predictive
-from pymodels.api.fit import Fit
 from pymodels.base.arrays import Floats
 from pymodels.base.errors import InputError, Refusal
-from pymodels.plots import style
+from pymodels.plots import arguments, style
 from pymodels.plots.data import add_points, curve_canvas
 
 _SOURCES = {"posterior": "", "mle": ", from the MLE", "prior": ", from the prior"}
@@ -44,7 +43,7 @@ def checked_range(x_range: Sequence[float] | None) -> tuple[float, float] | None
 
 
 def predictive_regression(
-    fit: Fit,
+    fit: Any,
     *,
     difference: bool = False,
     source: str = "posterior",
@@ -56,6 +55,7 @@ def predictive_regression(
 
     `source` is "posterior", "mle" or "prior". Simulated values below `floor` are raised to it.
     """
+    fit = arguments.fitted(fit)
     (source, levels), data = predictive.arguments(source, levels), predictive.observed(fit)
     shown = data.take(predictive.some(data))
     if shown.x is None:
@@ -80,7 +80,7 @@ def predictive_regression(
 
 
 def predictive_ecdf(
-    fit: Fit,
+    fit: Any,
     *,
     difference: bool = False,
     source: str = "posterior",
@@ -88,6 +88,7 @@ def predictive_ecdf(
     levels: Sequence[float] = predictive.LEVELS,
 ) -> Any:
     """Bands of the ECDFs of simulated data sets, a panel for each group. `difference` subtracts their median."""
+    fit = arguments.fitted(fit)
     source, levels = predictive.arguments(source, levels)
     simulated = predictive.simulated(fit, source, levels)
     data, plots = predictive.observed(fit).take(simulated.which), []

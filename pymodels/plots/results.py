@@ -7,9 +7,9 @@ import numpy as np
 from arviz_stats.base import array_stats
 from bokeh.models import BoxAnnotation, Legend, LegendItem, Span
 
-from pymodels.api.comparison import Comparison
-from pymodels.api.fit import Fit
-from pymodels.plots import style
+from pymodels.analysis import estimates, ranking
+from pymodels.analysis.sensitivity import of as sensitivity_of
+from pymodels.plots import arguments, style
 
 _PANELS = {"log_bf": "Evidence", "log_bf_laplace": "Laplace", "elpd_loo_diff": "LOO", "elpd_waic_diff": "WAIC"}
 
@@ -18,9 +18,10 @@ def _zero(plot: Any, dimension: str, at: float = 0) -> None:
     plot.add_layout(Span(location=at, dimension=dimension, line_color=style.MUTED, line_dash="dashed"))
 
 
-def comparison(result: Comparison) -> Any:
+def comparison(result: Any) -> Any:
     """Each method's distance from its best model, with two standard errors. A hollow mark is unreliable."""
-    table = result.table.loc[[name for name in result.table.index if name in result.fits]]
+    result = arguments.compared(result)
+    table = ranking.table(result).loc[[name for name in ranking.table(result).index if name in result.fits]]
     names = [style.inert(name) for name in table.index]
     colours = np.array([style.colour(result.fits[name].place) for name in table.index])
     trusted = {"log_bf_laplace": table.laplace_reliable, "elpd_loo_diff": table.high_pareto_k == 0}
@@ -52,7 +53,7 @@ def comparison(result: Comparison) -> Any:
 
 
 def difference(
-    fit: Fit,
+    fit: Any,
     group: object = None,
     minus: object = None,
     *,
@@ -61,14 +62,19 @@ def difference(
     probability: float = 0.95,
 ) -> Any:
     """The posterior of a difference of means. `negligible` is a range, or the half-width of one around zero."""
-    found = fit.difference(group, minus, relative=relative)
+    fit = arguments.fitted(fit)
+    found = estimates.difference(fit, group, minus, relative)
     (low, high), draws = found.interval(probability), found.draws.ravel()
     inner = draws[
         abs(draws - np.median(draws)) < 2 * (high - low) + 0.3 * np.subtract(*np.quantile(draws, [0.99, 0.01]))
     ]
     x, density, _ = array_stats.kde(inner, grid_len=256)
     title = f"{fit.name}: {found.mean:.3g}, {probability:.0%} interval {low:.3g} to {high:.3g}"
-    units = "" if relative or not fit.observations or fit.observations.paired else f", {fit.observations.y_name}"
+    units = (
+        ""
+        if relative or not fit.record.observations or fit.record.observations.paired
+        else f", {fit.record.observations.y_name}"
+    )
     plot, colour = (
         style.canvas(title, found.name + units.removesuffix(", value"), "posterior density"),
         style.colour(fit.place),
@@ -89,14 +95,13 @@ def difference(
     return plot
 
 
-def sensitivity(
-    result: Comparison, parameters: Sequence[str] | None = None, factors: Sequence[float] | None = None
-) -> Any:
+def sensitivity(result: Any, parameters: Sequence[str] | None = None, factors: Sequence[float] | None = None) -> Any:
     """Each model's log Bayes factor against the best one, as the priors widen. Above zero, the verdict has flipped.
 
     If the verdict is an average over the models, the one line is its Bayes factor.
     """
-    found = result.sensitivity(parameters, factors)
+    result = arguments.compared(result)
+    found = sensitivity_of(result, parameters, factors)
     x_label = f"width of the priors of {', '.join(found.parameters)}, relative to those used"
     plot = style.canvas(
         "For a difference" if found.has_effect else f"Against {found.best}; above zero, the verdict flips",

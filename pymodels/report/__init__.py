@@ -1,5 +1,1 @@
-"""One self-contained HTML file for a comparison."""
-
-from pymodels.report.page import write
-
-__all__ = ["write"]
+"""Results as they are shown: as text, and as one self-contained HTML file."""

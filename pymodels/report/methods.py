@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
-from pymodels.api.comparison import Comparison
-from pymodels.api.fit import Fit
+from pymodels.analysis import ranking, scores, verdicts
+from pymodels.analysis.fitting import sampled
+from pymodels.analysis.records import Compared, Fitted, attempt
 from pymodels.base import files
+from pymodels.models.priors import parse
 
 
 def _weighted(names: list[str], version: str) -> str:
@@ -14,9 +16,9 @@ def _weighted(names: list[str], version: str) -> str:
     )
 
 
-def _chained(fits: list[Fit], version: str) -> str:
-    shapes = dict.fromkeys("{} chains of {:,} draws".format(*fit.record.posterior.chains.points.shape) for fit in fits)
-    found = [fit.diagnostics for fit in fits]
+def _chained(fits: list[Fitted], version: str) -> str:
+    shapes = dict.fromkeys("{} chains of {:,} draws".format(*sampled(fit).chains.points.shape) for fit in fits)
+    found = [sampled(fit).diagnostics for fit in fits]
     return (
         f"For {', '.join(fit.name for fit in fits)}, the posterior was sampled with NUTS (Hoffman & Gelman 2014) in"
         f" Stan {version} (Carpenter et al. 2017), in {' or '.join(shapes)}; R-hat was at most"
@@ -28,32 +30,45 @@ def _chained(fits: list[Fit], version: str) -> str:
     )
 
 
-def paragraph(result: Comparison) -> str:
-    table, fits = result.table, list(result.fits.values())
+def paragraph(result: Compared) -> str:
+    table, fits = ranking.table(result), list(result.fits.values())
     versions = fits[0].record.versions
-    weighted = [fit.name for fit in fits if fit.record.posterior.integral]
+    weighted = [fit.name for fit in fits if sampled(fit).integral]
     chained = [fit for fit in fits if fit.name not in weighted]
-    own = [fit.name for fit in fits if fit.record.stan_data and not table.as_written[fit.name]]
+    own = [fit.name for fit in fits if fit.record.is_users and not table.as_written[fit.name]]
     vouched = list(table.index[table.as_written])
+    scored = [terms for fit in fits if (terms := attempt(scores.by_observation, fit, False)[0])]
+    effect_priors = [
+        parse(fit.record.priors["delta"], "delta")
+        for fit in fits
+        if not fit.record.is_users and "delta" in fit.record.priors
+    ]
     sentences = [
         f"We fitted {', '.join(result.fits)} to {result.observations or 'the data'},"
-        f" using pymodels {versions['pymodels']}.",
-        "Effect sizes had Cauchy priors (Rouder et al. 2009)."
-        * any("cauchy" in fit.priors.get("delta", "") for fit in fits),
-        "The Bayes factor for a difference was averaged over the models (Maier et al. 2024)."
-        if result.averaged
-        else "",
-        _weighted(weighted, versions["CmdStan"]) if weighted else "",
-        _chained(chained, versions["CmdStan"]) if chained else "",
-        "Marginal likelihoods were compared as Bayes factors (Kass & Raftery 1995)." if len(fits) > 1 else "",
-        f"For {', '.join(own)}, the prior as written was normalised numerically." * bool(own),
-        f"For {', '.join(vouched)}, the density was taken as written." * bool(vouched),
-        "Predictive accuracy was estimated by Pareto-smoothed leave-one-out cross-validation (Vehtari et al. 2017) in"
-        " ArviZ (Kumar et al. 2019), and by WAIC (Watanabe 2010)." * bool(table.elpd_loo.notna().any()),
-        "Influential observations were moment matched (Paananen et al. 2021)."
-        * any("Moment" in note for note in table.note),
+        f" using pymodels {versions['pymodels']}."
     ]
-    return " ".join(filter(None, sentences))
+    if any(prior.family == "cauchy" for prior in effect_priors):
+        sentences.append("Effect sizes had Cauchy priors (Rouder et al. 2009).")
+    if verdicts.averaged(result):
+        sentences.append("The Bayes factor for a difference was averaged over the models (Maier et al. 2024).")
+    if weighted:
+        sentences.append(_weighted(weighted, versions["CmdStan"]))
+    if chained:
+        sentences.append(_chained(chained, versions["CmdStan"]))
+    if len(fits) > 1:
+        sentences.append("Marginal likelihoods were compared as Bayes factors (Kass & Raftery 1995).")
+    if own:
+        sentences.append(f"For {', '.join(own)}, the prior as written was normalised numerically.")
+    if vouched:
+        sentences.append(f"For {', '.join(vouched)}, the density was taken as written.")
+    if scored:
+        sentences.append(
+            "Predictive accuracy was estimated by Pareto-smoothed leave-one-out cross-validation (Vehtari et al. 2017)"
+            " in ArviZ (Kumar et al. 2019), and by WAIC (Watanabe 2010)."
+        )
+    if any(terms.matched for terms in scored):
+        sentences.append("Influential observations were moment matched (Paananen et al. 2021).")
+    return " ".join(sentences)
 
 
 def references(text: str) -> list[str]:

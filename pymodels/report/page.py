@@ -9,8 +9,8 @@ from bokeh.core.json_encoder import serialize_json
 from bokeh.document import Document
 from bokeh.resources import Resources
 
-from pymodels.analysis import precomputing as results
-from pymodels.api.comparison import Comparison
+from pymodels.analysis import precomputing, verdicts
+from pymodels.analysis.records import Compared
 from pymodels.base import files, progress
 from pymodels.base.files import PathLike
 from pymodels.engine import jobs
@@ -44,7 +44,7 @@ def render(title: str, headline: str, shown: Sequence[Section], **context: Any) 
 
 
 def write(
-    result: Comparison,
+    result: Compared,
     path: PathLike,
     *,
     title: str = "",
@@ -57,11 +57,11 @@ def write(
     files.check_report_path(path)
     view, data = sections.View(negligible, floor, checked_range(x_range)), result.observations
     with jobs.job(), progress.step(f"Writing {path}", after=2):
-        results.compute_all(result)
+        precomputing.compute_all(result)
         first, *rest = sections.standard(result, view)
         page = render(
             title or ("Model comparison" + (f": {data.y_name}" if data and data.y_name not in ("value", "y") else "")),
-            result.headline,
+            verdicts.headline(result),
             [first, *extra, *rest],
             answers=sections.summary(result),
             simulated=bool(data and data.simulated),

@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from pymodels import plots
-from pymodels.analysis import wording
-from pymodels.analysis.checks import LEVEL
-from pymodels.api.comparison import Comparison
-from pymodels.api.fit import Fit, attempt
+from pymodels.analysis import checks, estimates, ranking, scores, sensitivity, verdicts, wording
+from pymodels.analysis.fitting import sampled
+from pymodels.analysis.records import Compared, Fitted, attempt
+from pymodels.inference.residuals import LEVEL
 from pymodels.report import classical, methods
 from pymodels.report.blocks import Block, Fold, Plots, Section, Table, Text, numbers
 
 _MOST_DRAWN, _MOST_ROWS = 6, 60  # models, and parameters of one
+_MOST_GROUPS = 50  # that a plot of the data can show
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class View:
     x_range: Sequence[float] | None = None
 
 
-def _ranked(result: Comparison) -> list[Fit]:
-    return [result.fits[name] for name in result.table.index if name in result.fits]
+def _ranked(result: Compared) -> list[Fitted]:
+    return [result.fits[name] for name in ranking.table(result).index if name in result.fits]
 
 
 def _drawn(makers: Iterable[Callable[[], Any]]) -> list[Block]:
@@ -37,13 +38,13 @@ def _drawn(makers: Iterable[Callable[[], Any]]) -> list[Block]:
     return [Plots([plot for plot, _ in outcomes if plot is not None]), *(Text(reason, "note") for reason in reasons)]
 
 
-def summary(result: Comparison) -> list[tuple[str, str]]:
+def summary(result: Compared) -> list[tuple[str, str]]:
     """The questions that a co-author asks after "which model won?", with their answers."""
     best = _ranked(result)[0]
-    check, sensitivity = attempt(best.check)[0], attempt(result.sensitivity)[0]
+    check, widths = attempt(checks.check, best)[0], attempt(sensitivity.of, result)[0]
     answers = {
-        "Do other methods agree?": wording.details(result.table, result.averaged),
-        "Did the priors decide it?": str(sensitivity or ""),
+        "Do other methods agree?": verdicts.details(result),
+        "Did the priors decide it?": str(widths or ""),
     }
     if check:
         answers[f"Does {best.name} fit?"] = (
@@ -52,16 +53,21 @@ def summary(result: Comparison) -> list[tuple[str, str]]:
     return [(question, answer) for question, answer in answers.items() if answer]
 
 
-def _comparison(result: Comparison) -> Section:
-    described = [
-        f"{fit.name}: {'y = ' * (fit.record.family == 'curves' and not fit.record.stan_data)}{fit.record.description}"
-        for fit in _ranked(result)
-    ]
+def _comparison(result: Compared) -> Section:
+    described = []
+    for record in (fit.record for fit in _ranked(result)):
+        is_equation = record.family == "curves" and not record.is_users
+        described.append(f"{record.name}: {'y = ' if is_equation else ''}{record.description}")
     blocks: list[Block] = [
-        Table(wording.readable(result.table)),
+        Table(wording.readable(ranking.table(result))),
         Text(wording.GUIDE + " A ? marks an unreliable value.", "note"),
     ]
-    blocks += [Text(note, "warning" if "No evidence" in note else "note") for note in [*result.remarks, *result.notes]]
+    has_none = ranking.table(result).log_evidence.isna()
+    blocks += [Text(remark, "note") for remark in result.remarks]
+    blocks += [
+        Text(note, "warning" if has_none[name] else "note") for name, note in verdicts.model_notes(result).items()
+    ]
+    blocks += [Text(note, "note") for note in verdicts.general_notes(result)]
     if len(result.fits) > 1:
         blocks += [
             Plots([plots.comparison(result)]),
@@ -75,7 +81,7 @@ def _comparison(result: Comparison) -> Section:
     return Section("The comparison", [Text(explanation), *blocks, Text("\n".join(described), "note")])
 
 
-def _data(result: Comparison) -> Section:
+def _data(result: Compared) -> Section:
     data = result.observations
     if data is None or data.x is not None:
         return Section("The data", [Text(f"{data}."), Plots([plots.scatter(data)])] if data else [])
@@ -88,20 +94,20 @@ def _data(result: Comparison) -> Section:
     blocks: list[Block] = [
         Text(f"{data}."),
         numbers(pd.DataFrame.from_dict(rows, "index")),
-        *pictures[: 2 * (len(groups) <= 50)],
+        *(pictures if len(groups) <= _MOST_GROUPS else []),
     ]
     if data.group is not None or any(fit.record.family in ("sample", "pairs") for fit in result.fits.values()):
         blocks += [numbers(classical.tests(data), 3), Text(classical.MEANING, "note")]
     return Section("The data", blocks)
 
 
-def _checks(result: Comparison, view: View) -> Section:
+def _checks(result: Compared, view: View) -> Section:
     fits, rows = _ranked(result)[:_MOST_DRAWN], {}
     for fit in _ranked(result):
-        if check := attempt(fit.check)[0]:
+        if check := attempt(checks.check, fit)[0]:
             rows[fit.name] = {f"outside the {level:.0%} band": f"{share:.0%}" for level, share in check.outside.items()}
             rows[fit.name]["test"] = check.finding
-    curves = [fit for fit in fits if fit.observations and fit.observations.x is not None]
+    curves = [fit for fit in fits if fit.record.observations and fit.record.observations.x is not None]
     others = [fit for fit in fits if fit not in curves]
     regression, ecdf = (
         partial(draw, floor=view.floor) for draw in (plots.predictive_regression, plots.predictive_ecdf)
@@ -126,9 +132,9 @@ def _checks(result: Comparison, view: View) -> Section:
     return Section("Do the models fit?", blocks)
 
 
-def _sensitivity(result: Comparison) -> Section:
-    found, reason = attempt(result.sensitivity)
-    blocks: list[Block] = [Text(reason, "note")] * (len(result.fits) > 1)
+def _sensitivity(result: Compared) -> Section:
+    found, reason = attempt(sensitivity.of, result)
+    blocks: list[Block] = [Text(reason, "note")] if len(result.fits) > 1 else []
     if found:
         failed = found.table[found.table.log_evidence.isna()]
         lead = "An evidence falls as a prior widens past the values that fit. Here the unshared priors are scaled."
@@ -150,32 +156,32 @@ def _to_its_precision(row: pd.Series) -> pd.Series:
     )
 
 
-def _estimates(result: Comparison, view: View) -> Section:
+def _estimates(result: Compared, view: View) -> Section:
     blocks: list[Block] = []
-    differing = [fit for fit in _ranked(result) if attempt(fit.difference)[0]]
-    if differing and (data := differing[0].observations):
+    differing = [fit for fit in _ranked(result) if attempt(estimates.difference, fit)[0]]
+    if differing and (data := differing[0].record.observations):
         draw = partial(plots.difference, differing[0])
         later = data.labels[1:_MOST_DRAWN] if data.group is not None else ()
         pairs: Sequence[tuple[str, ...]] = [(label, data.labels[0]) for label in later] or [()]
         makers = [partial(draw, *pair, negligible=view.negligible) for pair in pairs]
-        blocks += _drawn(makers + [partial(draw, relative=True)] * (len(later) == 1))
+        blocks += _drawn(makers + ([partial(draw, relative=True)] if len(later) == 1 else []))
     for fit in _ranked(result):
-        table, mle = fit.summary().drop(columns="50%")[:_MOST_ROWS], attempt(fit.mle)[0]
+        table, mle = estimates.summary(fit).drop(columns="50%")[:_MOST_ROWS], attempt(scores.maximum_likelihood, fit)[0]
         table = table.join(mle.table.set_axis(["MLE", "its se"], axis=1)) if mle else table
         blocks.append(Table(table.apply(_to_its_precision, axis=1).rename_axis(fit.name)))
         blocks += [Text(mle.reason, "note")] if mle and mle.reason else []
     return Section("Estimates", blocks)
 
 
-def _diagnostics(result: Comparison) -> Section:
+def _diagnostics(result: Compared) -> Section:
     rows = {
         fit.name: {
-            "R-hat": f"{fit.diagnostics.r_hat:.3f}",
-            "bulk ESS": f"{fit.diagnostics.ess_bulk:,.0f}",
-            "tail ESS": f"{fit.diagnostics.ess_tail:,.0f}",
-            "divergences": fit.diagnostics.divergences,
-            "largest Pareto k": result.table.max_pareto_k[fit.name],
-            "sampler": fit.diagnostics.sampler,
+            "R-hat": f"{sampled(fit).diagnostics.r_hat:.3f}",
+            "bulk ESS": f"{sampled(fit).diagnostics.ess_bulk:,.0f}",
+            "tail ESS": f"{sampled(fit).diagnostics.ess_tail:,.0f}",
+            "divergences": sampled(fit).diagnostics.divergences,
+            "largest Pareto k": ranking.table(result).max_pareto_k[fit.name],
+            "sampler": sampled(fit).diagnostics.sampler,
         }
         for fit in _ranked(result)
     }
@@ -184,30 +190,36 @@ def _diagnostics(result: Comparison) -> Section:
     )
     blocks: list[Block] = [numbers(pd.DataFrame.from_dict(rows, "index"), 2), Text(limits, "note")]
     for place, fit in enumerate(_ranked(result)[:_MOST_DRAWN]):
-        closer = place == 0 or not fit.diagnostics.converged
-        draw: list[Callable[[Fit], Any]] = [
+        closer = place == 0 or not sampled(fit).diagnostics.converged
+        draw: list[Callable[[Fitted], Any]] = [
             plots.pareto_k,
             plots.loo_pit,
-            *[plots.trace, plots.rank, plots.pairs] * closer,
+            *([plots.trace, plots.rank, plots.pairs] if closer else []),
         ]
         blocks.append(Fold(f"Plots for {fit.name}", _drawn(partial(function, fit) for function in draw)))
     return Section("Diagnostics", blocks)
 
 
-def _methods(result: Comparison) -> Section:
+def _methods(result: Compared) -> Section:
     text, fits = methods.paragraph(result), list(result.fits.values())
     versions = ", ".join(f"{name} {version}" for name, version in fits[0].record.versions.items())
-    blocks: list[Block] = [Text(f"{fit.name}: {wording.prior_line(fit.priors)}", "code") for fit in fits]
-    stated = (wording.likelihood_line(fit.observations, fit.likelihood, fit.name) for fit in fits)
+    blocks: list[Block] = [Text(f"{fit.name}: {wording.prior_line(fit.record.priors)}", "code") for fit in fits]
+    stated = (wording.likelihood_line(fit.record.observations, fit.record.likelihood, fit.name) for fit in fits)
     blocks += [Text(line, "code") for line in stated if line]
     for fit in fits:
-        whole = [Fold("With its includes", [Text(fit.record.program, "code")])] * ("#include" in fit.record.source)
+        whole = (
+            [Fold("With its includes", [Text(fit.record.program, "code")])]
+            if fit.record.program != fit.record.source
+            else []
+        )
         blocks.append(Fold(f"Stan source of {fit.name}", [Text(fit.record.source, "code"), *whole]))
-    blocks.append(Text(f"Seed {', '.join(dict.fromkeys(str(fit.seed) for fit in fits))}. {versions}.", "note"))
+    blocks.append(
+        Text(f"Seed {', '.join(dict.fromkeys(str(fit.record.settings.seed) for fit in fits))}. {versions}.", "note")
+    )
     return Section("Priors and methods", [*blocks, Text(text), Text("\n".join(methods.references(text)), "note")])
 
 
-def standard(result: Comparison, view: View) -> list[Section]:
+def standard(result: Compared, view: View) -> list[Section]:
     return [
         _comparison(result),
         _data(result),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from pymodels import zoo
 from pymodels.api.comparison import compare
 from pymodels.base.errors import InputError
 from pymodels.base.files import PathLike
@@ -10,7 +11,6 @@ from pymodels.data.datasets import dataset
 from pymodels.data.selection import Selection, select
 from pymodels.data.tables.read import file_name, read_table
 from pymodels.engine import build, jobs
-from pymodels.models.zoo import declarations as zoo
 from pymodels.studies import gradients, spindles
 
 

@@ -15,7 +15,7 @@ from pymodels.engine.density import Density
 from pymodels.engine.source import Source
 from pymodels.language.flow import joined
 from pymodels.language.outcomes import Kind
-from pymodels.models.declaration import Model
+from pymodels.models.declaration import Declaration
 from pymodels.models.own import columns, settling, stating, written
 from pymodels.models.own.data import cleaned
 from pymodels.models.own.likelihood import Pointwise
@@ -52,7 +52,7 @@ def _as_observed(given: Observations | None, units: Units, starts: Mapping[str, 
 class Plain(Parted):
     def __init__(
         self,
-        model: Model,
+        model: Declaration,
         source: Source,
         seed: int,
         data: Mapping[str, Any],

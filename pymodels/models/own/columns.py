@@ -1,13 +1,14 @@
 """A table's y, x and groups as the data of a user's program, by what the program does with each variable."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pymodels.base.errors import InputError
 from pymodels.base.names import quoted
-from pymodels.data.observations import Observations
+from pymodels.data.observations import Covariate, Factor, Observations
 from pymodels.language import shapes, writing
 from pymodels.language import syntax as s
 from pymodels.language.flow import joined
@@ -109,6 +110,10 @@ def observations(written: Written, data: Mapping[str, Any]) -> tuple[Observation
     reals = [name for name, values in beside.items() if values.dtype.kind == "f" and len(np.unique(values)) > 1]
     x = "x" if "x" in beside else reals[0] if len(reals) == 1 else None
     by = next((name for name in beside if name.lower() in ("g", "group", "groups")), None)
-    labels, group = np.unique(beside[by], return_inverse=True) if by and not x else ((), None)
-    x_values = beside[x].astype(float) if x else None
-    return Observations(y, ", ".join(names), x_values, x or "x", group, by or "group", tuple(map(str, labels))), x
+    found = Observations(y, ", ".join(names))
+    if x:
+        return replace(found, covariates=(Covariate(x, beside[x].astype(float)),)), x
+    if by:
+        labels, codes = np.unique(beside[by], return_inverse=True)
+        return replace(found, factors=(Factor(by, tuple(map(str, labels)), codes),)), None
+    return found, None

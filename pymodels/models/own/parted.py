@@ -24,6 +24,7 @@ _POINTS = 8  # at which the parts are checked
 
 
 class Parted(Problem):
+    is_users, is_normalised, draws_from_prior, cells_are_alike = True, False, False, False
     trusts_log_lik = False
 
     @property

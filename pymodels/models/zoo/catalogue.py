@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from pymodels.models.declaration import Model
+from pymodels.models.declaration import Declaration
 from pymodels.models.zoo.declarations import MODELS, OPTIONAL
 
 _FAMILIES = {
@@ -20,7 +20,7 @@ Options follow a name after a colon, as in linear:student_t.
   counts     pooled gives all groups one rate."""
 
 
-def defaults(model: Model) -> dict[str, str]:
+def defaults(model: Declaration) -> dict[str, str]:
     """The default priors with no options."""
     return {name: prior for name, prior in model.priors.items() if name not in OPTIONAL}
 
@@ -37,7 +37,7 @@ def as_text(priors: bool) -> str:
 
 
 def as_markdown() -> str:
-    def row(model: Model) -> str:
+    def row(model: Declaration) -> str:
         text = f"`{model.description}`" if model.family == "curves" else model.description
         priors = "<br>".join(f"`{name} ~ {prior}`" for name, prior in defaults(model).items() if name != "sigma")
         return f"| `{model.name}` | {model.family} | {text} | {priors} |"

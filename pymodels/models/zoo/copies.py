@@ -13,7 +13,8 @@ from pymodels.language.roles import Role
 from pymodels.models.own import written
 from pymodels.models.own.parted import Parted
 from pymodels.models.own.written import Bound, Written
-from pymodels.models.zoo.binding import Template, Templated
+from pymodels.models.zoo.binding import Templated
+from pymodels.models.zoo.template import Template
 
 _ROWS = {"x", "y", "N", "group"}  # of stan/data.stan
 # `pymodels new` keeps the family and the default priors in comments.
@@ -38,7 +39,12 @@ def template(source: Source) -> Template:
     ]
     used = set().union(*(s.names(program.blocks[name]) for name in s.BLOCKS[1:5]))
     return Template(
-        family, {name: defaults.get(name) for name in names if name != "only"}, tuple(ridge), bool(used & _ROWS)
+        family,
+        {name: defaults.get(name) for name in names if name != "only"},
+        tuple(ridge),
+        uses_x=family == "curves",
+        is_smooth=False,
+        reads_rows=bool(used & _ROWS),
     )
 
 
@@ -54,7 +60,7 @@ class Copy(Parted, Templated):
 
     @property
     def whole(self) -> Bound:
-        return self._bound(self._data(self._exact_cells, np.arange(self.size)))
+        return self._bound(self._data(self._feed.exact_cells, np.arange(self.size)))
 
     @property
     def priors(self) -> dict[str, str]:

@@ -5,9 +5,9 @@ import os
 from pymodels.base.errors import InputError
 from pymodels.base.files import STAN
 from pymodels.base.names import lookup
-from pymodels.models.declaration import Model
+from pymodels.models.declaration import Declaration
 
-MODELS: dict[str, Model] = {}
+MODELS: dict[str, Declaration] = {}
 OPTIONAL = {"nu": "student_t", "spread": "unequal"}  # parameters that exist only under an option
 
 SHARED_PRIORS = {
@@ -33,12 +33,12 @@ def _declare(
     shared: str = "sigma nu",
     ridge: str = "",
     **priors: str,
-) -> Model:
+) -> Declaration:
     """A `null` model says that the mean of y depends on neither the group nor x. Its parameters are those of `priors`,
     then the `shared` ones. `ridge` are the coefficients that ridges.stan moves."""
     path = STAN / (file or f"{family}/{name}.stan")
     priors |= {parameter: SHARED_PRIORS[parameter] for parameter in shared.split()}
-    MODELS[name] = Model(
+    MODELS[name] = Declaration(
         name, path, description, family, priors, tuple(needs.split()), ridge=tuple(ridge.split()), has_effect=not null
     )
     return MODELS[name]
@@ -180,14 +180,16 @@ negative_binomial = _declare(
 )
 
 
-def get(model: object) -> Model:
+def get(model: object) -> Declaration:
     """A Model, from itself, its name or the path of a Stan file. Options follow colons: "linear:student_t"."""
-    if not isinstance(model, Model):
+    if not isinstance(model, Declaration):
         if not isinstance(model, str | os.PathLike):
             raise InputError(f"A model must be a Model, a name or a Stan file, not {type(model).__name__}.")
         text = os.fspath(model).strip()
         end = text.lower().rfind(".stan") + 5 if ".stan" in text.lower() else len(text.partition(":")[0])
         name, options = text[:end], filter(None, text[end:].split(":"))
         is_file = name.lower().endswith(".stan")
-        model = (Model.from_file(name) if is_file else MODELS[lookup(name, MODELS, "model")]).with_options(*options)
+        model = (Declaration.from_file(name) if is_file else MODELS[lookup(name, MODELS, "model")]).with_options(
+            *options
+        )
     return model

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from pymodels.base.errors import InputError
-from pymodels.data.observations import Observations
+from pymodels.data.observations import Contrast, Observations
+from pymodels.models.noises import LOGNORMAL, STUDENT_T, Noise
 from pymodels.models.zoo.support import check_shape
 
 GROUPS = ("same_mean", "effect_size", "same_mean:unequal", "effect_size:unequal")
@@ -45,14 +46,14 @@ def default_models(data: Observations) -> list[str]:
     return list({"groups": GROUPS, "pairs": PAIRS, "sample": SAMPLE}[data.shape])
 
 
-def other_noises(data: Observations) -> list[str]:
+def other_noises(data: Observations) -> list[Noise]:
     """The noises that may join the average, for wild values and for skewed positive data.
 
     One sample gets none: its null value is a mean, and on skewed data these noises would test the median.
     """
     if data.shape == "groups":
-        return ["student_t", "lognormal"] if (data.y > 0).all() else ["student_t"]
-    return ["student_t"] if data.shape == "pairs" else []
+        return [STUDENT_T, LOGNORMAL] if (data.y > 0).all() else [STUDENT_T]
+    return [STUDENT_T] if data.shape == "pairs" else []
 
 
 def without_constant_group(data: Observations) -> tuple[Observations, list[str]]:
@@ -71,5 +72,6 @@ def without_constant_group(data: Observations) -> tuple[Observations, list[str]]
             " or leave it out with groups= (--groups)."
         )
     other = data.take(np.flatnonzero(data.codes != flat[0]))
-    sample = replace(other, group=None, labels=(label, data.labels[1 - flat[0]]), null_value=value, has_null_value=True)
+    contrast = Contrast(data.group_name, (label, data.labels[1 - flat[0]]))
+    sample = replace(other, factors=(), contrast=contrast, null_value=value, has_null_value=True)
     return sample, [f"{fact}, so {sample.labels[1]!r} is tested against that value."]

@@ -6,7 +6,7 @@ from pathlib import Path
 from pymodels.base import files
 from pymodels.base.errors import InputError
 from pymodels.base.names import lookup
-from pymodels.models.declaration import Model
+from pymodels.models.declaration import Declaration
 from pymodels.models.zoo.declarations import MODELS
 
 _HEADING = """\
@@ -30,7 +30,7 @@ _COMMENTS = {
 }
 
 
-def text(name: str, model: Model) -> str:
+def text(name: str, model: Declaration) -> str:
     program = re.sub(r"\A(//.*\n)+", "", files.read_text(model.path))
     # The change of variables is off outside the zoo.
     program = re.sub(r"^.*(\bridges\.stan.*|\bridge_\w+\([^;]*;)\n", "", program, flags=re.M)

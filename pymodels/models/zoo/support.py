@@ -8,7 +8,8 @@ import numpy as np
 from pymodels.base.arrays import Floats
 from pymodels.base.errors import InputError
 from pymodels.data.observations import Observations
-from pymodels.models.declaration import NOISES, SIDES, Model
+from pymodels.models.declaration import SIDES, Declaration
+from pymodels.models.noises import NOISES, NORMAL, Noise
 from pymodels.models.priors import Prior
 from pymodels.models.zoo import catalogue
 
@@ -19,11 +20,12 @@ _SHAPES = {
     "curves": (("curve", "sample"), "x= and y="),
     "counts": (("groups", "sample"), "y=, with or without by=, or columns="),
 }
+_FOR_MEANS = tuple(name for name, noise in NOISES.items() if not noise.only_for_curves)
 _OPTIONS = {
-    "groups": (*NOISES[:3], *SIDES, "unequal"),
-    "sample": (*NOISES[:3], *SIDES),
-    "pairs": (*NOISES[:3], *SIDES),
-    "curves": NOISES,
+    "groups": (*_FOR_MEANS, *SIDES, "unequal"),
+    "sample": (*_FOR_MEANS, *SIDES),
+    "pairs": (*_FOR_MEANS, *SIDES),
+    "curves": tuple(NOISES),
     "counts": ("pooled",),
 }
 
@@ -33,7 +35,7 @@ def check_shape(data: Observations) -> None:
         raise InputError("Give x for a curve or by for groups, not both. compare_many (--each) fits a curve a group.")
 
 
-def check(model: Model, family: str, data: Observations) -> None:
+def check(model: Declaration, family: str, data: Observations) -> None:
     """Refuse data that the model cannot describe, by the model's name and the row."""
 
     def every(good: np.ndarray, values: Floats, name: str, need: str) -> None:
@@ -43,7 +45,7 @@ def check(model: Model, family: str, data: Observations) -> None:
 
     check_shape(data)
     shapes, advice = _SHAPES[family]
-    needs = list(model.needs) if model.family else ["x"] * (family == "curves")
+    needs = list(model.needs) if model.family else ["x"] if family == "curves" else []
     if "unequal" in model.options:
         needs += ["groups", "spreads"]
     if data.shape not in shapes or (data.shape == "sample" and {"x", "groups"} & set(needs)):
@@ -54,14 +56,14 @@ def check(model: Model, family: str, data: Observations) -> None:
             raise InputError(f"{model.name}: {option} is not an option for this model. It takes {', '.join(allowed)}.")
     if family == "counts":
         every((data.y >= 0) & (data.y == data.y.round()), data.y, data.y_name, "counts")
-    if model.noise == "lognormal":
+    if model.noise.is_logged:
         every(data.y > 0, data.y, data.y_name, "positive values")
         if family in ("sample", "pairs") and not data.null_value > 0:
             raise InputError(f"{model.name} needs a positive null_value= (--null-value).")
     if data.x is not None and "doses" in model.needs:
         every(data.x >= 0, data.x, data.x_name, "an x that is not negative")
-    if data.x is not None and "origin" in model.needs and model.noise in NOISES[2:]:
-        every(data.x > 0 if model.noise == "lognormal" else data.x != 0, data.x, data.x_name, "a mean above zero")
+    if data.x is not None and "origin" in model.needs and model.noise.is_relative:
+        every(data.x > 0 if model.noise.is_logged else data.x != 0, data.x, data.x_name, "a mean above zero")
     if model.family == "curves" and len(data.y) <= (count := len(catalogue.defaults(model)) - 1):
         raise InputError(f"{model.name} can pass through any {count} points, so it needs more than {len(data.y)}.")
     if family == "groups" and data.group is not None:
@@ -75,11 +77,11 @@ def _geometric(values: Floats) -> tuple[float, float]:
     return float(np.exp(logs.mean())), float(logs.std())
 
 
-def statistics(family: str, noise: str, data: Observations) -> dict[str, float]:
+def statistics(family: str, noise: Noise, data: Observations) -> dict[str, float]:
     """Each has the units of x or y, or none, so a prior made of them changes with the units as it should."""
-    logged = noise == "lognormal" and family != "curves"
+    logged = noise.is_logged and family != "curves"
     y, null = (np.log(data.y), math.log(data.null_value or 1)) if logged else (data.y, data.null_value)
-    sd, rms, relative = y.std(ddof=1), np.sqrt(np.mean(y**2)), noise in NOISES[2:]
+    sd, rms, relative = y.std(ddof=1), np.sqrt(np.mean(y**2)), noise.is_relative
     found = {
         "y_min": y.min(),
         "y_max": y.max(),
@@ -95,7 +97,7 @@ def statistics(family: str, noise: str, data: Observations) -> dict[str, float]:
         found |= {"sigma_low": 1e-6 * sd / (rms if relative else 1), "sigma_high": 10 * (1 if relative else rms)}
     else:
         sds = [np.std(np.log(part) if logged else part, ddof=1) for part in data.by_group() if np.ptp(part)]
-        low = min(sds, default=sd) / (1000 if noise == "student_t" else 10)  # an outlier inflates the sd
+        low = min(sds, default=sd) / (1000 if noise.has_tails else 10)  # an outlier inflates the sd
         found |= {"sigma_low": low, "sigma_high": 20 * (sd if family == "groups" else max(sd, abs(y.mean() - null)))}
     x = np.array([0.0, 1.0]) if data.x is None else data.x
     found["x_mid"], found["x_log_sd"] = _geometric(abs(x))
@@ -111,16 +113,16 @@ def statistics(family: str, noise: str, data: Observations) -> dict[str, float]:
     return {name: float(value) for name, value in found.items()}
 
 
-def check_bounds(model: Model, data: Observations, priors: Mapping[str, Prior]) -> None:
+def check_bounds(model: Declaration, data: Observations, priors: Mapping[str, Prior]) -> None:
     """Refuse a prior whose bounds leave out the data altogether, as when it is written in other units."""
-    logged = model.noise == "lognormal" and model.family != "curves"
+    logged = model.noise.is_logged and model.family != "curves"
     groups = [np.log(part) if logged else part for part in data.by_group()]
     for name, prior in priors.items():
         low, high = prior.support
         if name in ("mu", "phi", "Vm") or (name == "rate" and model.family == "counts"):
             ceiling = "origin" in model.needs  # the curve stays below it, perhaps far below
             outside: bool | np.bool = any(part.min() > high or (part.max() < low and not ceiling) for part in groups)
-        elif name == "sigma" and model.noise == "normal":
+        elif name == "sigma" and model.noise is NORMAL:
             least = min(part.std() for part in groups) / 10 if data.x is None else 0
             outside = float(high) < float(least) or low > 10 * max(
                 np.ptp(data.y), abs(data.y - data.null_value).max() * (model.family != "groups")
@@ -129,6 +131,7 @@ def check_bounds(model: Model, data: Observations, priors: Mapping[str, Prior]) 
             outside = False
         if outside:
             raise InputError(
-                f"The bounds of the prior {name} ~ {prior} exclude the data: {'log ' * logged}{data.y_name} runs from"
-                f" {min(map(np.min, groups)):g} to {max(map(np.max, groups)):g}."
+                f"The bounds of the prior {name} ~ {prior} exclude the data:"
+                f" {'log ' if logged else ''}{data.y_name} runs from {min(map(np.min, groups)):g}"
+                f" to {max(map(np.max, groups)):g}."
             )

@@ -1,0 +1,99 @@
+"""From models and data to fits of the same observations."""
+
+from collections.abc import Mapping, Sequence
+from itertools import count
+from typing import Any
+
+from pymodels.analysis import choosing, fitting, ranking, scores
+from pymodels.analysis.records import Compared, Fitted, attempt
+from pymodels.base import progress
+from pymodels.base.errors import InputError, ModelError, PymodelsError, Refusal
+from pymodels.engine import jobs
+from pymodels.models import preparing
+from pymodels.models.options import Options, Settings
+from pymodels.models.problem import Problem
+
+
+def _check_same(fingerprints: Mapping[str, str]) -> None:
+    first = next(iter(fingerprints), "")
+    for name, fingerprint in fingerprints.items():
+        if fingerprint != fingerprints[first]:
+            raise Refusal(
+                f"{first} and {name} were fitted to different observations. Their likelihoods must be of the same"
+                " values in the same order, with a Jacobian for any transformation,"
+                " and all densities or all probabilities."
+            )
+
+
+def together(
+    fits: Sequence[Fitted],
+    failures: Mapping[str, str] | None = None,
+    log_prior_odds: Mapping[str, float] | None = None,
+    remarks: Sequence[str] = (),
+) -> Compared:
+    """Fits side by side, by default at even odds. A model keeps its colour unless an earlier one has it."""
+    if len(fits) > 1:
+        _check_same({fit.name: scores.fingerprint(fit) for fit in fits})
+    taken: set[int] = set()
+    for fit in fits:
+        fit.place = next(place for place in count(fit.place) if place not in taken)
+        taken.add(fit.place)
+    by_name, failures = {fit.name: fit for fit in fits}, dict(failures or {})
+    return Compared(by_name, failures, dict(log_prior_odds or dict.fromkeys([*by_name, *failures], 0.0)), list(remarks))
+
+
+def _scored(problem: Problem, settings: Settings) -> Fitted | PymodelsError:
+    fit = None
+    try:
+        fit = fitting.run(problem, settings)
+        if fit.obstacle and problem.family:  # a slip in a copy of a zoo model, whose draws would mean nothing
+            return fit.obstacle
+        fitting.sampled(fit)
+    except ModelError as error:
+        return (fit and fit.obstacle) or error
+    with progress.step(f"Scoring {fit.name}", after=2):
+        ranking.row(fit)
+    return fit
+
+
+def _named(items: list[Any], data: object, options: Options, prior_odds: Any) -> choosing.Choice:
+    """The problems of those that are not yet fitted, and the odds of all, in their order."""
+    models = preparing.resolve([item for item in items if not isinstance(item, Fitted)], options)
+    if options.priors and not models:
+        raise InputError("These models are already fitted, so priors= cannot change them.")
+    problems = preparing.prepare(models, data, options) if models else []
+    later = (problem.model.name for problem in problems)
+    names = [item.name if isinstance(item, Fitted) else next(later) for item in items]
+    preparing.check_names(names)
+    return choosing.Choice(problems, ranking.log_prior_odds(names, prior_odds), [])
+
+
+def compare(items: list[Any], data: object, options: Options, prior_odds: Any = None) -> Compared:
+    """`items` are models, their names or finished fits. With none, a set that suits the data."""
+    chosen = _named(items, data, options, prior_odds) if items else choosing.for_data(data, options, prior_odds)
+    return fit_all(chosen, options.settings, [item for item in items if isinstance(item, Fitted)])
+
+
+def fit_all(chosen: choosing.Choice, settings: Settings, done: Sequence[Fitted] = ()) -> Compared:
+    problems = chosen.problems
+    seen = {fit.name: fit.record.observations for fit in done} | {one.model.name: one.given for one in problems}
+    _check_same({name: observations.fingerprint for name, observations in seen.items() if observations})
+    for remark in chosen.remarks:
+        progress.say(remark)
+    for problem in problems:
+        if obstacle := attempt(problem.obstacle)[0]:
+            progress.say(f"{problem.model.name} will have no evidence. {obstacle}")
+
+    with jobs.job():
+        if problems:
+            fitting.compile_all(problems)
+        found = jobs.parallel(lambda problem: _scored(problem, settings), problems)
+        outcomes = dict(zip((problem.model.name for problem in problems), found, strict=True))
+        outcomes |= {fit.name: fit for fit in done}
+        fits = [outcome for name in chosen.log_prior_odds if isinstance(outcome := outcomes[name], Fitted)]
+        failures = {name: str(outcome) for name, outcome in outcomes.items() if not isinstance(outcome, Fitted)}
+        if not fits:
+            raise ModelError(" ".join(f"{name}: {reason}" for name, reason in failures.items()))
+        compared = together(fits, failures, chosen.log_prior_odds, chosen.remarks)
+        ranking.table(compared)  # while the workers are still up
+    return compared

@@ -1,0 +1,76 @@
+"""What one fit says of its parameters: their draws, their summary, differences of means, and ArviZ's tree."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymodels.analysis import differences
+from pymodels.analysis.fitting import sampled
+from pymodels.analysis.records import Fitted, attempt, kept
+from pymodels.base.arrays import Floats, Ints
+from pymodels.base.errors import InputError
+from pymodels.base.names import lookup
+from pymodels.inference.variables import Variable, at_draws
+from pymodels.models.noises import NOISES
+
+
+def _levels(fit: Fitted, found: list[Variable]) -> tuple[tuple[str, ...], Floats] | None:
+    return differences.levels(found, fit.record.observations, NOISES[fit.record.noise].is_logged)
+
+
+@kept("variables")
+def variables(fit: Fitted) -> list[Variable]:
+    chains = sampled(fit).chains.points
+    found = at_draws(fit.problem, chains, fit.seed_for("generated"))
+    levels, names = _levels(fit, found), {variable.name for variable in found}
+    return found + [new for new in (differences.as_variables(*levels) if levels else []) if new.name not in names]
+
+
+def difference(
+    fit: Fitted, group: object = None, minus: object = None, relative: bool = False
+) -> differences.Difference:
+    if not (levels := _levels(fit, variables(fit))):
+        raise InputError(f"{fit.name} has no means that differ.")
+    if (group is None) != (minus is None):
+        raise InputError("Name both groups, or neither.")
+    labels, means = levels
+    later, earlier = (
+        (1, 0) if group is None else (labels.index(lookup(name, labels, "group")) for name in (group, minus))
+    )
+    return differences.between(labels, means, later, earlier, relative)
+
+
+def _described(values: Floats) -> tuple[float, ...]:
+    return values.mean(), values.std(ddof=1), *np.quantile(values, [0.025, 0.5, 0.975])
+
+
+def summary(fit: Fitted) -> pd.DataFrame:
+    shown = [one for one in variables(fit) if one.is_parameter or one.labels or one.values.ndim == 2]
+    if any(one.name == "mu" and one.labels for one in shown):
+        shown = [one for one in shown if one.name != "means"]
+    modes = sampled(fit).draws_by_mode()
+    parts = {f" (mode {n} of {len(modes)}, {inside.mean():.0%})": inside for n, inside in enumerate(modes, 1)}
+    rows = {}
+    for label, values in (entry for variable in shown for entry in variable.entries()):
+        rows[label] = _described(values)
+        rows |= {label + part: _described(values.ravel()[inside]) for part, inside in parts.items()}
+    columns = ["mean", "sd", "2.5%", "50%", "97.5%"]
+    return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("parameter")
+
+
+@kept("tree")
+def tree(fit: Fitted) -> Any:
+    """A DataTree for ArviZ. Its pointwise groups are computed on demand, if they are large."""
+    from pymodels.inference.tree import build  # xarray is slow to import
+
+    found, problem, record = sampled(fit), fit.problem, fit.record
+
+    def predict(points: Floats, which: Ints) -> Floats:
+        return problem.predict(points, fit.seed_for("predictive"), which)
+
+    groups: dict[str, Any] = {"log_likelihood": (problem.size, problem.log_lik)} if problem.size else {}
+    if record.observations and attempt(predict, found.points[:1], np.arange(1))[0] is not None:
+        groups["posterior_predictive"] = (len(record.observations.y), predict)
+    chains = found.chains
+    return build(variables(fit), chains.points, chains.statistics, record.observations, record.y_variable, groups)

@@ -1,0 +1,65 @@
+"""A fit or a comparison for the terminal, a notebook or another program."""
+
+import html
+from typing import Any
+
+from pymodels.analysis import estimates, ranking, scores, verdicts, wording
+from pymodels.analysis.records import Compared, Fitted, attempt
+
+_MOST_ROWS = 40  # of a fit's summary
+
+
+def of_fit(fit: Fitted) -> str:
+    summary = estimates.summary(fit).to_string(float_format="{:.5g}".format, max_rows=_MOST_ROWS)
+    (evidence, reason), record = attempt(scores.evidence, fit), fit.record
+    lines = [
+        f"{fit.name}: {record.observations or 'fitted'}",
+        summary,
+        str(evidence or f"No evidence. {reason}"),
+        f"Priors: {wording.prior_line(record.priors)}",
+        wording.likelihood_line(record.observations, record.likelihood),
+    ]
+    return "\n".join(filter(None, [*lines, *record.notes]))
+
+
+def _seed(compared: Compared) -> int:
+    return next(iter(compared.fits.values())).record.settings.seed
+
+
+def _around_the_table(compared: Compared) -> tuple[list[str], list[str]]:
+    records = [fit.record for fit in compared.fits.values()]
+    priors = [f"Priors of {record.name}: {wording.prior_line(record.priors)}" for record in records]
+    likelihoods = [wording.likelihood_line(one.observations, one.likelihood, one.name) for one in records]
+    above = [f"{compared.observations or 'Data as given'}. Seed {_seed(compared)}.", *compared.remarks]
+    return above, [wording.GUIDE, *priors, *filter(None, likelihoods), *verdicts.notes(compared)]
+
+
+def of_comparison(compared: Compared) -> str:
+    table = wording.readable(ranking.table(compared)).to_string()
+    above, below = _around_the_table(compared)
+    return "\n".join([*above, "", table, "", *below, "", verdicts.verdict(compared)])
+
+
+def for_notebook(compared: Compared) -> str:
+    table = wording.readable(ranking.table(compared)).to_html(border=0)
+    above, below = ("<br>".join(map(html.escape, lines)) for lines in _around_the_table(compared))
+    body = f"<p>{above}</p>{table}<p><small>{below}</small></p><p><b>{html.escape(verdicts.verdict(compared))}</b></p>"
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def for_json(compared: Compared) -> dict[str, Any]:
+    data, records = compared.observations, [fit.record for fit in compared.fits.values()]
+    return {
+        "verdict": verdicts.verdict(compared),
+        "effects": verdicts.effects_of(compared),
+        "table": ranking.table(compared),
+        "data": str(data or "as given"),
+        "observations": len(data.y) if data else None,
+        "left_out": data.left_out if data else 0,
+        "left_out_rows": data.left_out_rows if data else (),
+        "priors": {record.name: record.priors for record in records},
+        "likelihoods": {record.name: record.likelihood for record in records if record.likelihood},
+        "log_prior_odds": compared.log_prior_odds,
+        "seed": _seed(compared),
+        "remarks": compared.remarks,
+    }
