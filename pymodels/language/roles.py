@@ -8,7 +8,7 @@ from pymodels.language import observed, shapes
 from pymodels.language import syntax as s
 from pymodels.language.flow import Density, Flow, Flows, Names, joined
 from pymodels.language.library import Measure
-from pymodels.language.terms import Term, is_mixture, is_subtracted, weighted
+from pymodels.language.terms import Term, is_mixture, is_normal_tail, is_subtracted, weighted
 
 
 class Role(Enum):
@@ -189,7 +189,7 @@ class _Judge:
         """Of a term of the likelihood. The weights of branches and mixtures are taken on trust."""
         densities = term.flow.densities
         if not densities:
-            if term.is_stop:
+            if term.is_stop or is_normal_tail(term.node, self._flows):
                 return False
             return not term.reach.conditions & self.observed or bool(term.flow.numbers & self.observed)
         core = weighted(term.node, self._flows)[1] if isinstance(term.node, s.Expression) else term.node

@@ -60,6 +60,16 @@ def weighted(node: s.Expression, flows: Flows) -> tuple[s.Expression | None, s.E
     return None, node
 
 
+def is_normal_tail(node: s.Node, flows: Flows) -> bool:
+    """Whether this is `log(Phi(z))` or `log1m(Phi(z))`, perhaps times a count: Stan's normal_lcdf or normal_lccdf."""
+    match node:
+        case s.Binary(left=count, operator="*", right=rest) if not flows.of[count].parameters:
+            return is_normal_tail(rest, flows)
+        case s.Call(name="log" | "log1m", arguments=(s.Call(name="Phi"),)):
+            return True
+    return False
+
+
 def is_subtracted(term: Term, flows: Flows) -> bool:
     """Whether a minus stands before a term or before its weight, as in `-N * normal_lccdf(...)`."""
     weight = weighted(term.node, flows)[0] if isinstance(term.node, s.Expression) else None
