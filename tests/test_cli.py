@@ -64,8 +64,11 @@ def test_a_new_file_is_its_model_with_the_same_default_priors(model, tmp_path):
     original, copy = prepare([model, mine], table, options)
     assert copy.chosen == original.chosen
 
+    def is_for_ridges(text):
+        return "ridge_" in text or " marks;" in text
+
     def statements(problem):
         lines = writing.program(written.tree(problem.source))
-        return [text for text, _ in lines[[text for text, _ in lines].index("data {") :] if "ridge_" not in text]
+        return [text for text, _ in lines[[text for text, _ in lines].index("data {") :] if not is_for_ridges(text)]
 
     assert statements(copy) == statements(original)
