@@ -5,8 +5,8 @@ from helpers import CASES, PROGRAMS
 from hypothesis import settings
 
 from pymodels import Model, compare, dataset, zoo
-from pymodels.engine import jobs
-from pymodels.engine.build import build_all
+from pymodels.engine import cache, jobs, toolchain
+from pymodels.engine.build import build, build_all
 from pymodels.models.own import written
 from pymodels.studies import gradients, spindles
 
@@ -42,3 +42,15 @@ def plants():
 def no_toolchain(monkeypatch):
     """Fails the test if anything is compiled or run."""
     monkeypatch.setattr("pymodels.engine.toolchain.require", lambda: pytest.fail("It reached for the toolchain."))
+
+
+@pytest.fixture
+def own_cache(tmp_path):
+    """An environment with a cache of its own that has no programs, and shares the slow parts of the real one."""
+    tools = toolchain.require()
+    build(zoo.same_mean.source())
+    for kind in ("glue", "headers"):
+        for entry in cache.entries(kind):
+            (tmp_path / "cache" / kind).mkdir(parents=True, exist_ok=True)
+            (tmp_path / "cache" / kind / entry.name).symlink_to(entry)
+    return os.environ | {"PYMODELS_CACHE": str(tmp_path / "cache"), "CMDSTAN": str(tools.folder)}

@@ -20,7 +20,7 @@ from pymodels.data.tables.columns import Parsed
 from pymodels.data.tables.layout import Sheet
 from pymodels.data.tables.signs import Signs
 
-# Odds of a summary against data, as powers of ten. tests/test_summaries.py measures what they come to.
+# Odds of a summary against data, as powers of ten. tests/data/test_summaries.py measures what they come to.
 _AT_BOTTOM, _AT_END_OF_GROUP, _ELSEWHERE = -1.3, -3.5, -4.0  # before anything is known but the place
 _ODD_LABEL, _AFTER_GAP, _EXTRA_DIGITS = 2.0, 1.2, 1.0
 _SUMMARY_WORD, _SHORT_WORD = 3.0, 1.0

@@ -8,8 +8,8 @@ import sys
 import time
 
 import pytest
-from helpers import COMMAND, screen_table
-from test_faults import FAULTS, descendants, gone, own_cache, wait_for  # noqa: F401
+from helpers import COMMAND, PROGRAMS, screen_table
+from processes import descendants, gone, wait_for
 
 SLOW = ["compare", "t.csv", "--y", "y", "--by", "arm", "--models", "same_mean:student_t,effect_size:student_t"]
 SLOW += ["--draws", "900000"]
@@ -32,7 +32,7 @@ def kill_and_expect_no_orphans(process):
     ("arguments", "child"),
     [
         (SLOW, "sampler"),
-        (["evidence", FAULTS.path, "hang.json"], "server"),
+        (["evidence", PROGRAMS / "faults.stan", "hang.json"], "server"),
         ([*SLOW, "--each", "gene", "--loo", "--workers", "2"], "sampler"),
     ],
     ids=["samplers", "a server in an endless loop", "workers and their samplers"],
@@ -49,7 +49,7 @@ def test_children_and_their_files_go_when_the_parent_is_killed(tmp_path, argumen
     wait_for(lambda: not list((tmp_path / "tmp").glob("pymodels-*")), 10)
 
 
-def test_the_compiler_and_its_helpers_end_too(own_cache):  # noqa: F811
+def test_the_compiler_and_its_helpers_end_too(own_cache):
     code = "from pymodels import zoo; from pymodels.engine import build; build.build(zoo.linear.source())"
     process = subprocess.Popen([sys.executable, "-c", code], env=own_cache, stderr=subprocess.DEVNULL)
     wait_for(lambda: descendants(process.pid, "cc1plus") or descendants(process.pid, "clang"))

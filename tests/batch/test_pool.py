@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, get_worker
 from helpers import COMMAND, screen_table
-from test_faults import wait_for
+from processes import wait_for
 
 from pymodels import ModelError, compare_many
 from pymodels.batch import pool

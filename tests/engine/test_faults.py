@@ -13,46 +13,13 @@ import time
 import psutil
 import pytest
 from helpers import CASES, COMMAND, PROGRAMS, Y, cli, screen_table
+from processes import descendants, gone, wait_for
 
 from pymodels import Model, ModelError, compare, zoo
-from pymodels.engine import build, cache, toolchain
+from pymodels.engine import build
 
 FAULTS = Model.from_file(PROGRAMS / "faults.stan", as_written=True)
 HALF_NORMAL = [CASES / "half_normal.stan", CASES / "half_normal.json"]
-
-
-def wait_for(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return result
-
-
-def descendants(pid, name=""):
-    try:
-        return [child for child in psutil.Process(pid).children(recursive=True) if name in child.name()]
-    except psutil.NoSuchProcess:
-        return []
-
-
-def gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
-@pytest.fixture
-def own_cache(tmp_path):
-    """An environment with a cache of its own that has no programs, and shares the slow parts of the real one."""
-    tools = toolchain.require()
-    build.build(zoo.same_mean.source())
-    for kind in ("glue", "headers"):
-        for entry in cache.entries(kind):
-            (tmp_path / "cache" / kind).mkdir(parents=True, exist_ok=True)
-            (tmp_path / "cache" / kind / entry.name).symlink_to(entry)
-    return os.environ | {"PYMODELS_CACHE": str(tmp_path / "cache"), "CMDSTAN": str(tools.folder)}
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import COMMAND, PROGRAMS, cli, log_odds_of_one_mean, screen_table
-from test_faults import wait_for
+from processes import wait_for
 
 from pymodels import InputError, calibrate, compare, compare_many, compare_pairs, dataset
 from pymodels.batch import scoring
 from pymodels.engine import cache, toolchain
 
-CASES = Path(__file__).parent / "screens"
+CASES = Path(__file__).parents[1] / "screens"
 COLUMNS = {"each": "gene", "y": "y", "by": "arm"}
 FLAGS = ["--each", "gene", "--y", "y", "--by", "arm"]
 

@@ -14,7 +14,7 @@ from pymodels.language.reading import Reading
 from pymodels.language.recording import Mode
 from pymodels.language.roles import Role
 
-PATH = Path(__file__).parent / "language/everything.stan"
+PATH = Path(__file__).parent / "everything.stan"
 Y, Z, U, X = np.array([[0.5, 2, 3], [0.2, 1.1, 0.7], [9, 21, 19], [-1, 0.5, 2]])
 C, G = np.array([[0, 2, 5], [1, 2, 2]])
 DATA = {"N": 3, "y": Y, "z": Z, "u": U, "x": X, "c": C, "g": G}

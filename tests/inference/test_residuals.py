@@ -17,7 +17,7 @@ from pymodels.inference.residuals import MOST_POINTS, judge, quick_check
 from pymodels.models import preparing
 from pymodels.models.options import Options
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 CURVES = [name for name, model in zoo.MODELS.items() if model.family == "curves"]
 
 
