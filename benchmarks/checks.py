@@ -8,11 +8,10 @@ from common import HERE, show
 from scipy import stats
 
 from pymodels import InputError, Model
-from pymodels.analysis.checks import LEVEL
 from pymodels.base.arrays import generator
 from pymodels.engine import jobs
 from pymodels.inference.posterior import survey
-from pymodels.inference.residuals import check_at
+from pymodels.inference.residuals import LEVEL, check_at
 from pymodels.models import preparing
 from pymodels.models.options import Options
 

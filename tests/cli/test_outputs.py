@@ -11,8 +11,8 @@ import pytest
 from helpers import CASES, COMMAND, FIXTURES, ROOT, cli, screen_table
 
 from pymodels import InputError, Refusal, load
+from pymodels.api.calibration import Calibration
 from pymodels.base import files
-from pymodels.batch.calibration import Calibration
 from pymodels.cli import main
 
 PLANTS = [ROOT / "data" / "plant_growth.csv", "--y", "weight", "--by", "group", "--models", "same_mean,effect_size"]

@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pymodels import Model, load, zoo
-from pymodels.analysis.checks import LEVEL, Check
 from pymodels.inference import misfit, replicates, rounding
-from pymodels.inference.residuals import MOST_POINTS, judge, quick_check
+from pymodels.inference.residuals import LEVEL, MOST_POINTS, Check, judge, quick_check
 from pymodels.models import preparing
 from pymodels.models.options import Options
 
