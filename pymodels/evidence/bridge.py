@@ -23,6 +23,7 @@ _STUDENT = 1.05  # two errors cover 95.4% although their own estimate has 30 deg
 _CLEARANCE, _SHARE_NEAR_POLE = 1.5, 1e-3
 _ROUNDS_ONTO_BOUND = 20  # no log or logit smaller than this does, so an infinite density there is real
 LEAST_OVERLAP, LARGEST_SE = 0.005, 0.2
+_SLIGHT_SHARE = 0.01  # of the heaviest mode's mass: the most that may rest on a rough estimate
 
 
 @dataclass(frozen=True)
@@ -186,10 +187,11 @@ def bridge(
     return Integral(float(logs.mean()), float(se), 2 * sum(side.ratios.size for side in sides))
 
 
-def light_mode(log_density: LogDensity, mode: Mode, rng: np.random.Generator) -> Integral:
+def light_mode(log_density: LogDensity, mode: Mode, rng: np.random.Generator, heaviest: float = -np.inf) -> Integral:
     """The mass of a mode that has too few draws to bridge, by importance sampling.
 
-    Its Laplace mass is the last resort: on the shoulder of a heavier mode, that can be several times too small.
+    If that fails, only a rough mass is known, which may be several times too small or far too large. It is accepted,
+    with an error as large as itself, only where it is slight beside the log mass of the `heaviest` mode.
     """
     proposal = proposals.around_mode(mode.point, mode.covariance)
     for _ in range(2):
@@ -199,4 +201,10 @@ def light_mode(log_density: LogDensity, mode: Mode, rng: np.random.Generator) ->
     found = side.alone()
     if found.se <= LARGEST_SE:
         return found
-    return Integral(float(np.fmax(found.log_value, mode.log_mass)), 1.0, found.evaluations)
+    rough = float(np.fmax(found.log_value, mode.log_mass))
+    if rough > heaviest + np.log(_SLIGHT_SHARE):
+        raise Refusal(
+            "The mass of one of the posterior's modes cannot be measured, and it may be too large to leave out."
+            " Take more draws, or constrain the parameters to leave one mode."
+        )
+    return Integral(rough, 1.0, found.evaluations)

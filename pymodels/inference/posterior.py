@@ -82,7 +82,7 @@ def _parts(density: Density, posterior: Posterior, rng: np.random.Generator, eff
         return [bridge(density, posterior.chains.points, rng, effort, density.gradient)]
     modes = posterior.separate
     return [
-        light_mode(_within(density, modes, index), modes[index], rng)
+        light_mode(_within(density, modes, index), modes[index], rng, heaviest=modes[0].log_mass)
         if draws is None
         else bridge(_within(density, modes, index), draws, rng, effort)
         for index, draws in enumerate(posterior.regions)

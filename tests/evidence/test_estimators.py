@@ -8,7 +8,7 @@ from scipy import special, stats
 
 from pymodels import Refusal
 from pymodels.evidence import modes
-from pymodels.evidence.bridge import Effort, bridge, light_mode
+from pymodels.evidence.bridge import Effort, Integral, bridge, light_mode, total
 from pymodels.evidence.prior_mass import WrittenPrior, measure
 from pymodels.models.zoo import cells
 
@@ -84,10 +84,24 @@ def test_a_light_mode_gets_its_mass_where_laplace_misses_most_of_it():
     assert abs(found.log_value - np.log(5)) < 4 * found.se < 0.1
 
 
-def test_a_light_mode_that_no_point_can_reach_is_as_uncertain_as_it_is_heavy():
-    mode = modes.Mode(np.zeros(30), 0.0, np.eye(30), log_mass=27.6, smooth=True)
-    found = light_mode(lambda points: -0.5 * ((points / 0.01) ** 2).sum(axis=1), mode, np.random.default_rng(0))
-    assert (found.log_value, found.se) == (mode.log_mass, 1)
+def needle(points):
+    return -0.5 * ((points / 0.01) ** 2).sum(axis=1)
+
+
+LOG_NEEDLE = 30 * np.log(0.01 * np.sqrt(2 * np.pi))
+TOO_WIDE = modes.Mode(np.zeros(30), 0.0, np.eye(30), log_mass=15 * np.log(2 * np.pi), smooth=True)
+
+
+@pytest.mark.parametrize("heaviest", [-np.inf, TOO_WIDE.log_mass, TOO_WIDE.log_mass + 3])
+def test_a_mode_that_no_point_can_reach_is_refused_if_it_may_matter(heaviest):
+    with pytest.raises(Refusal, match="modes cannot be measured"):
+        light_mode(needle, TOO_WIDE, np.random.default_rng(0), heaviest)
+
+
+def test_a_slight_mode_that_no_point_can_reach_leaves_the_total_within_its_error():
+    heavy = Integral(TOO_WIDE.log_mass + 6, 1e-6)
+    found = total([heavy, light_mode(needle, TOO_WIDE, np.random.default_rng(0), heavy.log_value)])
+    assert abs(found.log_value - np.logaddexp(heavy.log_value, LOG_NEEDLE)) < 2 * found.se < 0.01
 
 
 def test_poor_overlap_is_refused():
