@@ -16,14 +16,22 @@ from pymodels.evidence.proposal import Normals, Proposal
 
 REPLICATES = 16  # for each half of the draws
 
-_BATCHES = 20
+_BATCHES = 20  # of successive draws: long enough for their means to be nearly independent
 _BLOCK = 2**20  # coordinates held at once
 _STUDENT = 1.05  # two errors cover 95.4% although their own estimate has 30 degrees of freedom
 # If under 1 draw in 1,000 reaches a pole when moved 1.5 times as far out, an exponential tail loses under 1 in 30,000.
 _CLEARANCE, _SHARE_NEAR_POLE = 1.5, 1e-3
 _ROUNDS_ONTO_BOUND = 20  # no log or logit smaller than this does, so an infinite density there is real
-LEAST_OVERLAP, LARGEST_SE = 0.005, 0.2
+LEAST_OVERLAP, LARGEST_SE = 0.005, 0.2  # past either, the error is itself too uncertain to report
 _SLIGHT_SHARE = 0.01  # of the heaviest mode's mass: the most that may rest on a rough estimate
+_LIGHT_POINTS = 256  # a replicate, for a light mode, whose error counts only by its share
+_MOST_RARE, _RARE_DIVISOR = 10, 16  # the terms that count as rare: sqrt(n) / 16 of them, and ten at most
+_LARGEST_LOG = 300  # of a ratio, so that its square does not overflow
+_SOBOL_WORTH = 4  # draws for each Sobol point: a first guess, which the second pass replaces
+_MOST_ITERATIONS, _CONVERGED = 200, 1e-8  # of the fixed point; with good overlap a few suffice
+_LEAST_WEIGHT, _MOST_WEIGHT = 1e-3, 0.5  # of the draws: some, to bound the terms, and never more than the points
+_DRAWS_A_DIMENSION = 20  # in each half at least, to fit a covariance
+_GRADIENTS_ABOVE = 5  # dimensions; in fewer, the draws alone give a good covariance
 
 
 @dataclass(frozen=True)
@@ -89,7 +97,7 @@ def _unseen(terms: Floats) -> float:
     A thin arm of the posterior is hit by few points. A run that hits it too seldom has both too low an integral and too
     small a spread, so as much again may be missing. Terms that are bounded give nearly zero.
     """
-    rare = int(np.clip(terms.size**0.5 / 16, 1, 10))  # among few points, ten would reach into the bulk
+    rare = int(np.clip(terms.size**0.5 / _RARE_DIVISOR, 1, _MOST_RARE))  # more would reach into the bulk
     largest = np.partition(terms.ravel(), -rare - 1)[-rare - 1 :]
     return float((largest - largest[0]).sum() / terms.sum())
 
@@ -102,17 +110,17 @@ def sobol_error(weights: Floats) -> float:
 def _solve(at_draws: Floats, at_points: Floats) -> tuple[float, float, float]:
     """The log integral, its variance and the overlap, from the log ratios on both sides."""
     shift = np.median(at_draws)
-    draws, points = (np.exp(np.minimum(ratios - shift, 300)) for ratios in (at_draws, at_points))
+    draws, points = (np.exp(np.minimum(ratios - shift, _LARGEST_LOG)) for ratios in (at_draws, at_points))
     if not points.any():
         return np.nan, np.inf, 0.0
     edges = np.linspace(0, len(draws), _BATCHES + 1).astype(int)
-    value, weight = 1.0, len(draws) / (len(draws) + 4 * points.size)
+    value, weight = 1.0, len(draws) / (len(draws) + _SOBOL_WORTH * points.size)
     for _ in range(2):
-        for _ in range(200):
+        for _ in range(_MOST_ITERATIONS):
             upper = points / (weight * points + (1 - weight) * value)
             lower = 1 / (weight * draws + (1 - weight) * value)
             value, previous = upper.mean() / lower.mean(), value
-            if abs(value / previous - 1) < 1e-8:
+            if abs(value / previous - 1) < _CONVERGED:
                 break
         of_points = _relative_variance(upper.mean(axis=1))
         of_draws = _relative_variance(np.add.reduceat(lower, edges[:-1]) / np.diff(edges))
@@ -121,7 +129,7 @@ def _solve(at_draws: Floats, at_points: Floats) -> tuple[float, float, float]:
             terms.var() / terms.mean() ** 2 / max(variance, 1e-300) + 1
             for terms, variance in ((lower, of_draws), (upper, of_points))
         ]
-        weight = float(np.clip(sizes[0] / sum(sizes), 1e-3, 0.5))
+        weight = float(np.clip(sizes[0] / sum(sizes), _LEAST_WEIGHT, _MOST_WEIGHT))
     overlap = float(np.mean(value / np.maximum(draws, value)))
     return shift + np.log(value), of_points + of_draws + _unseen(upper) ** 2, overlap
 
@@ -161,8 +169,8 @@ def bridge(
     """
     d = draws.shape[2]
     halves = [half.reshape(-1, d) for half in np.array_split(draws, 2, axis=1)]
-    halves = [half[spread(len(half), max(effort.draws // 2, 20 * d))] for half in halves]
-    evaluated = [gradient(half) if gradient and d > 5 else (log_density(half), None) for half in halves]
+    halves = [half[spread(len(half), max(effort.draws // 2, _DRAWS_A_DIMENSION * d))] for half in halves]
+    evaluated = [gradient(half) if gradient and d > _GRADIENTS_ABOVE else (log_density(half), None) for half in halves]
     if not all(np.isfinite(values).all() for values, _ in evaluated):
         raise Refusal("The density is not finite at some of the draws.")
     log_density = _short_of_poles(log_density, np.concatenate(halves))
@@ -197,7 +205,7 @@ def light_mode(log_density: LogDensity, mode: Mode, rng: np.random.Generator, he
     for _ in range(2):
         proposal = proposals.reweighted(log_density, proposal, rng)
     side = SobolSide(log_density, proposal, rng)
-    side.grow(256)
+    side.grow(_LIGHT_POINTS)
     found = side.alone()
     if found.se <= LARGEST_SE:
         return found

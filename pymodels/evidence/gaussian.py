@@ -11,6 +11,9 @@ _REACHES = np.repeat([0.3, 1, 2, 4], 8)  # times a draw's distance from the cent
 _WALL_REACH = 5  # sds of each coordinate; a wall further out cuts off less than a millionth
 # Out here the density may overflow to nothing, but it is higher than a normal's only if there is another component.
 _FAR_REACHES = np.repeat([10, 100, 1e3, 1e5], 8)
+_FLAT = 1e-9  # of a coordinate's precision: if no more is left given the others, the rest is rounding
+_TOLERANCE = 1e-7  # of a log density that counts as quadratic
+_FAR_FALL = 0.99  # of a normal's fall, the least in the far tails, where rounding is coarser
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ def recognise(gradient: Gradient, point: Floats, rng: np.random.Generator) -> Ga
         factor = linalg.cholesky((precision + precision.T) / 2, lower=True)
     except ValueError:  # not finite, or not positive definite
         return None
-    if (np.diag(factor) ** 2 < 1e-9 * np.diag(precision)).any():  # flat in one direction, but for rounding
+    if (np.diag(factor) ** 2 < _FLAT * np.diag(precision)).any():
         return None
     centre = point + linalg.cho_solve((factor, True), slopes[0])
     top = gradient(centre[None])[0][0]
@@ -51,7 +54,7 @@ def _fits(found: Gaussian, gradient: Gradient, top: float, rng: np.random.Genera
     along_each = found.offsets(np.eye(d)).T
     extremes = _WALL_REACH * along_each / np.linalg.norm(along_each, axis=1, keepdims=True)
     near = np.concatenate([_REACHES[:, None] * rng.normal(size=(len(_REACHES), d)), extremes, -extremes])
-    if not np.allclose(*falls(near), rtol=1e-7, atol=1e-7):
+    if not np.allclose(*falls(near), rtol=_TOLERANCE, atol=_TOLERANCE):
         return False
     actual, expected = falls(_FAR_REACHES[:, None] * rng.normal(size=(len(_FAR_REACHES), d)))
-    return bool((actual > 0.99 * expected).all())
+    return bool((actual > _FAR_FALL * expected).all())

@@ -16,11 +16,11 @@ from pymodels.evidence.modes import Mode
 from pymodels.evidence.proposal import Proposal
 
 _GUARD_SHARE = 0.08  # of the points go to wide copies of the parts, which find mass that the parts leave out
-_GUARD_WIDTH, _GUARD_TAIL = 1.5, 2.0
+_GUARD_WIDTH, _GUARD_TAIL = 1.5, 2.0  # times the parts' spread, and degrees of freedom: wider and heavier than any part
 _LEAST_SHARE = 0.02  # so that a light mode, or an arm that few points have reached, is still explored
 _NEW_PARTS = 2  # at each refit
 _EM_STEPS = 3  # the next sample corrects the fit anyway
-_EM_POINTS = 2000
+_EM_POINTS = 2000  # enough for a covariance in ten dimensions
 _MOST_WEIGHT = 50.0  # in fitting, so that no part collapses onto one point
 
 

@@ -9,10 +9,44 @@ from scipy import optimize, special
 from pymodels.base.arrays import Floats, Gradient, LogDensity
 
 NEGLIGIBLE = 12.0  # log units of mass below the best mode
-_LENGTHS = np.array([8, 2, 1, 0.3, 0.04])
-_CLIPPED_LENGTHS = np.array([1, 0.3, 0.04])
 _RESOLVED = 1e-9  # of a coordinate; across less than this, no real mode falls off on both sides
 NEWTON_UP_TO = 25  # dimensions; above, L-BFGS does the travelling
+
+# Curvature. Its eigenvalues are in units of each coordinate's own scale, so they are near 1.
+_PROBE = 1e-4  # of the local scale: short enough for the curvature to be constant, long enough to beat rounding
+_PROBE_SPACINGS = 1e3  # of floating point at least, so that a difference keeps three digits
+_NO_CURVATURE = 1e-200  # below this a coordinate is flat
+_FLAT = 1e-12  # the curvature that a flat direction is given, so that its step is long but finite
+_MOST_CURVATURE = 1e6  # keeps the eigensystem finite where a scale is wrong
+
+# Newton's method. All lengths of a step are tried in one batch, which costs less than a line search's round trips.
+_LENGTHS = np.array([8, 2, 1, 0.3, 0.04])  # long ones cross exponential tails, and short ones follow curved ridges
+_CLIPPED_LENGTHS = np.array([1, 0.3, 0.04])  # of the step with each coordinate clipped, for when one is nearly flat
+_LEAST_REACH = 2  # a clipped step moves a coordinate by at most this, or its own size
+_SHRINK = 300  # after a failure: just over the span of the lengths, so that the next ones are all new
+_REGROW = 30  # after a success: less, so that a climb does not swing between the same two sizes
+_STALLED = 1e-9  # a climb whose steps have shrunk this far is at a kink or a wall
+_LEAST_RISE = 1e-10  # log units; less is rounding
+_ARRIVED = 1e-6  # a gain is the squared distance to the peak in sds, so this is a thousandth of an sd
+_PATIENCE = 30  # rounds before a climb may be given up,
+_OPTIMISM = 100  # which it is if so many times its predicted gain would still leave it negligible
+_ROUNDS, _POLISHING_ROUNDS = 150, 12  # from a start, and after L-BFGS has done the travelling
+_TRAVEL = {"maxiter": 300, "ftol": 1e-10}  # L-BFGS need only come near
+
+# Describing a mode
+_KINK = 0.1  # a curvature that differs by this between the two sides belongs to no smooth peak
+_SMOOTH_CURVATURE = 1e-11  # the least at a smooth mode: above what a flat direction is given
+_SMOOTH_GAIN = 1e-3  # the most: within 0.03 sd of the peak
+_ROUGH_CURVATURE = 1e-3  # the least that another mode is credited with, so that its mass stays finite
+
+# Telling modes apart
+_SAME_MODE = 0.25  # squared sds: climbs that end within half an sd found one mode
+_OTHER_MODE = 25  # squared sds: a mirror image within five sds is on the same hill
+_VALLEY_POINTS = 33  # on the line between two modes
+_FAR_BELOW = 4 * NEGLIGIBLE  # a margin for heights and masses that are only rough
+_HARDER = 7  # times the starts, once there is a second mode
+_WORTH_SAMPLING = 3  # log units above negligible, about 1e-4 of the mass, where a missed mode shows in the evidence
+_REACHED = 1e-3  # draws reached a mode if one lies inside the ellipsoid that leaves out this share of its mass
 
 
 @dataclass(frozen=True)
@@ -35,8 +69,9 @@ class Mode:
 def _curvature(gradient: Gradient, points: Floats, slopes: Floats, scale: Floats, sign: float = 1) -> Floats:
     """Minus the Hessian at each point, by differences of gradients over a small part of the local scale."""
     count, d = points.shape
-    steps = np.maximum(1e-4 * np.minimum(scale, np.maximum(1, abs(points))), 1e3 * np.spacing(abs(points)))
-    steps = (points + sign * steps) - points
+    local = np.minimum(scale, np.maximum(1, abs(points)))
+    steps = np.maximum(_PROBE * local, _PROBE_SPACINGS * np.spacing(abs(points)))
+    steps = (points + sign * steps) - points  # as floating point will take them
     probes = points[:, None, :] + steps[:, :, None] * np.eye(d)
     change = slopes[:, None, :] - gradient(probes.reshape(-1, d))[1].reshape(count, d, d)
     curvature = change / steps[:, :, None]
@@ -47,8 +82,9 @@ def _curvature(gradient: Gradient, points: Floats, slopes: Floats, scale: Floats
 def _decompose(curvature: Floats) -> tuple[Floats, Floats, Floats]:
     """Each coordinate's scale, and the eigensystem of the curvature in those scales."""
     diagonal = abs(np.diagonal(curvature, axis1=1, axis2=2))
-    scale = np.where(diagonal > 1e-200, diagonal, 1e-12) ** -0.5
-    values, vectors = np.linalg.eigh(np.clip(curvature * scale[:, :, None] * scale[:, None, :], -1e6, 1e6))
+    scale = np.where(diagonal > _NO_CURVATURE, diagonal, _FLAT) ** -0.5
+    scaled = curvature * scale[:, :, None] * scale[:, None, :]
+    values, vectors = np.linalg.eigh(np.clip(scaled, -_MOST_CURVATURE, _MOST_CURVATURE))
     return scale, values, vectors
 
 
@@ -57,7 +93,14 @@ def _travel(gradient: Gradient, start: Floats) -> Floats:
         value, slope = gradient(point[None])
         return (-value[0], -slope[0]) if np.isfinite(value[0] + slope.sum()) else (1e300, np.zeros_like(point))
 
-    return optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 300, "ftol": 1e-10}).x
+    return optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=_TRAVEL).x
+
+
+def _moves(points: Floats, steps: Floats) -> Floats:
+    """The moves to try for these Newton steps: (point, move, coordinate)."""
+    reach = np.maximum(_LEAST_REACH, abs(points))
+    clipped = np.clip(steps, -reach, reach)
+    return np.concatenate([steps[:, None] * _LENGTHS[:, None], clipped[:, None] * _CLIPPED_LENGTHS[:, None]], axis=1)
 
 
 def _newton(log_density: LogDensity, gradient: Gradient, points: Floats, rounds: int) -> tuple[Floats, Floats]:
@@ -74,23 +117,19 @@ def _newton(log_density: LogDensity, gradient: Gradient, points: Floats, rounds:
         slopes[~np.isfinite(slopes)] = 0
         scale, values, vectors = _decompose(_curvature(gradient, here, slopes, scales[active]))
         scales[active] = scale
-        along = np.einsum("nij,ni->nj", vectors, slopes * scale) / np.maximum(abs(values), 1e-12)
+        along = np.einsum("nij,ni->nj", vectors, slopes * scale) / np.maximum(abs(values), _FLAT)
         step = scale * np.einsum("nij,nj->ni", vectors, along)
         gain = np.einsum("ni,ni->n", step, slopes)
-        reach = np.maximum(2, abs(here))
-        moves = np.concatenate(
-            [step[:, None] * _LENGTHS[:, None], np.clip(step, -reach, reach)[:, None] * _CLIPPED_LENGTHS[:, None]], 1
-        )
-        trials = here[:, None] + moves * shrink[active, None, None]
+        trials = here[:, None] + _moves(here, step) * shrink[active, None, None]
         reached = log_density(trials.reshape(-1, d)).reshape(len(active), -1)
         reached[reached == np.inf] = -np.inf
-        better = reached.max(axis=1) > heights + 1e-10
+        better = reached.max(axis=1) > heights + _LEAST_RISE
         points[active[better]] = trials[np.arange(len(active)), reached.argmax(axis=1)][better]
-        shrink[active] = np.where(better, np.minimum(1, 30 * shrink[active]), shrink[active] / 300)
-        done = (gain < 1e-6) | (shrink[active] < 1e-9)
+        shrink[active] = np.where(better, np.minimum(1, _REGROW * shrink[active]), shrink[active] / _SHRINK)
+        done = (gain < _ARRIVED) | (shrink[active] < _STALLED)
         ended[active[done]] = True
         best = heights[done].max(initial=best)
-        hopeless = (round_ > 30) & (heights + 100 * gain < best - 2 * NEGLIGIBLE)
+        hopeless = (round_ > _PATIENCE) & (heights + _OPTIMISM * gain < best - 2 * NEGLIGIBLE)
         active = active[~done & ~hopeless]
         if not len(active):
             break
@@ -104,10 +143,10 @@ def _describe(gradient: Gradient, point: Floats, scale: Floats) -> Mode:
     height, slope = gradient(point[None])
     forward, backward = (_curvature(gradient, point[None], slope, scale[None], sign) for sign in (1, -1))
     (scale,), (values,), (vectors,) = _decompose(forward / 2 + backward / 2)
-    gain = np.sum((vectors.T @ (slope[0] * scale)) ** 2 / np.maximum(values, 1e-12))
-    kinked = np.abs((forward - backward)[0] * np.outer(scale, scale)).max() > 0.1
-    smooth = bool(values.min() > 1e-11 and gain < 1e-3 and not kinked)
-    values = values if smooth else np.maximum(abs(values), 1e-3)
+    gain = np.sum((vectors.T @ (slope[0] * scale)) ** 2 / np.maximum(values, _FLAT))
+    kinked = np.abs((forward - backward)[0] * np.outer(scale, scale)).max() > _KINK
+    smooth = bool(values.min() > _SMOOTH_CURVATURE and gain < _SMOOTH_GAIN and not kinked)
+    values = values if smooth else np.maximum(abs(values), _ROUGH_CURVATURE)
     half = scale[:, None] * vectors / np.sqrt(values)
     log_volume = 0.5 * len(point) * np.log(2 * np.pi) + np.log(scale).sum() - 0.5 * np.log(values).sum()
     return Mode(point, float(height[0]), half @ half.T, float(height[0] + log_volume), smooth)
@@ -128,8 +167,9 @@ def climb(log_density: LogDensity, gradient: Gradient, starts: Floats, known: Se
             return modes
         far = starts.shape[1] > NEWTON_UP_TO
         starts = np.array([_travel(gradient, start) for start in starts]) if far else starts
-        for point, scale in zip(*_newton(log_density, gradient, starts, 12 if far else 150), strict=True):
-            same = next((i for i, mode in enumerate(modes) if mode.squared_distance(point[None])[0] < 0.25), None)
+        ends, scales = _newton(log_density, gradient, starts, _POLISHING_ROUNDS if far else _ROUNDS)
+        for point, scale in zip(ends, scales, strict=True):
+            same = next((i for i, mode in enumerate(modes) if mode.squared_distance(point[None])[0] < _SAME_MODE), None)
             if same is not None:
                 modes[same] = replace(modes[same], hits=modes[same].hits + 1)
                 continue
@@ -140,13 +180,13 @@ def climb(log_density: LogDensity, gradient: Gradient, starts: Floats, known: Se
 
 
 def merged(known: Sequence[Mode], found: Sequence[Mode]) -> list[Mode]:
-    new = [mode for mode in found if all(other.squared_distance(mode.point[None])[0] >= 0.25 for other in known)]
+    new = [mode for mode in found if all(other.squared_distance(mode.point[None])[0] >= _SAME_MODE for other in known)]
     return sorted([*known, *new], key=lambda mode: -mode.log_mass)
 
 
 def separated(log_density: LogDensity, first: Floats, second: Floats) -> bool:
     """Whether a valley lies on the line between two points."""
-    heights = log_density(np.linspace(first, second, 33))
+    heights = log_density(np.linspace(first, second, _VALLEY_POINTS))
     return bool(heights.min() < min(heights[0], heights[-1]) - 1)
 
 
@@ -164,7 +204,7 @@ def significant(log_density: LogDensity, modes: Sequence[Mode]) -> list[Mode]:
 def distinct_smooth(log_density: LogDensity, modes: Sequence[Mode]) -> list[Mode]:
     """A mode that is not smooth has only a rough mass, so it must outweigh these by far to rule them out."""
     return significant(
-        log_density, [mode for mode in modes if mode.smooth and mode.log_mass > modes[0].log_mass - 4 * NEGLIGIBLE]
+        log_density, [mode for mode in modes if mode.smooth and mode.log_mass > modes[0].log_mass - _FAR_BELOW]
     )
 
 
@@ -178,11 +218,11 @@ def survey(log_density: LogDensity, gradient: Gradient, candidates: Floats, star
     if modes:  # a sign that is not identified is the commonest cause of a second mode
         d, point = candidates.shape[1], modes[0].point
         mirrored = point * np.concatenate([-np.ones((1, d)), 1 - 2 * np.eye(d)])
-        alike = log_density(mirrored) > modes[0].log_density - 4 * NEGLIGIBLE
-        mirrored = mirrored[alike & (modes[0].squared_distance(mirrored) > 25)]
+        alike = log_density(mirrored) > modes[0].log_density - _FAR_BELOW
+        mirrored = mirrored[alike & (modes[0].squared_distance(mirrored) > _OTHER_MODE)]
         modes = climb(log_density, gradient, mirrored[:starts], modes)
     if sum(mode.smooth for mode in modes) > 1 or len(significant(log_density, modes)) > 1:
-        modes = climb(log_density, gradient, candidates[order[starts : 7 * starts]], modes)
+        modes = climb(log_density, gradient, candidates[order[starts : _HARDER * starts]], modes)
     return modes
 
 
@@ -195,9 +235,9 @@ def missed(log_density: LogDensity, modes: Sequence[Mode], draws: Floats, log_ma
     """The modes that would add to `log_mass`, the integral around these draws, and that the draws never reached."""
     found = []
     for mode in modes:
-        if mode.log_mass > log_mass - NEGLIGIBLE + 3:
+        if mode.log_mass > log_mass - NEGLIGIBLE + _WORTH_SAMPLING:
             distances = mode.squared_distance(draws)
-            if distances.min() > special.chdtri(draws.shape[1], 1e-3) and all(
+            if distances.min() > special.chdtri(draws.shape[1], _REACHED) and all(
                 separated(log_density, mode.point, point) for point in (draws[distances.argmin()], draws.mean(axis=0))
             ):
                 found.append(mode)

@@ -9,7 +9,15 @@ from scipy.stats import qmc
 from pymodels.base.arrays import Floats, LogDensity, log_mean_exp
 from pymodels.base.errors import Refusal
 
-_BITS = 32
+_BITS = 32  # of a Sobol coordinate, so that a digital shift is one xor
+_AGREEMENT = (0.01, 100)  # bounds on the product of the draws' and the gradients' variances, which is 1 for a normal
+_CHANCE_SHIFT = 20  # times d / count, the squared shift of the centre that independent draws give by chance
+_TAIL_DIVISORS = np.array([1, 2, 4])  # the tails that are tried, from the lightest
+_WIDENINGS = np.array([0, 0.25, 0.5])  # and the widths, over sqrt(d), since the same widening costs more as d grows
+_LAPLACE_WIDENING = 0.4  # likewise: a skewed posterior is wider than its Laplace fit
+_HEAVY_TAIL = 2.0  # degrees of freedom, to find mass that a Laplace fit leaves out
+_TRIAL_POINTS = 4096  # from which a proposal is refitted
+_WEIGHT_A_DIMENSION = 10  # times the largest weight: a smaller sum cannot fit a covariance
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,7 @@ def _geometric_mean(covariance: Floats, precision: Floats) -> Floats:
     """The geometric mean of a covariance and the inverse of a precision."""
     factor = np.linalg.cholesky(covariance)
     values, vectors = np.linalg.eigh(factor.T @ precision @ factor)
-    half = factor @ vectors * np.clip(values, 0.01, 100) ** -0.25
+    half = factor @ vectors * np.clip(values, *_AGREEMENT) ** -0.25
     return half @ half.T
 
 
@@ -65,7 +73,9 @@ def fit(draws: Floats, log_densities: Floats, gradients: Floats | None = None) -
         if gradients is not None and np.isfinite(gradients).all() and count > 2 * d:
             covariance = _geometric_mean(covariance, np.cov(gradients.T))
             shift = covariance @ gradients.mean(axis=0)
-            if shift @ gradients.mean(axis=0) < 20 * d / count:  # at a hard wall, the mean gradient is not zero
+            if (
+                shift @ gradients.mean(axis=0) < _CHANCE_SHIFT * d / count
+            ):  # at a hard wall, the mean gradient is not zero
                 centre = centre + shift
         base = Proposal(centre, np.linalg.cholesky(covariance), 1.0)
     except np.linalg.LinAlgError:
@@ -79,29 +89,29 @@ def fit(draws: Floats, log_densities: Floats, gradients: Floats | None = None) -
         return float(log_mean_exp(np.minimum(log_weights, np.partition(log_weights, -3)[-3])))
 
     # Sobol points gain most from an integrand that fades at the edges of the cube, so even the lightest tail is heavy.
-    tails = max(_lightest_tail(d), 3) / np.array([1, 2, 4])
-    scales = np.sqrt(np.median(radii) / d) * (1 + np.array([0, 0.25, 0.5]) / d**0.5)
+    tails = max(_lightest_tail(d), 3) / _TAIL_DIVISORS
+    scales = np.sqrt(np.median(radii) / d) * (1 + _WIDENINGS / d**0.5)
     tail, scale = min(((tail, scale) for tail in tails for scale in scales), key=weight_variance)
     return Proposal(centre, base.factor * scale, float(tail))
 
 
 def _lightest_tail(d: int) -> float:
+    """Degrees of freedom. They grow with d, or the stretch would take most points away from a normal's shell."""
     return 8 + 2 * d
 
 
 def around_mode(point: Floats, covariance: Floats) -> Proposal:
-    return Proposal(
-        point, np.linalg.cholesky(covariance) * (1 + 0.4 / len(point) ** 0.5), _lightest_tail(len(point)) / 2
-    )
+    widening = 1 + _LAPLACE_WIDENING / len(point) ** 0.5
+    return Proposal(point, np.linalg.cholesky(covariance) * widening, _lightest_tail(len(point)) / 2)
 
 
 def reweighted(log_density: LogDensity, proposal: Proposal, rng: np.random.Generator) -> Proposal:
     """A proposal with very heavy tails, and the mean and covariance that importance sampling from this one finds."""
-    heavy = replace(proposal, tail=2.0)
-    offsets, log_proposal = heavy.offsets(rng.normal(size=(4096, len(heavy.centre))))
+    heavy = replace(proposal, tail=_HEAVY_TAIL)
+    offsets, log_proposal = heavy.offsets(rng.normal(size=(_TRIAL_POINTS, len(heavy.centre))))
     log_weights = log_density(heavy.centre + offsets) - log_proposal
     weights = np.exp(log_weights - log_weights.max())
-    if not weights.sum() > 10 * len(heavy.centre):
+    if not weights.sum() > _WEIGHT_A_DIMENSION * len(heavy.centre):
         return heavy
     covariance = np.atleast_2d(np.cov(offsets.T, aweights=weights))
     return Proposal(heavy.centre + np.average(offsets, 0, weights), np.linalg.cholesky(covariance), heavy.tail)

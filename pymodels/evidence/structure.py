@@ -8,17 +8,37 @@ from scipy.sparse import csgraph
 
 from pymodels.base.arrays import Floats, Gradient, Ints, LogDensity
 
-_MOST_PARENTS = 8
-_PROBES = 2 * _MOST_PARENTS + 6
+_MOST_PARENTS = 8  # a coordinate with more links is no leaf of a hierarchy
+_SPARE_PROBES = 6  # beyond a value and a log for each parent: one for the constant, and five to expose a wrong form
+_PROBES = 2 * _MOST_PARENTS + _SPARE_PROBES
+_OVERDRAW = 4  # times the probes needed, since some fall where the density is zero
+_LEAST_SCATTER = 0.3  # of the probes, however narrow the posterior is
+_PAIRS = 3  # of points at which links are sought, since one can vanish at a point by chance
+_SLOPE_RTOL, _SLOPE_ATOL = 1e-9, 1e-13  # a smaller change in a gradient is rounding
+_HEIGHT_ATOL = 1e-7  # and so is a smaller mixed difference of log densities
+
+# Fitting a parabola to each conditional, again and again
+_MOST_REFITS = 40  # each changes a width tenfold at most
+_LEAST_BEND, _LEAST_GROWTH = 1e-2, 0.1  # which these two see to
+_LONGEST_MOVE = 5  # widths, beyond which the parabola is not believed
+_SETTLED = 1e-9  # widths; well below the misfit that is allowed
+_MISFIT = 1e-5  # of a leaf's location, in its widths, and of its log scale: the form is exact, or it is not used
+# Programs use whole numbers, halves (a variance), thirds and quarters as coefficients, and all those are twelfths.
+# Rounding to them keeps a zero exact, which matters where a scale is 1e-100.
+_DENOMINATOR, _ROUNDING = 12, 1e-6
+
+
+def _pairs(points: Floats) -> list[tuple[Floats, Floats]]:
+    return list(zip(points[: 2 * _PAIRS : 2], points[1::2], strict=False))
 
 
 def links_by_gradient(gradient: Gradient, points: Floats) -> np.ndarray:
     """The dependence graph: moving one coordinate changes the other's gradient."""
     d = points.shape[1]
     links = np.zeros((d, d), bool)
-    for here, there in zip(points[0:6:2], points[1:6:2], strict=False):
+    for here, there in _pairs(points):
         slopes = gradient(np.concatenate([here[None], here + np.diag(there - here)]))[1]
-        links |= abs(slopes[1:] - slopes[0]) > 1e-9 * abs(slopes[0]) + 1e-13
+        links |= abs(slopes[1:] - slopes[0]) > _SLOPE_RTOL * abs(slopes[0]) + _SLOPE_ATOL
     return (links | links.T) & ~np.eye(d, dtype=bool)
 
 
@@ -26,12 +46,12 @@ def links_by_value(log_density: LogDensity, points: Floats, suspects: np.ndarray
     """Those of the suspected links whose mixed difference is not zero."""
     first, second = np.nonzero(np.triu(suspects))
     links, rows = np.zeros_like(suspects), np.arange(len(first))
-    for here, there in zip(points[0:6:2], points[1:6:2], strict=False):
+    for here, there in _pairs(points):
         corners = np.tile(here, (4, len(first), 1))
         for corner, moved in ((1, first), (2, second), (3, first), (3, second)):
             corners[corner, rows, moved] = there[moved]
         heights = log_density(corners.reshape(-1, len(here))).reshape(4, -1)
-        links[first, second] |= ~(abs(heights[3] - heights[2] - heights[1] + heights[0]) < 1e-7)
+        links[first, second] |= ~(abs(heights[3] - heights[2] - heights[1] + heights[0]) < _HEIGHT_ATOL)
     return links | links.T
 
 
@@ -84,15 +104,16 @@ def _conditionals(log_density: LogDensity, points: Floats, which: Ints, scale: F
     """For each point and coordinate, the place and half-width across which the density falls by 1/2 on both sides."""
     point, axis = (index.ravel() for index in np.meshgrid(np.arange(len(points)), which, indexing="ij"))
     centre, width, active = points[point, axis], scale[axis], np.arange(len(point))
-    for _ in range(40):
+    for _ in range(_MOST_REFITS):
         probes = np.tile(points[point[active]], (3, 1, 1))
         probes[:, np.arange(len(active)), axis[active]] = centre[active] + np.outer([-1, 0, 1], width[active])
         low, middle, high = log_density(probes.reshape(-1, points.shape[1])).reshape(3, -1)
-        bend = np.maximum(2 * middle - low - high, 1e-2)
-        move, growth = np.clip((high - low) / (2 * bend), -5, 5), np.maximum(bend, 0) ** -0.5
+        bend = np.maximum(2 * middle - low - high, _LEAST_BEND)
+        move = np.clip((high - low) / (2 * bend), -_LONGEST_MOVE, _LONGEST_MOVE)
+        growth = bend**-0.5
         centre[active] += move * width[active]
-        width[active] *= np.maximum(growth, 0.1)
-        active = active[abs(move) + abs(growth - 1) > 1e-9]
+        width[active] *= np.maximum(growth, _LEAST_GROWTH)
+        active = active[abs(move) + abs(growth - 1) > _SETTLED]
         if not len(active):
             break
     return centre.reshape(len(points), -1), width.reshape(len(points), -1)
@@ -109,10 +130,11 @@ def uncentre(
     degree, scale = links.sum(axis=1), points.std(axis=0)
     candidates = np.flatnonzero((degree > 0) & (degree <= _MOST_PARENTS))
     # A wide range of the parents tells a value from its log.
-    probes = points[rng.integers(len(points), size=4 * _PROBES)]
-    probes = probes + np.maximum(scale, 0.3) * rng.normal(size=probes.shape)
-    probes = probes[np.isfinite(log_density(probes))][: 2 * degree[candidates].max(initial=0) + 6]
-    if not len(candidates) or len(probes) < 2 * degree[candidates].max() + 6:
+    probes = points[rng.integers(len(points), size=_OVERDRAW * _PROBES)]
+    probes = probes + np.maximum(scale, _LEAST_SCATTER) * rng.normal(size=probes.shape)
+    needed = 2 * degree[candidates].max(initial=0) + _SPARE_PROBES
+    probes = probes[np.isfinite(log_density(probes))][:needed]
+    if not len(candidates) or len(probes) < needed:
         return None
     centres, widths = _conditionals(log_density, probes, candidates, scale)
     at_probes, d = values(probes), len(degree)
@@ -126,10 +148,10 @@ def uncentre(
             continue
         coefficients = np.zeros((2 * d + 1, 2))
         coefficients[used] = np.linalg.lstsq(features[:, used], targets)[0]
-        simple = (coefficients * 12).round() / 12  # exact zeros and ones stay exact where a scale is 1e-100
-        coefficients = np.where(abs(coefficients - simple) < 1e-6, simple, coefficients)
+        simple = (coefficients * _DENOMINATOR).round() / _DENOMINATOR
+        coefficients = np.where(abs(coefficients - simple) < _ROUNDING, simple, coefficients)
         misfit = abs(features @ coefficients - targets)
-        if (misfit[:, 0] < 1e-5 * widths[:, column]).all() and (misfit[:, 1] < 1e-5).all():
+        if (misfit[:, 0] < _MISFIT * widths[:, column]).all() and (misfit[:, 1] < _MISFIT).all():
             fits[leaf] = coefficients
     if not fits:
         return None

@@ -17,6 +17,25 @@ from pymodels.models.problem import Problem
 BUDGET = 2**24  # evaluations of the density, when a target error is asked for
 _FEWEST_POINTS = 8  # that show which parameters of a prior depend on each other
 
+# The default effort. One evaluation costs about as much as the data hold numbers.
+_CHARACTERS_A_NUMBER = 15  # in the data's JSON, between a short integer and a full double
+_WORK_BUDGET = 2e8  # numbers times evaluations, which keeps an evidence to seconds
+_FEWEST_EVALUATIONS = 2**13  # still give each replicate enough points for an honest error
+_MOST_EVALUATIONS, _MOST_IF_LARGE = 2**18, 2**17
+_LARGE_DIMENSION = 20  # above, making a Sobol point is itself costly
+_LARGE_DATA = 20_000  # numbers, above which the density is evaluated at fewer of the draws
+_DRAWS, _DRAWS_IF_LARGE = 4000, 1000
+_TARGET_SE = 1e-3  # a tenth of a percent of a Bayes factor
+_TARGET_SE_OF_EACH = 1e-4  # where the evidence is a ratio of two integrals, whose errors add
+
+_LARGEST, _SMALLEST = 1e100, 1e-100  # values whose squares and products neither overflow nor vanish
+_ROUND_TRIP = 1e-7  # relative error of a point that is constrained and freed again: half of its digits survive
+_MODERATE = 2  # coordinates within Stan's own range of starts are far from any bound
+_STEP_DIVISOR = 100  # along a large coordinate, steps are a hundredth of it, so that they tell
+_PRIOR_CHAINS, _PRIOR_DRAWS = 4, 500  # enough to fit a proposal and to judge convergence
+_IMPROPER_R_HAT = 1.2  # chains that drift this far apart on a prior will not meet with more care
+_DRAWS_ONLY_SE = 1e-2  # where the mass is measured only for the draws that come with it
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -49,10 +68,11 @@ def effort_for(problem: Problem, target_se: float | None) -> Effort:
     """Budgets count evaluations, never seconds, so that a seed gives the same result on any machine."""
     if target_se is not None:
         return Effort(target_se / (1 if problem.is_normalised else 2**0.5), BUDGET)
-    numbers = len(problem.density.json) / 15
-    evaluations = int(np.clip(2e8 / numbers, 2**13, 2**18 if problem.density.dimension <= 20 else 2**17))
-    draws = 4000 if numbers < 20_000 else 1000
-    return Effort(1e-3 if problem.is_normalised else 1e-4, evaluations, draws)
+    numbers = len(problem.density.json) / _CHARACTERS_A_NUMBER
+    most = _MOST_EVALUATIONS if problem.density.dimension <= _LARGE_DIMENSION else _MOST_IF_LARGE
+    evaluations = int(np.clip(_WORK_BUDGET / numbers, _FEWEST_EVALUATIONS, most))
+    draws = _DRAWS if numbers < _LARGE_DATA else _DRAWS_IF_LARGE
+    return Effort(_TARGET_SE if problem.is_normalised else _TARGET_SE_OF_EACH, evaluations, draws)
 
 
 def combine(problem: Problem, posterior: Integral, prior: Integral | None, target_se: float | None = None) -> Evidence:
@@ -86,16 +106,17 @@ def _faithful(prior: Density, points: Floats) -> np.ndarray:
     for sphere in prior.spheres:
         back[:, sphere] = points[:, sphere]
     sizes = abs(values)
-    moderate = ((sizes < 1e100) & ((sizes > 1e-100) | (values == 0))).all(axis=1)
-    return moderate & (abs(back - points) <= 1e-7 * np.maximum(1, abs(points))).all(axis=1)
+    moderate = ((sizes < _LARGEST) & ((sizes > _SMALLEST) | (values == 0))).all(axis=1)
+    return moderate & (abs(back - points) <= _ROUND_TRIP * np.maximum(1, abs(points))).all(axis=1)
 
 
 def check_proper(problem: Problem) -> None:
     """Refuse a user's prior that does not fade along some parameter. It needs no draws, so it can come before them."""
     prior = problem.prior_only()
     candidates, heights = problem.finite_candidates(generator(0, "prior"))
-    moderate = candidates[np.lexsort((-heights, abs(candidates).max(axis=1) > 2))[0]]
-    axes = quadrature.Axes(moderate, np.maximum(1, abs(moderate) / 100))
+    is_extreme = abs(candidates).max(axis=1) > _MODERATE
+    moderate = candidates[np.lexsort((-heights, is_extreme))[0]]  # the highest, of the moderate ones if there are any
+    axes = quadrature.Axes(moderate, np.maximum(1, abs(moderate) / _STEP_DIVISOR))
     prior_mass.check_ends(prior, lambda points: _faithful(prior, points), prior.labels, axes)
 
 
@@ -104,7 +125,7 @@ def _written_prior(problem: Problem, points: Floats, rng: np.random.Generator) -
     layout = prior.layout
 
     def sample(block: Ints) -> Floats:
-        starts = points[rng.choice(len(points), 4)]
+        starts = points[rng.choice(len(points), _PRIOR_CHAINS)]
         found = modes.distinct_smooth(prior, modes.climb(prior, prior.gradient, starts.copy()))
         try:
             run = climb_ladder(
@@ -112,10 +133,10 @@ def _written_prior(problem: Problem, points: Floats, rng: np.random.Generator) -
                 problem.program,
                 next(iter(found), None),
                 starts,
-                (4, 500),
+                (_PRIOR_CHAINS, _PRIOR_DRAWS),
                 rng,
                 block,
-                give_up=lambda run: run.diagnostics.r_hat > 1.2,
+                give_up=lambda run: run.diagnostics.r_hat > _IMPROPER_R_HAT,
             )
         except ModelError as error:
             raise Refusal(
@@ -167,4 +188,4 @@ def prior_draws(problem: Problem, mass: PriorMass, points: Floats) -> Floats:
     if not mass.is_rough:
         return mass.draws
     rng = generator(problem.seed, problem.model.name, "prior")
-    return prior_mass.measure(_written_prior(problem, points, rng), points, rng, Effort(1e-2)).draws
+    return prior_mass.measure(_written_prior(problem, points, rng), points, rng, Effort(_DRAWS_ONLY_SE)).draws

@@ -13,10 +13,17 @@ from pymodels.base.errors import Refusal
 
 type LogLik = Callable[[Floats, Ints | None], Floats]
 
-_BLOCK, _WHOLE, _MOST_CELLS = 2**18, 2**22, 5e8
-_LEAST_SMOOTHED = 40  # observations
+_BLOCK = 2**18  # values of log_lik that are summed at once, which fit in a processor's cache
+_WHOLE = 2**22  # values that are smoothed at once: 32 MB
+_MOST_CELLS = 5e8  # draws times observations, past which the draws are thinned to save time
+_FEWEST_DRAWS = 500  # that thinning leaves, so that a tail can still be fitted
+_LEAST_SMOOTHED = 40  # observations, so that small data have a Pareto k for each
+_GOOD_K = 0.7  # above, the smoothed weights converge too slowly to trust (Vehtari et al. 2024)
+_WAIC_VARIANCE = 0.4  # of an observation's log_lik, above which WAIC is unreliable (Vehtari et al. 2017)
+_TAIL = 20  # largest weights, which must differ for a tail to be fitted
+_GAP_WEIGHT = 10  # a gap is of higher order than the variance, so a small one already counts
 _MILD = 0.25  # a variance of log_lik below which smoothing changes an observation's elpd by about 1e-3 at most
-_MOST_MATCHED = 30
+_MOST_MATCHED = 30  # observations; each costs several passes over the draws
 _ONE_THREAD = threading.Lock()  # catch_warnings changes the whole process
 # ArviZ takes the variance over the one observation that it is given. Other threads can undo a filter set for a while.
 warnings.filterwarnings("ignore", category=RuntimeWarning, module="arviz_stats.loo.loo_moment_match")
@@ -40,7 +47,7 @@ class Pointwise:
 
     @property
     def good_k(self) -> float:
-        return min(1 - 1 / np.log10(self.draws), 0.7)
+        return min(1 - 1 / np.log10(self.draws), _GOOD_K)
 
     @property
     def high_k(self) -> int:
@@ -48,14 +55,14 @@ class Pointwise:
 
     @property
     def note(self) -> str:
-        notes = [
-            f"LOO is unreliable: Pareto k is above {self.good_k:.2g} for {self.high_k} observations."
-            * bool(self.high_k),
-            f"Moment matching repaired LOO for {self.matched} observations." * bool(self.matched),
-            f"LOO and WAIC use {self.draws} of the draws, which adds an error of {self.added_se:.2g}."
-            * bool(self.added_se),
-        ]
-        return " ".join(filter(None, notes))
+        notes = []
+        if self.high_k:
+            notes.append(f"LOO is unreliable: Pareto k is above {self.good_k:.2g} for {self.high_k} observations.")
+        if self.matched:
+            notes.append(f"Moment matching repaired LOO for {self.matched} observations.")
+        if self.added_se:
+            notes.append(f"LOO and WAIC use {self.draws} of the draws, which adds an error of {self.added_se:.2g}.")
+        return " ".join(notes)
 
 
 def standard_error(terms: Floats) -> float:
@@ -82,7 +89,7 @@ def as_arviz(scores: Pointwise, kind: str, name: str = "y") -> Any:
         n_samples=scores.draws,
         n_data_points=len(terms),
         scale="log",
-        warning=bool(scores.high_k if is_loo else (scores.variance > 0.4).any()),
+        warning=bool(scores.high_k if is_loo else (scores.variance > _WAIC_VARIANCE).any()),
         good_k=scores.good_k if is_loo else None,
         elpd_i=labelled(terms),
         pareto_k=labelled(scores.pareto_k) if is_loo else None,
@@ -93,9 +100,10 @@ def smoothed_weights(log_lik: Floats, r_eff: float) -> tuple[Floats, Floats]:
     """ArviZ's log weights and Pareto k, for log_lik as observations by draws."""
     from arviz_stats.base import array_stats
 
-    weights, k = -log_lik - log_mean_exp(-log_lik, axis=1)[:, None] - np.log(log_lik.shape[1]), np.zeros(len(log_lik))
+    weights = -log_lik - log_mean_exp(-log_lik, axis=1)[:, None] - np.log(log_lik.shape[1])
+    k = np.zeros(len(log_lik))
     # ArviZ raises where the largest weights are all equal. Such weights have no tail to smooth.
-    varied = np.ptp(np.partition(log_lik, 20, axis=1)[:, :20], axis=1) > 1e-12
+    varied = np.ptp(np.partition(log_lik, _TAIL, axis=1)[:, :_TAIL], axis=1) > 1e-12
     if varied.any():
         with np.errstate(all="ignore"):
             weights[varied], k[varied] = array_stats.psislw(log_lik[varied], r_eff=r_eff)
@@ -122,7 +130,7 @@ def score(log_lik: LogLik, points: Floats, size: int, r_eff: float, everywhere: 
     if size < 2:
         raise Refusal("LOO and WAIC need a log_lik in the generated quantities, with an entry for each observation.")
     thinned = len(points) * size > _MOST_CELLS and not everywhere
-    points = points[spread(len(points), max(500, int(_MOST_CELLS / size)))] if thinned else points
+    points = points[spread(len(points), max(_FEWEST_DRAWS, int(_MOST_CELLS / size)))] if thinned else points
     with np.errstate(all="ignore"):
         lppd, variance, loo, totals = _moments(log_lik, points, size)
     if not np.isfinite(totals).all():
@@ -130,7 +138,7 @@ def score(log_lik: LogLik, points: Floats, size: int, r_eff: float, everywhere: 
             f"log_lik[{np.isfinite(variance).argmin() + 1}] is not finite at some draws, so LOO is undefined."
         )
     # A gap between the two estimates of the same penalty betrays a heavy tail that the variance hides.
-    influence = np.nan_to_num(variance + 10 * abs(lppd - loo - variance), nan=np.inf)
+    influence = np.nan_to_num(variance + _GAP_WEIGHT * abs(lppd - loo - variance), nan=np.inf)
     chosen = np.union1d(np.argsort(-influence)[:_LEAST_SMOOTHED], np.flatnonzero(everywhere | (influence > _MILD)))
     pareto_k, step = np.full(size, np.nan), max(1, _WHOLE // len(points))
     for which in np.split(chosen, range(step, len(chosen), step)):
@@ -140,7 +148,8 @@ def score(log_lik: LogLik, points: Floats, size: int, r_eff: float, everywhere: 
             log_mean_exp(block, axis=1),
             log_mean_exp(block + weights, axis=1) + np.log(len(points)),
         )
-    return Pointwise(lppd, variance, loo, pareto_k, len(points), float(totals.std() / len(points) ** 0.5) * thinned)
+    added_se = float(totals.std() / len(points) ** 0.5) if thinned else 0.0
+    return Pointwise(lppd, variance, loo, pareto_k, len(points), added_se)
 
 
 def match_moments(

@@ -22,8 +22,20 @@ IMPORTANCE = "importance sampling"
 SHORTCUT_CHECKS = 40  # draws at which a shortcut's density is held against the exact one
 _POINTS_A_DRAW = 4  # effective weighted points, so that hardly any is drawn twice
 _MOST_POINTS_HELD = 2**18  # weighted points, which take 25 MB in ten dimensions
-_MOST_MODES = 12
-_SLIGHT, _TINY = np.log(1e-2), np.log(1e-4)  # of the heaviest mode's mass
+_MOST_MODES = 12  # each costs a run of the sampler
+_SLIGHT = np.log(1e-2)  # of the heaviest mode's mass: a lighter mode need not be sampled well
+_TINY = np.log(1e-4)  # and one lighter than this is not sampled at all
+# Climbs in a search for modes: costly in many dimensions, and better started from the prior than from guesses.
+_STARTS_IF_LARGE, _STARTS_FROM_PRIOR, _STARTS_FROM_GUESSES = 4, 8, 16
+_FALLBACKS = 8  # best candidates, where chains start if no mode is found
+_FEWEST_TO_BRIDGE, _TO_BRIDGE_A_DIMENSION = 40, 20  # draws, half of which must fit a covariance
+_ROUGH_THINNING = 20  # a rough mass needs the density at only one draw in so many
+_START_THINNING = 1000  # about one climb for each chain
+_LEAST_STAY = 1 / 4  # of a run's draws must lie in the mode where it started, to stand for that mode
+_VISITS_SHORTFALL = 3  # times fewer visits than a mode's Laplace mass predicts, which is more than Laplace errs by
+_SHARES_SE = 1e-3  # of the regions' integrals; the draws that they mix cannot show a finer share
+_APART_R_HAT = 1.05  # chains this far apart may lie in different modes
+_HOPELESS_R_HAT = 1.3  # after a careful run, smaller steps will not mend this
 
 
 @dataclass(frozen=True)
@@ -56,8 +68,11 @@ def survey(problem: Problem, rng: np.random.Generator) -> tuple[list[Mode], Floa
     """The modes, and the best of the points from which they were sought."""
     density = problem.density
     candidates, heights = problem.finite_candidates(rng)
-    starts = 4 if density.dimension > search.NEWTON_UP_TO else 8 if problem.draws_from_prior else 16
-    best = np.argsort(-heights)[:8]
+    if density.dimension > search.NEWTON_UP_TO:
+        starts = _STARTS_IF_LARGE
+    else:
+        starts = _STARTS_FROM_PRIOR if problem.draws_from_prior else _STARTS_FROM_GUESSES
+    best = np.argsort(-heights)[:_FALLBACKS]
     modes = search.survey(density, density.gradient, candidates, starts)
     if (guide := problem.guide()) and (leads := search.survey(guide, guide.gradient, candidates, starts)):
         modes = search.climb(density, density.gradient, np.array([lead.point for lead in leads[:starts]]), modes)
@@ -74,7 +89,10 @@ def _by_mode(modes: list[Mode], points: Floats) -> list[Floats]:
 
 def _bridgeable(regions: list[Floats]) -> list[Floats | None]:
     """Each region's draws as one chain, or None where they are too few to fit a proposal."""
-    return [draws[None] if len(draws) >= max(40, 20 * draws.shape[1]) else None for draws in regions]
+    return [
+        draws[None] if len(draws) >= max(_FEWEST_TO_BRIDGE, _TO_BRIDGE_A_DIMENSION * draws.shape[1]) else None
+        for draws in regions
+    ]
 
 
 def _parts(density: Density, posterior: Posterior, rng: np.random.Generator, effort: Effort) -> list[Integral]:
@@ -146,9 +164,11 @@ def unvisited(density: Density, posterior: Posterior, modes: Sequence[Mode]) -> 
     ]
     if not any(mode.squared_distance(points).min() > len(mode.point) for mode in others):
         return []
-    log_masses = [mode.log_mass for mode in posterior.separate]
-    entropy = 0.5 * np.linalg.slogdet(2 * np.pi * np.exp(1) * np.atleast_2d(np.cov(points.T)))[1]
-    log_mass = np.logaddexp.reduce(log_masses) if log_masses else density(points[::20]).mean() + entropy
+    if posterior.separate:
+        log_mass = np.logaddexp.reduce([mode.log_mass for mode in posterior.separate])
+    else:  # a log integral is the mean log density plus the entropy, taken here as a normal's
+        entropy = 0.5 * np.linalg.slogdet(2 * np.pi * np.exp(1) * np.atleast_2d(np.cov(points.T)))[1]
+        log_mass = density(points[::_ROUGH_THINNING]).mean() + entropy
     return search.missed(density, others, points, float(log_mass))
 
 
@@ -156,7 +176,7 @@ def _restricted(run: Run, density: Density, modes: list[Mode], index: int) -> Ru
     """Only the draws around one mode. A chain that is watched only there still has the right distribution."""
     points = run.chains.points
     inside = np.flatnonzero(search.nearest(modes, points.reshape(-1, points.shape[2])) == index)
-    if len(inside) < points[..., 0].size / 4:
+    if len(inside) < points[..., 0].size * _LEAST_STAY:
         return replace(
             run, diagnostics=run.diagnostics.failed(Cause.LEFT_THE_MODE, "Chains leave one of them and do not return.")
         )
@@ -213,7 +233,7 @@ def _by_region(
     if len(runs) == 1:
         return posterior
     try:
-        parts = _parts(density, posterior, rng, Effort(1e-3))
+        parts = _parts(density, posterior, rng, Effort(_SHARES_SE))
     except Refusal as refusal:
         return posterior.failed(Cause.POOR_OVERLAP, f"{lead} {refusal}")
     logs = np.array([parts[index].log_value for index in runs])
@@ -239,7 +259,8 @@ def _together(
 
     def visits_all(run: Run) -> Run:
         visits = np.array([len(draws) for draws in by_mode(run)])
-        if ((visits < special.softmax(lightness) * visits.sum() / 3) & (lightness >= _SLIGHT)).any():
+        expected = special.softmax(lightness) * visits.sum()
+        if ((visits < expected / _VISITS_SHORTFALL) & (lightness >= _SLIGHT)).any():
             return replace(
                 run,
                 diagnostics=run.diagnostics.failed(Cause.MISSED_A_MODE, "The chains seldom reach one of the modes."),
@@ -264,9 +285,9 @@ def sample(
 
         def finds_modes(run: Run) -> bool:
             nonlocal modes
-            if run.diagnostics.r_hat > 1.05:
+            if run.diagnostics.r_hat > _APART_R_HAT:
                 modes = search.climb(density, density.gradient, run.chains.points[:, -1].copy(), modes)
-            hopeless = run.rung is CAREFUL and run.diagnostics.r_hat > 1.3
+            hopeless = run.rung is CAREFUL and run.diagnostics.r_hat > _HOPELESS_R_HAT
             return hopeless or len(search.distinct_smooth(density, modes)) > 1
 
         start = next(iter(separate or modes), None)
@@ -287,7 +308,9 @@ def complete(
     density = problem.density
     if posterior.diagnostics.cause or not (missed := unvisited(density, posterior, modes)):
         return posterior
-    known = posterior.separate or search.climb(density, density.gradient, posterior.points[::1000].copy())[:1]
+    known = (
+        posterior.separate or search.climb(density, density.gradient, posterior.points[::_START_THINNING].copy())[:1]
+    )
     if not known:
         return posterior.failed(Cause.MISSED_A_MODE, "The posterior has a separate mode that the chains never reach.")
     return _by_region(problem, modes, sorted([*known, *missed], key=lambda mode: -mode.log_mass), shape, rng)

@@ -19,6 +19,7 @@ MOST_POINTS = 1000  # enough to show any misfit that matters
 MOST_PARAMETERS = 300  # each costs a simulation
 _REPLICATES, _FEWER_REPLICATES = 1000, 400  # a p-value of 0.05 then has an error of 0.007, or 0.011
 _VALUES = 100_000  # simulated values past which the replicates are fewer
+_VARYING_FIT = 0.5  # sd of the fitted values, in units of the noise, above which they can serve as a predictor
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,8 @@ def _design(data: Observations, found: replicates.Residuals) -> misfit.Design:
     starts = replicates.cell_starts(data)
     if data.x is not None:
         return misfit.Design(starts, data.x, data.x_name, found.tangent)
-    if data.group is None and found.fitted.std() > 0.5:  # a user's program, with predictors that it alone knows
+    if data.group is None and found.fitted.std() > _VARYING_FIT:
+        # A user's program, with predictors that it alone knows.
         return misfit.Design(np.arange(len(data.y)), found.fitted, "the fitted values", found.tangent)
     return misfit.Design(starts, None, data.group_name, found.tangent)
 

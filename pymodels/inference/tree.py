@@ -41,7 +41,8 @@ def posterior(variables: Sequence[Variable]) -> xr.Dataset:
             kind = "contrast" if variable.name.endswith("difference") else "group"
             dims = dims if kind in taken else [kind]
             dataset.coords[dims[0]] = list(variable.labels)
-        dataset[variable.name + "_" * (variable.name in _SAMPLE)] = ((*_SAMPLE, *dims), variable.values)
+        name = f"{variable.name}_" if variable.name in _SAMPLE else variable.name
+        dataset[name] = ((*_SAMPLE, *dims), variable.values)
     return dataset.assign_coords(
         {dim: np.arange(size) for dim, size in dataset.sizes.items() if dim not in dataset.coords}
     )

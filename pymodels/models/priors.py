@@ -144,7 +144,8 @@ class Prior:
 
     def __str__(self) -> str:
         bounds = [_shortest(bound) if math.isfinite(bound) else "" for bound in (self.lower, self.upper)]
-        return f"{self.family}({', '.join(map(_shortest, self.arguments))})" + any(bounds) * f" T[{', '.join(bounds)}]"
+        untruncated = f"{self.family}({', '.join(map(_shortest, self.arguments))})"
+        return f"{untruncated} T[{', '.join(bounds)}]" if any(bounds) else untruncated
 
     def rounded(self) -> "Prior":
         """With seven digits, or more where the width needs them, so that the stated prior is the one that was used."""

@@ -66,7 +66,8 @@ class Feed:
             # Relative noise pins down the logs of the coefficients, in which they are already sampled. A user's copy
             # has its prior's mass measured, which needs the parameters kept apart.
             helps = self._template.is_smooth and not self._model.noise.is_relative
-            found["marks"] = cells.marks(self.x) * [[1], [helps]]
+            places, counts = cells.marks(self.x)
+            found["marks"] = np.array([places, counts if helps else np.zeros_like(counts)])
         return found
 
     def data(self, used: Cells, rows: Ints = NO_ROWS, at: Ints = NO_ROWS, x: Floats | None = None) -> dict[str, Any]:
