@@ -43,13 +43,13 @@ def with_error(value: float, error: float) -> str:
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     def cells(row: pd.Series) -> dict[str, str]:
         sure = 0.999 < row.probability <= 1 and len(table) > 1
+        doubts_laplace = not row.laplace_reliable and row.log_evidence_laplace > -math.inf
         return {
             "log evidence": with_error(row.log_evidence, row.log_evidence_se),
             "log BF": with_error(row.log_bf, row.log_bf_se),
             "probability": "> 0.999" if sure else from_log(row.log_probability),
-            "Laplace": with_error(row.log_evidence_laplace, 0)
-            + "?" * (not row.laplace_reliable and row.log_evidence_laplace > -math.inf),
-            "elpd LOO": with_error(row.elpd_loo, 0) + "?" * (row.high_pareto_k > 0),
+            "Laplace": with_error(row.log_evidence_laplace, 0) + ("?" if doubts_laplace else ""),
+            "elpd LOO": with_error(row.elpd_loo, 0) + ("?" if row.high_pareto_k > 0 else ""),
             "Δ LOO": with_error(row.elpd_loo_diff, row.elpd_loo_diff_se),
             "Δ WAIC": with_error(row.elpd_waic_diff, row.elpd_waic_diff_se),
             "stacking": f"{row.weight:.2f}" if row.weight > -1 else "–",
@@ -84,7 +84,9 @@ def _agreement(table: pd.DataFrame, answers: pd.Series, favoured: str) -> str:
             first = gaps.idxmax()
             rival = gaps[answers != favoured if answers[first] == favoured else answers == favoured].idxmax()
             note(kind.upper(), answers[first], gaps[first] - gaps[rival] > 2 * errors[rival])
-    clauses = [f"{_and(names)} {verb}{'s' * (len(names) == 1)}{rest}" for (verb, rest), names in opinions.items()]
+    clauses = [
+        f"{_and(names)} {verb}{'s' if len(names) == 1 else ''}{rest}" for (verb, rest), names in opinions.items()
+    ]
     return "; ".join(clauses) + "." if clauses else "No other method could check this."
 
 

@@ -277,6 +277,6 @@ def run_doctor(install: bool = False, clear: bool = False, clear_toolchain: bool
         damaged = sum(not cache.intact(entry) for entry in entries)
         show(
             f"  {kind:10}{len(entries):4} entries {cache.size(kind) / 1e6:7.0f} MB"
-            + f", {damaged} damaged and to be rebuilt" * bool(damaged)
+            + (f", {damaged} damaged and to be rebuilt" if damaged else "")
         )
     return 0

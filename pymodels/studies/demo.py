@@ -40,5 +40,6 @@ def run(folder: Path, gradient_file: PathLike | None, spindle_file: PathLike | N
             simulated = "simulated" in file_name(table).lower()
             found = study.run(table, seed)
             yield part(f"Case study: {name}, on {'SIMULATED data' if simulated else file_name(table)}", found)
-            paths.append(found.report(folder / f"{name}{'_simulated' * simulated}.html").absolute())
+            stem = f"{name}_simulated" if simulated else name
+            paths.append(found.report(folder / f"{stem}.html").absolute())
     yield "\n".join(["Reports:", *map(str, paths)])

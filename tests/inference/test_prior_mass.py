@@ -102,7 +102,7 @@ def test_a_pole_beyond_floating_point_is_refused(outcome):
 
 
 def test_prior_draws_of_a_child_vary_with_its_parent():
-    mu, spare = fit("kinds", {"N": 5, "y": SHARES, "kind": 6}).prior_points(2000, 1).T[:2]
+    mu, spare = scores.prior_points(fit("kinds", {"N": 5, "y": SHARES, "kind": 6}).fitted, 2000, 1).T[:2]
     assert np.cov(mu, spare) == pytest.approx(np.array([[5, 1], [1, 1]]), rel=0.2)
 
 
