@@ -6,6 +6,7 @@ from helpers import PROGRAMS, log_integral
 from scipy import special, stats
 
 from pymodels import Model, Refusal
+from pymodels.analysis import scores
 from pymodels.evidence import gaussian
 from pymodels.evidence.bridge import Effort
 from pymodels.inference import normalising
