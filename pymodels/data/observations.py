@@ -20,6 +20,19 @@ class Factor:
     def take(self, which: Ints) -> "Factor":
         return replace(self, codes=self.codes[which])
 
+    def compact(self) -> "Factor":
+        """Without the labels that no observation has."""
+        used, codes = np.unique(self.codes, return_inverse=True)
+        return Factor(self.name, tuple(self.labels[code] for code in used), codes)
+
+    def crossed_with(self, other: "Factor") -> "Factor":
+        """The combinations that occur. A code of -1, for no label, stays so."""
+        known, width = (self.codes >= 0) & (other.codes >= 0), len(other.labels)
+        codes = np.full(len(known), -1)
+        used, codes[known] = np.unique((self.codes * width + other.codes)[known], return_inverse=True)
+        labels = tuple(f"{self.labels[code // width]}:{other.labels[code % width]}" for code in used.tolist())
+        return Factor(f"{self.name}:{other.name}", labels, codes)
+
 
 @dataclass(frozen=True)
 class Covariate:
@@ -82,6 +95,8 @@ class Observations:
 
     @property
     def shape(self) -> str:
+        if len(self.factors) + len(self.covariates) > 1:
+            return "design"
         if self.x is not None:
             return "curve"
         return "pairs" if self.paired else "sample" if self.group is None else "groups"
@@ -120,6 +135,14 @@ class Observations:
             text += f" against {self.x_name}"
         elif self.shape == "groups":
             text += f" in {len(self.labels)} groups" + (f" ({', '.join(self.labels)})" if len(self.labels) <= 6 else "")
+        elif self.shape == "design":
+            text += _listing(" by ", [f"{factor.name} ({len(factor.labels)} levels)" for factor in self.factors])
+            text += _listing(", against " if self.factors else " against ", [item.name for item in self.covariates])
+        text += _listing(", from ", [f"{len(unit.labels):,} units of {unit.name}" for unit in self.units])
         if not self.left_out:
             return text
         return f"{text}; {self.left_out:,} left out ({'; '.join(self.left_out_rows) or 'empty cells'})"
+
+
+def _listing(opening: str, items: list[str]) -> str:
+    return opening + " and ".join(filter(None, [", ".join(items[:-1]), items[-1]])) if items else ""

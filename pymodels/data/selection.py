@@ -44,6 +44,8 @@ class Selection:
     fill_down: bool | None = None  # whether an empty x or label repeats the one above it
     replicates: bool | None = None  # whether the columns that stand under one name are all measurements of it
     day_first: bool | None = None  # in dates such as 01/02/2024
+    unit: Any = None  # what was replicated, such as the animal: a column, or several; False if rows are independent
+    factors: Any = ()  # the numeric columns that are to be taken as factors
 
 
 @dataclass(frozen=True)
@@ -109,15 +111,24 @@ def chosen_levels(frame: pd.DataFrame, selection: Selection) -> tuple[Ints, list
     ], wanted
 
 
-def resolve(data: object, selection: Selection, beside: Sequence[Any] | None = None) -> tuple[pd.DataFrame, Resolved]:
+def resolve(
+    data: object,
+    selection: Selection,
+    beside: Sequence[Any] | None = None,
+    predictors: Sequence[Any] = (),
+    labelled: Sequence[Any] = (),
+) -> tuple[pd.DataFrame, Resolved]:
     """A frame of the rows that `where` keeps, and a selection that names its columns exactly.
 
     `beside` names the columns that will split the frame, as in a screen. With it, unused columns are dropped.
+    A design names its further columns in `predictors`, and in `labelled` those that hold labels even if numeric.
     """
     if isinstance(selection, Resolved) and isinstance(data, pd.DataFrame) and POSITION in data:
         return data, selection
     only = None if beside is None else names_in_use(vars(selection))
-    frame = as_frame(data, None if only is None else [*only, *(beside or ())], selection.missing)
+    frame = as_frame(
+        data, None if only is None else [*only, *(beside or ()), *predictors, *labelled], selection.missing
+    )
     limits.enforce("rows", len(frame))
     conditions = [(find_column(frame, condition.column), condition) for condition in where.parse(selection.where)]
     splitting = [find_column(frame, name) for name in beside or ()]
@@ -125,11 +136,13 @@ def resolve(data: object, selection: Selection, beside: Sequence[Any] | None = N
 
     runs = {name: repeats.run_of(frame, name) for name in columns or [roles["y"]]}
     keys = [*(name for role, name in roles.items() if role != "y"), *splitting, *(name for name, _ in conditions)]
+    labelled = [find_column(frame, name) for name in labelled]
+    keys += [*(find_column(frame, name) for name in predictors), *labelled]
     runs = {name: [column for column in run if column == run[0] or column not in keys] for name, run in runs.items()}
     measured = [column for run in runs.values() for column in run]
     frame = frame.copy(deep=False) if beside is None else frame[list(dict.fromkeys([*keys, *measured]))]
     frame[POSITION] = np.arange(len(frame))
-    for name in {roles.get("by"), roles.get("pair"), *splitting} - {None, roles.get("x"), *measured}:
+    for name in {roles.get("by"), roles.get("pair"), *splitting, *labelled} - {None, roles.get("x"), *measured}:
         frame[name] = as_typed(frame[name])
     has_values = frame[measured].notna().any(axis=1).to_numpy()
     for name in dict.fromkeys(keys):
@@ -243,7 +256,7 @@ def _differences(
     return (table[:, 1] - table[:, 0])[some], last[some]
 
 
-def _measure(frame: pd.DataFrame, selection: Resolved, used: np.ndarray) -> tuple[Floats, Ints, Ints, str]:
+def measure(frame: pd.DataFrame, selection: Resolved, used: np.ndarray) -> tuple[Floats, Ints, Ints, str]:
     """The measured values; for each, the place of its name among those selected and its row; and their unit.
 
     The empty cells that pad a column to the length of its neighbours do not count, unless the row has an x or a label.
@@ -275,49 +288,56 @@ def _measure(frame: pd.DataFrame, selection: Resolved, used: np.ndarray) -> tupl
     return y, place_of, row_of, "".join(unit for _, unit in units.values())
 
 
-def _with_unit(name: object, unit: str) -> str:
+def with_unit(name: object, unit: str) -> str:
     return f"{name} ({unit})" if unit and f"({unit})" not in str(name) else str(name)
+
+
+def provenance(frame: pd.DataFrame, selection: Resolved, rows: Ints, keep: np.ndarray) -> dict[str, Any]:
+    """The fields of Observations that say where the kept values come from, and what was left out."""
+    origins = Places.of(frame)
+    is_whole = len(frame) == selection.size
+    omissions = selection.omissions if is_whole else among(selection.omissions, frame[POSITION].to_numpy())
+    omissions = [*omissions, Omission("empty cells", origins.numbers[rows[~keep]], rows[~keep])]
+    return {
+        "left_out": sum(len(omission.numbers) for omission in omissions),
+        "left_out_rows": describe(omissions, "line" if origins.file else "row"),
+        "simulated": "simulated" in file_name(frame).lower(),
+        "where": origins.take(rows[keep]),
+    }
 
 
 def select(data: object, selection: Selection) -> Observations:
     frame, selection = resolve(data, selection, beside=())
     codes, labels = (np.zeros(len(frame), np.int64), []) if selection.by is None else chosen_levels(frame, selection)
     limits.enforce("groups", len(selection.columns or ()))
-    y, places, rows, unit = _measure(frame, selection, codes != _NOT_CHOSEN)
+    y, places, rows, unit = measure(frame, selection, codes != _NOT_CHOSEN)
     if selection.columns is None:
-        codes, y_name = codes[rows], _with_unit(selection.y, unit)
+        codes, y_name = codes[rows], with_unit(selection.y, unit)
     else:
         codes, labels = places, [str(name) for name in selection.columns]
-        y_name = _with_unit("value" if len(labels) > 1 else labels[0], unit)
+        y_name = with_unit("value" if len(labels) > 1 else labels[0], unit)
     if paired := selection.paired or selection.pair is not None:
         unlabelled = rows[(codes == _NO_LABEL) & ~np.isnan(y)]
         y, rows = _differences(frame, selection, y, codes, labels, rows)
         y, rows = np.append(y, np.full(len(unlabelled), np.nan)), np.append(rows, unlabelled)
         difference = f"{labels[1]} − {labels[0]}"
-        codes, y_name = 0 * rows, _with_unit(difference, unit if selection.y is None else y_name)
+        codes, y_name = 0 * rows, with_unit(difference, unit if selection.y is None else y_name)
     x = None if selection.x is None else frame[selection.x].to_numpy()[rows]
     keep = ~np.isnan(y) & (codes != _NO_LABEL) & (True if x is None else ~np.isnan(x))
     if not keep.any():
         raise InputError(f"There are no complete rows of {y_name}.")
-    origins = Places.of(frame)
-    is_whole = len(frame) == selection.size
-    omissions = selection.omissions if is_whole else among(selection.omissions, frame[POSITION].to_numpy())
-    omissions = [*omissions, Omission("empty cells", origins.numbers[rows[~keep]], rows[~keep])]
     grouped = not paired and (selection.by is not None or len(labels) > 1)
     group_name = str(selection.by or "group")
     observations = Observations(
         y=y[keep],
         y_name=str(selection.label or y_name),
         factors=(Factor(group_name, tuple(labels), codes[keep]),) if grouped else (),
-        covariates=() if x is None else (Covariate(_with_unit(selection.x, selection.x_unit), x[keep]),),
+        covariates=() if x is None else (Covariate(with_unit(selection.x, selection.x_unit), x[keep]),),
         contrast=Contrast(group_name, tuple(labels)) if paired else None,
         paired=paired,
         null_value=float(selection.null_value or 0),
         has_null_value=selection.null_value is not None or paired or grouped or x is not None,
-        left_out=sum(len(omission.numbers) for omission in omissions),
-        left_out_rows=describe(omissions, "line" if origins.file else "row"),
-        simulated="simulated" in file_name(frame).lower(),
-        where=origins.take(rows[keep]),
+        **provenance(frame, selection, rows, keep),
     )
     _check(observations)
     return observations
@@ -338,8 +358,13 @@ def _check(observations: Observations) -> None:
             )
     if len(y) < (2 if x is None else 3):
         raise InputError(f"{len(y)} observations of {observations.y_name} are too few to fit.")
-    for name, values in ((observations.y_name, y), (observations.x_name, x)):
-        if values is not None and np.ptp(values) <= 1e-14 * abs(values).max():
-            raise InputError(f"{name} is constant: every value is {values[0]:g}.")
-        if values is not None and not 1e-60 < abs(values).max() < 1e60:
-            raise InputError(f"{name} reaches {abs(values).max():g}. Choose units that keep it between 1e-60 and 1e60.")
+    check_values(observations.y_name, y)
+    if x is not None:
+        check_values(observations.x_name, x)
+
+
+def check_values(name: str, values: Floats) -> None:
+    if np.ptp(values) <= 1e-14 * abs(values).max():
+        raise InputError(f"{name} is constant: every value is {values[0]:g}.")
+    if not 1e-60 < abs(values).max() < 1e60:
+        raise InputError(f"{name} reaches {abs(values).max():g}. Choose units that keep it between 1e-60 and 1e60.")

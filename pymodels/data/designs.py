@@ -1,0 +1,168 @@
+"""From a table to observations with several factors, covariates and units."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymodels.base import limits
+from pymodels.base.errors import InputError
+from pymodels.base.names import quoted
+from pymodels.data.observations import Covariate, Factor, Observations
+from pymodels.data.selection import Selection, check_values, levels, measure, provenance, resolve, with_unit
+from pymodels.data.tables import numbers, times
+from pymodels.data.tables.read import file_name, find_column
+from pymodels.data.tables.values import as_text, measurements, spell
+
+_FEW_VALUES = 6  # a numeric column with no more distinct values may be a code
+_MOST_LEVELS = 0.8  # for each row; a factor with more identifies the rows and does not group them
+_MOSTLY = 0.75  # share of rows with a number, past which the others are stray cells and not labels
+_PADDED = re.compile(r"0[0-9]+")  # 007 is a code
+
+
+def select_design(
+    data: object, selection: Selection, y: str, predictors: Sequence[str], groupings: Sequence[tuple[str, ...]]
+) -> tuple[Observations, list[str]]:
+    """The rows that are complete in all these columns, and remarks on how the columns were taken.
+
+    Each predictor becomes a factor or a covariate, and each grouping a unit, under the name that it was given.
+    The selection says how the table is read. The parts that it gives to columns, `unit` among them, are not used.
+    """
+    declared = [selection.factors] if isinstance(selection.factors, str) else list(selection.factors or ())
+    grouped = [name for grouping in groupings for name in grouping]
+    reading = replace(selection, y=y, x=None, by=None, columns=None, groups=None, pair=None, paired=False, unit=False)
+    frame, resolved = resolve(data, reading, beside=(), predictors=predictors, labelled=[*declared, *grouped])
+    column = {name: find_column(frame, name) for name in [*predictors, *grouped, *declared]}
+    _check_names(resolved.y, column, predictors, grouped, declared)
+    as_factors = {column[name] for name in declared}
+
+    values, _, rows, unit = measure(frame, resolved, np.ones(len(frame), bool))
+    factors, covariates, remarks = [], [], []
+    for name in predictors:
+        if column[name] in as_factors or not _is_numeric(frame, column[name], selection):
+            factors.append(replace(factor_of(frame, [column[name]], selection), name=name).take(rows))
+        else:
+            measured, said = _numbers(frame, column[name], selection)
+            covariates.append(Covariate(name, measured[rows]))
+            remarks += said
+    units = [
+        replace(factor_of(frame, [column[name] for name in grouping], selection), name=":".join(grouping)).take(rows)
+        for grouping in groupings
+    ]
+    keep = ~np.isnan([values, *(covariate.values for covariate in covariates)]).any(axis=0)
+    for factor in [*factors, *units]:
+        keep &= factor.codes >= 0
+    if not keep.any():
+        raise InputError(f"No row is complete in {quoted(dict.fromkeys([y, *predictors, *grouped]))}.")
+    kept = np.flatnonzero(keep)
+    observations = Observations(
+        y=values[kept],
+        y_name=str(selection.label or with_unit(resolved.y, unit)),
+        factors=tuple(factor.take(kept).compact() for factor in factors),
+        covariates=tuple(replace(covariate, values=covariate.values[kept]) for covariate in covariates),
+        units=tuple(factor.take(kept).compact() for factor in units),
+        null_value=float(selection.null_value or 0),
+        has_null_value=selection.null_value is not None or bool(predictors),
+        **provenance(frame, resolved, rows, keep),
+    )
+    _check(observations)
+    return observations, remarks + [remark for item in observations.covariates for remark in _may_be_code(item)]
+
+
+def _check_names(
+    y: Any, column: dict[str, Any], predictors: Sequence[str], grouped: list[str], declared: list[str]
+) -> None:
+    used = [column[name] for name in [*predictors, *grouped]]
+    if y in used:
+        raise InputError(f"{y!r} is what the model explains, so it cannot also be a predictor or a unit.")
+    if unused := [name for name in declared if column[name] not in used]:
+        raise InputError(f"factors= (--factors) names {quoted(unused)}, which the model does not use as a predictor.")
+    if len({column[name] for name in predictors}) < len(predictors):
+        raise InputError(f"Name each column once and in one way, not {quoted(predictors)}.")
+
+
+def _is_numeric(frame: pd.DataFrame, name: Any, selection: Selection) -> bool:
+    """Whether the column is meant to hold numbers or times, though some of its cells may not."""
+    column = frame[name]
+    if isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.infer_dtype(column) == "boolean":
+        return False
+    if column.dtype.kind in "iufcmM":
+        return True
+    counts = as_text(column, selection.missing).value_counts()
+    cells = counts.index.tolist()
+    if all(map(str.isdigit, cells)):
+        was_made_text = not file_name(frame) and counts.sum() == len(column) and isinstance(column.iloc[0], str)
+        return not was_made_text and not any(map(_PADDED.fullmatch, cells))
+    is_number = np.array([numbers.is_number(numbers.split_unit(cell)[0]) for cell in cells])
+    if is_number.mean() > 0.5 or counts[is_number].sum() > _MOSTLY * counts.sum():
+        return True
+    return times.elapsed(frame, name, selection.missing, selection.day_first) is not None
+
+
+def _numbers(frame: pd.DataFrame, name: Any, selection: Selection) -> tuple[np.ndarray, list[str]]:
+    """A covariate's values, and a remark if their unit is not in its name."""
+    try:
+        dated = times.elapsed(frame, name, selection.missing, selection.day_first)
+        values, unit = dated or measurements(frame, name, selection.missing)
+    except InputError as error:
+        raise InputError(f"{error} If the column holds labels, give factors={name!r} (--factors).") from None
+    return values, [f"{name} is taken as a number, in {unit}."] if unit else []
+
+
+def factor_of(frame: pd.DataFrame, names: Sequence[Any], selection: Selection) -> Factor:
+    """The labels of one column, or the combinations of several. A row that lacks one has the code -1."""
+    parts = [_in_order(frame, name, selection) for name in names]
+    combined = parts[0]
+    for part in parts[1:]:
+        combined = combined.crossed_with(part)
+    return combined
+
+
+def _in_order(frame: pd.DataFrame, name: Any, selection: Selection) -> Factor:
+    """Labels that are all numbers stand in the order of their values, unless they are ordered as categories."""
+    codes, labels = levels(frame, name, selection)
+    split = [numbers.split_unit(label) for label in labels]
+    is_absent = np.array([label.casefold() in numbers.MISSING for label in labels], bool)
+    read = [numbers.readings(number) for number, _ in split]
+    is_numeric = any(read) and all(found or absent for found, absent in zip(read, is_absent, strict=True))
+    if not is_numeric or isinstance(frame[name].dtype, pd.CategoricalDtype) or len({u for _, u in split if u}) > 1:
+        return Factor(str(name), tuple(labels), codes)
+    order = sorted(np.flatnonzero(~is_absent), key=lambda place: next(iter(read[place].values())))
+    places = np.full(len(labels) + 1, -1)
+    places[order] = np.arange(len(order))
+    return Factor(str(name), tuple(labels[place] for place in order), places[codes])
+
+
+def _may_be_code(covariate: Covariate) -> list[str]:
+    distinct = np.unique(covariate.values)
+    if len(distinct) > min(_FEW_VALUES, len(covariate.values) / 2):
+        return []
+    return [
+        f"{covariate.name} has only the values {', '.join(map(spell, distinct.tolist()))}, and is taken as a number,"
+        f" with one slope. If they stand for groups, give factors={covariate.name!r} (--factors)."
+    ]
+
+
+def _check(observations: Observations) -> None:
+    count = len(observations.y)
+    if count < (3 if observations.factors or observations.covariates else 2):
+        raise InputError(f"{count} complete rows of {observations.y_name} are too few to fit.")
+    check_values(observations.y_name, observations.y)
+    for covariate in observations.covariates:
+        check_values(covariate.name, covariate.values)
+    for kind, factors in (("factor", observations.factors), ("unit", observations.units)):
+        for factor in factors:
+            if len(factor.labels) < 2:
+                raise InputError(
+                    f"The {kind} {factor.name!r} has only one level, {factor.labels[0]!r}. It needs at least two."
+                )
+    for factor in observations.factors:
+        if len(factor.labels) > _MOST_LEVELS * count:
+            raise InputError(
+                f"The factor {factor.name!r} has {len(factor.labels):,} levels in {count:,} rows, so it names the rows"
+                " and does not group them. Leave it out."
+            )
+        limits.enforce("groups", len(factor.labels))
