@@ -8,7 +8,7 @@ from common import show, timed
 
 from pymodels import calibrate, zoo
 from pymodels.base.arrays import derive_seed
-from pymodels.models.declaration import NOISES
+from pymodels.models.noises import NOISES
 
 X = np.linspace(1, 10, 20)
 Y = 10 * X / (2 + X) * np.random.default_rng(1).lognormal(0, 0.1, 20)
@@ -19,11 +19,12 @@ DESIGNS = {
     "curves": {"x": X, "y": Y},
     "counts": {"y": Y.round(), "by": np.arange(20) % 2},
 }
+GENERAL_NOISES = [name for name, noise in NOISES.items() if not noise.only_for_curves]
 OPTIONS = {"curves": NOISES, "counts": ("", "pooled")}
 SINGLE = [
     f"{name}:{option}".strip(":")
     for name, model in zoo.MODELS.items()
-    for option in OPTIONS.get(model.family, NOISES[:3])
+    for option in OPTIONS.get(model.family, GENERAL_NOISES)
 ]
 SETS = [
     "same_mean,different_means,different_sds,different_means_and_sds,effect_size",

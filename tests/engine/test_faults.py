@@ -17,6 +17,7 @@ from processes import descendants, gone, wait_for
 
 from pymodels import Model, ModelError, compare, zoo
 from pymodels.engine import build
+from pymodels.models.own import written
 
 FAULTS = Model.from_file(PROGRAMS / "faults.stan", as_written=True)
 HALF_NORMAL = [CASES / "half_normal.stan", CASES / "half_normal.json"]
@@ -107,7 +108,7 @@ def test_many_fits_leave_no_files_processes_or_descriptors(tmp_path, monkeypatch
 
 
 def test_the_cache_survives_damage_a_killed_build_and_two_builds_at_once(tmp_path, own_cache):
-    entry = build.build(Model.from_file(HALF_NORMAL[0]).source().with_switches()[0]).server.parent
+    entry = build.build(written.read(Model.from_file(HALF_NORMAL[0]).source(), (), ()).program).server.parent
     copy = shutil.copytree(entry, tmp_path / "cache" / "programs" / entry.name)
     (copy / "server").write_bytes((copy / "server").read_bytes()[:1000])
     assert "1 damaged" in cli("doctor", env=own_cache).stdout

@@ -101,12 +101,16 @@ def test_what_the_model_has_fitted_is_not_tested():
     assert quick("different_means_and_sds", {"a": [1.1, 2.3], "b": [4.2, 7.9]}) is None
 
 
-def test_a_users_file_is_judged_by_its_own_simulations():
+def test_a_users_file_is_judged_by_its_likelihood_even_where_its_y_rep_is_wrong():
     line = Model.from_file(PROGRAMS / "line.stan")
     assert line.fit(line_data(), seed=1).check().passed
-    assert line.fit(line_data(wrong=1), seed=1).check().fault == "the values scatter less than it predicts"
+    assert line.fit(line_data(wrong=1), seed=1).check().passed
+    dose = line_data()["dose"]
+    too_quiet = line_data(response=np.random.default_rng(0).normal(1.5 * dose, 0.2))
+    assert line.fit(too_quiet, seed=1).check().fault == "the values scatter less than it predicts"
 
 
+@pytest.mark.quick
 def test_true_lines_fail_at_the_stated_rate():
     rng, design = np.random.default_rng(0), line_design(np.repeat([0.0, 1, 2, 4, 8, 16], 3))
     p_values = [judge(replicates.refit(rng.normal(size=(401, 18)), design.tangent), design)[0] for _ in range(600)]
@@ -139,6 +143,7 @@ def test_a_large_table_is_sampled():
     assert (check.points, check.passed) == (MOST_POINTS, False)
 
 
+@pytest.mark.quick
 @given(st.lists(st.integers(-500, 500), min_size=1), st.floats(1e-9, 1e9), st.floats(-300, 300))
 def test_the_step_of_rounding_is_found_in_any_units(multiples, step, offset):
     assert rounding.resolution(step * (offset + np.array([*multiples, 0, 2, 5]))) == pytest.approx(step)
@@ -160,5 +165,6 @@ def test_a_check_is_saved_whole(tmp_path):
     assert load(fit.save(tmp_path / "fit.nc")).check() == fit.check()
 
 
+@pytest.mark.quick
 def test_a_check_saved_without_the_three_tests_says_what_it_tested():
     assert str(Check((0.8,), (0.2,), 0.4, "dose", 10)).endswith("No sign that the misses depend on dose (p = 0.4).")
