@@ -169,24 +169,43 @@ def prior_has_mass_one(case):
     assert abs(mass.log_value) < 1e-4 + 4 * mass.se < 0.01
 
 
-def evidence_agrees_with_quadrature(case):
+def by_quadrature(log_density, d):
+    """The log integral of a density that is about as wide as a standard normal, and its error."""
+    t = np.linspace(-2.2, 2.2, 29)
+    grid = np.array(list(product(t, repeat=d)))
+    heights = log_density(3 * np.sinh(grid)) + np.log(3 * np.cosh(grid)).sum(axis=1)
+    return log_integral(heights.reshape([len(t)] * d), *[t] * d), 0.0
+
+
+def by_importance(log_density, d):
+    """The same where a grid would be too large, with SciPy's Student-t and none of our estimators."""
+    proposal = stats.multivariate_t(np.zeros(d), df=4, seed=0)
+    points = proposal.rvs(200_000)
+    log_weights = log_density(points) - proposal.logpdf(points)
+    weights = np.exp(log_weights - log_weights.max())
+    return log_weights.max() + np.log(weights.mean()), stats.sem(weights) / weights.mean()
+
+
+def evidence_agrees_with_scipy(case):
+    """The draws only say where to look: the integrand is SciPy's density."""
     p = case.draws()
     draws = np.hstack(list(p.values()))
-    if draws.shape[1] > 3:
-        return
     supports = np.array([parse(case.fit.priors[name], "").support for name in p for _ in p[name].T])
     edge = np.where(np.isfinite(supports[:, 0]), supports[:, 0], supports[:, 1])  # log distance from a bound, if any
     logged, sign = np.isfinite(edge), np.where(np.isfinite(supports[:, 0]), 1, -1)
     free = np.where(logged, np.log(abs(draws - np.nan_to_num(edge, posinf=0))), draws)
-    factor, t = np.linalg.cholesky(np.atleast_2d(np.cov(free.T))), np.linspace(-2.2, 2.2, 29)
-    grid = np.array(list(product(t, repeat=len(factor))))
-    points = free.mean(axis=0) + 3 * np.sinh(grid) @ factor.T
-    values = np.where(logged, edge + sign * np.exp(points), points)
-    parts = np.split(values, np.cumsum([part.shape[1] for part in p.values()])[:-1], axis=1)
-    jacobian = points[:, logged].sum(axis=1) + np.log(3 * np.cosh(grid) * np.diag(factor)).sum(axis=1)
-    heights = np.fmax(case.log_joint(dict(zip(p, parts, strict=True))) + jacobian, -np.inf)
-    exact = log_integral(heights.reshape([len(t)] * len(factor)), *[t] * len(factor))
-    assert case.fit.evidence().log_z == pytest.approx(exact, abs=0.01)
+    factor = np.linalg.cholesky(np.atleast_2d(np.cov(free.T)))
+
+    def log_density(standard):
+        points = free.mean(axis=0) + standard @ factor.T
+        values = np.where(logged, edge + sign * np.exp(points), points)
+        parts = np.split(values, np.cumsum([part.shape[1] for part in p.values()])[:-1], axis=1)
+        jacobian = points[:, logged].sum(axis=1) + np.log(np.diag(factor)).sum()
+        return np.fmax(case.log_joint(dict(zip(p, parts, strict=True))) + jacobian, -np.inf)
+
+    reference, se = (by_quadrature if len(factor) <= 3 else by_importance)(log_density, len(factor))
+    assert se < 0.01
+    assert case.fit.evidence().log_z == pytest.approx(reference, abs=0.01 + 3 * se)
 
 
 def parameters_are_recovered(case):
@@ -205,7 +224,7 @@ CHECKS = [
     density_agrees_with_scipy,
     simulations_agree_with_scipy,
     prior_has_mass_one,
-    evidence_agrees_with_quadrature,
+    evidence_agrees_with_scipy,
     parameters_are_recovered,
     units_do_not_matter,
 ]
@@ -231,6 +250,14 @@ def test_a_wrong_model_fails_every_check(tmp_path):
     for check in CHECKS:
         with pytest.raises((AssertionError, Refusal)), np.errstate(all="ignore"):
             check(case)
+
+
+def test_the_check_of_larger_models_notices_an_evidence_that_is_5_percent_off():
+    case = Case.of(zoo.different_means_and_sds)
+    log_joint = case.log_joint
+    case.log_joint = lambda p: log_joint(p) + 0.05
+    with pytest.raises(AssertionError, match="Obtained"), np.errstate(all="ignore"):
+        evidence_agrees_with_scipy(case)
 
 
 def test_the_prior_of_several_effects_has_mass_one(plants):
