@@ -10,6 +10,8 @@ from scipy import optimize, special, stats
 from pymodels import Model, compare, zoo
 from pymodels.analysis import fitting, scores
 from pymodels.evidence import modes
+from pymodels.inference.ladder import LONG
+from pymodels.inference.posterior import IMPORTANCE
 from pymodels.models.priors import parse
 from pymodels.models.zoo import cells, scaffold
 
@@ -22,6 +24,7 @@ Y = 2 + 5 * X / (3 + X) + np.random.default_rng(0).normal(0, 0.2, 40)
 def test_the_evidence_is_right_where_the_data_leave_the_shape_open(case, count):
     name, x, y = ridges.simulated(case, count, 0)
     fit = zoo.get(name).fit(x=x, y=y, seed=1)
+    assert fit.fitted.problem.data["marks"][1].sum() == count  # the change of variables is in use
     assert abs(fit.evidence().log_z - ridges.log_evidence(name, x, y, fit.priors)) < 4 * fit.evidence().se < 0.02
 
 
@@ -89,7 +92,9 @@ def test_proportional_noise_finds_a_curve_that_crosses_zero(truth, sigma, seed):
     x = np.linspace(1, 10, 20)
     y = curve(x, *truth) * np.random.default_rng(0).normal(1, sigma, 20)
     best, covariance = optimize.curve_fit(curve, x, y, truth, sigma=abs(y))
-    summary = zoo.get("exponential_decay:proportional").fit(x=x, y=y, seed=seed).summary()
+    fit = zoo.get("exponential_decay:proportional").fit(x=x, y=y, seed=seed)
+    assert fit.fitted.problem.guide() is not None  # the search was also led by a density with no barriers
+    summary = fit.summary()
     assert (abs(summary.loc[["baseline", "amplitude", "rate"], "mean"] - best) < np.diag(covariance) ** 0.5).all()
 
 
@@ -110,12 +115,15 @@ def test_smooth_modes_give_way_to_a_far_heavier_one_with_a_kink():
     assert modes.distinct_smooth(log_density, found) == []
 
 
-@pytest.mark.parametrize("seed", [2, 107, 417])
-def test_modes_parted_by_a_shallow_valley_get_the_right_evidence(seed):
+@pytest.mark.parametrize("seed", range(1, 4))
+@pytest.mark.parametrize(("sampler", "path"), [("auto", IMPORTANCE), ("nuts", LONG.name)])
+def test_modes_parted_by_a_shallow_valley_get_the_right_evidence(sampler, path, seed):
     """One mean can suit either group. Chains leave the lighter mode, and come back too seldom for an ordinary run."""
-    rng, group = np.random.default_rng(seed), np.arange(20) % 2
-    y = rng.normal(group * rng.uniform(1.5, 7), rng.lognormal(0, 0.3, 2)[group])
-    fit = zoo.different_sds.fit(y=y, by=group, seed=seed + 1, draws=500)
+    noise, group = stats.norm.ppf((np.arange(10) + 0.5) / 10), np.repeat([0, 1], 10)
+    y = np.concatenate([noise, 6 + 1.3 * noise])  # the gap sets the valley's depth, and the sds the modes' masses
+    fit = zoo.different_sds.fit(y=y, by=group, seed=seed, draws=500, sampler=sampler)
+    assert len(fitting.sampled(fit.fitted).separate) == 2
+    assert fit.diagnostics.sampler == path
     mu = np.linspace(*parse(fit.priors["mu"], "").arguments, 2001)
     log_sigma = np.linspace(*np.log(parse(fit.priors["sigma"], "").arguments), 201)
     each = [stats.norm.pdf(y[group == k, None, None], mu[:, None], np.exp(log_sigma)).prod(axis=0) for k in (0, 1)]

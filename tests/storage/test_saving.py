@@ -93,6 +93,7 @@ def test_what_the_first_release_saved_opens_whole_and_can_be_saved_again(name, t
             key: saved[key] for key in saved if key != "verdict"
         }
         assert found["verdict"].endswith(saved["verdict"])
+        assert result.fits
         assert all(len(fit.summary()) and fit.loo().elpd < 0 for fit in result.fits.values())
     with plots_that_are_missing() as missing:
         old.report(tmp_path / "r.html")
