@@ -1,10 +1,13 @@
 # Needs only git, make and some Python 3. uv brings Python 3.13 and the dependencies; pymodels brings Stan.
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 
-.PHONY: demo test lint wheel
+.PHONY: demo quick test lint wheel
 
 demo: $(UV)
 	$(UV) run --no-dev pymodels demo
+
+quick: $(UV)
+	$(UV) run pytest -m quick
 
 test: $(UV)
 	$(UV) run pytest -n auto --dist worksteal

@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 import pytest
 from helpers import CASES, PROGRAMS
@@ -17,10 +18,26 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 def pytest_sessionstart(session):
     """Before the whole suite, compile on all cores, so that no worker waits for another's build."""
-    if not hasattr(session.config, "workerinput") and not session.config.option.file_or_dir:
+    option = session.config.option
+    is_whole_suite = not (option.file_or_dir or option.markexpr or option.keyword or option.collectonly)
+    if is_whole_suite and not hasattr(session.config, "workerinput"):
         own = [*CASES.glob("*.stan"), *PROGRAMS.glob("*.stan"), PROGRAMS / "with spaces" / "every type.stan"]
         build_all(model.source() for model in zoo.MODELS.values())
         jobs.parallel(lambda path: written.read(Model.from_file(path).source(), (), ()).program, own)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A quick test fails if it or one of its fixtures reaches for Stan, or starts a process that could."""
+
+    def refuse(*_, **__):
+        pytest.fail("A test that is marked quick may not use the toolchain or start a process.")
+
+    with pytest.MonkeyPatch.context() as patch:
+        if item.get_closest_marker("quick"):
+            patch.setattr(toolchain, "require", refuse)
+            patch.setattr(subprocess.Popen, "__init__", refuse)
+        return (yield)
 
 
 @pytest.fixture(scope="session")

@@ -24,6 +24,7 @@ def score(matrix, everywhere=True):
     return pointwise.score(log_lik, np.arange(len(matrix), dtype=float)[:, None], matrix.shape[1], 1, everywhere)
 
 
+@pytest.mark.quick
 def test_loo_and_waic_agree_with_r():
     scores, r = (
         score(np.loadtxt(FIXTURES / "log_lik.csv", delimiter=",")),
@@ -37,6 +38,7 @@ def test_loo_and_waic_agree_with_r():
     np.testing.assert_allclose(scores.pareto_k, r["pareto_k"], atol=1e-6)
 
 
+@pytest.mark.quick
 def test_constant_and_infinite_log_likelihoods():
     matrix = np.loadtxt(FIXTURES / "log_lik.csv", delimiter=",")
     matrix[:, 0] = -2
@@ -121,6 +123,7 @@ def test_a_posterior_pressed_against_its_bound_is_reported(plants):
     assert "pressed" not in str(plants)
 
 
+@pytest.mark.quick
 @given(st.lists(st.floats(-1e5, 1e5), min_size=2, max_size=6), st.floats(-1e6, 1e6))
 def test_probabilities_hold_in_log_space(log_z, shift):
     log_z = np.array(log_z)
@@ -129,11 +132,13 @@ def test_probabilities_hold_in_log_space(log_z, shift):
     assert found["log_bf"].max() == 0
 
 
+@pytest.mark.quick
 def test_errors_carry_through_to_the_probabilities():
     log_z, se = np.array([0, -0.5, -2.0]), np.array([0.01, 0.03, 0.02])
     simulated = special.softmax(np.random.default_rng(0).normal(log_z, se, (20_000, 3)), axis=1)
     np.testing.assert_allclose(ranking.weigh(log_z, se, 0 * se)["probability_se"], simulated.std(axis=0), rtol=0.03)
 
 
+@pytest.mark.quick
 def test_odds_beyond_floating_point_print():
     assert [wording.from_log(value * np.log(10)) for value in (-5000, 2, 70.5)] == ["1.0e-5000", "100", "3.16e70"]

@@ -11,6 +11,8 @@ from pymodels.batch.significance import Question, summarise
 from pymodels.batch.spreads import NoisePrior, Spreads, learn, single_cell_p
 from pymodels.data.observations import Covariate, Factor, Observations
 
+pytestmark = pytest.mark.quick
+
 
 def p_values(y, sizes=None, x=None, **question):
     group = None if sizes is None else np.repeat(np.arange(len(sizes)), sizes)

@@ -17,6 +17,8 @@ from pymodels import InputError, dataset, read_table
 from pymodels.cli.arguments import parser
 from pymodels.data.selection import Selection, levels, resolve, select
 
+pytestmark = pytest.mark.quick
+
 TABLES = Path(__file__).parents[1] / "tables"
 GROUPS, WIDE, CURVE = {"y": "y", "by": "g"}, {"columns": ["ctl", "drug"]}, {"x": "x", "y": "y"}
 TRIPLICATES = [10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21]

@@ -9,6 +9,8 @@ from scipy import stats
 
 from pymodels import InputError, read_table
 
+pytestmark = pytest.mark.quick
+
 # In Finnish, of which the reader knows no word.
 STATISTICS = {
     "Keskiarvo": np.mean,

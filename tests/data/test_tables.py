@@ -15,6 +15,8 @@ from pymodels.data.selection import Selection, select
 from pymodels.data.tables import export
 from pymodels.studies.gradients import four_groups
 
+pytestmark = pytest.mark.quick
+
 LONG = "strain,length (µm)\nwt,1.5\nwt,2.25\nNA,3.5\nNA,-4.75\n#2 mutant,5.5\n#2 mutant,6.5\n"
 CURVE = "dose,rate\n0,1.5\n1,2.25\n10,3.5\n100,4.75\n1000,5.5\n"
 FORMS = {

@@ -12,6 +12,8 @@ from pymodels.evidence.bridge import Effort, Integral, bridge, light_mode, total
 from pymodels.evidence.prior_mass import WrittenPrior, measure
 from pymodels.models.zoo import cells
 
+pytestmark = pytest.mark.quick
+
 QUICK = Effort(1e-9, 2**13)
 
 

@@ -8,6 +8,8 @@ from pymodels.evidence import importance
 from pymodels.evidence.bridge import Effort
 from pymodels.evidence.modes import Mode
 
+pytestmark = pytest.mark.quick
+
 EFFORT = Effort(2e-3, 2**17)
 
 

@@ -32,6 +32,7 @@ def conclusions(reading, original=lambda name: name):
     return sorted(initials(reading)), roles.by_hand, derived(reading), [set(map(original, names)) for names in lists]
 
 
+@pytest.mark.quick
 @each_case
 def test_roles(case):
     reading = case.read()
@@ -51,6 +52,7 @@ def test_stanc_accepts_the_rewrites(case):
         assert accepted, complaint
 
 
+@pytest.mark.quick
 @seeded
 @given(st.sampled_from(CASES), st.integers())
 def test_layout_and_comments_change_nothing(case, seed):
@@ -60,6 +62,7 @@ def test_layout_and_comments_change_nothing(case, seed):
     assert conclusions(case.read(text)) == conclusions(case.read())
 
 
+@pytest.mark.quick
 @seeded
 @given(st.sampled_from(CASES), st.integers())
 def test_names_change_nothing(case, seed):
@@ -73,6 +76,7 @@ def test_names_change_nothing(case, seed):
     assert conclusions(reading, {after: before for before, after in new.items()}.get) == conclusions(case.read())
 
 
+@pytest.mark.quick
 @seeded
 @given(st.sampled_from([case for case in CASES if "target()" not in case.text]), st.integers())
 def test_the_order_of_independent_statements_changes_nothing(case, seed):
@@ -92,6 +96,7 @@ def read(model, functions=""):
     return reading
 
 
+@pytest.mark.quick
 def test_a_long_sum_is_read_or_refused_by_the_limit():
     def total(count):
         return f"target += {' + '.join(f'normal_lpdf(y[{n}] | mu, sigma)' for n in range(1, count + 1))};"
@@ -101,23 +106,27 @@ def test_a_long_sum_is_read_or_refused_by_the_limit():
         read(total(2000))
 
 
+@pytest.mark.quick
 def test_deep_loops_do_not_multiply_the_work():
     loops = "".join(f"real a{n} = 0; for (i{n} in 1:N) {{ a{n} += mu; " for n in range(40))
     assert initials(read(f"{loops} y ~ normal(a39, sigma); {'}' * 40}")) == "PPL"
 
 
+@pytest.mark.quick
 def test_functions_that_each_call_several_do_not_multiply_the_work():
     chain = [f"real f{n}(real m) {{ return {' + '.join([f'f{n - 1}(m)'] * 4)}; }}" for n in range(1, 30)]
     functions = "real f0(real m) { return normal_lpdf(m | 0, 1); }" + "".join(chain)
     assert initials(read("target += f29(mu); y ~ normal(mu, sigma);", functions)).lstrip("P") == "L"
 
 
+@pytest.mark.quick
 def test_a_name_that_a_rewrite_could_use_is_refused():
     with pytest.raises(parsing.Unreadable, match="Rename pymodels_n"):
         read("real pymodels_n = 1; y ~ normal(mu, pymodels_n);")
     assert initials(read("real pymodelsy = 1; y ~ normal(mu, pymodelsy);")) == "PPL"
 
 
+@pytest.mark.quick
 def test_a_chain_of_functions_too_long_to_follow_is_refused():
     chain = "".join(f"real f{n}(real m) {{ return f{n - 1}(m); }}" for n in range(1, 2500))
     with pytest.raises(parsing.Unreadable, match="chain"):

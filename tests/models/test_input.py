@@ -8,6 +8,8 @@ from helpers import CASES, PROGRAMS
 from pymodels import InputError, Model, compare
 from pymodels.data.selection import Selection, select
 
+pytestmark = pytest.mark.quick
+
 pytestmark = pytest.mark.usefixtures("no_toolchain")
 TABLE = pd.DataFrame({"Geno Type": list("aaabbb"), "x": [0.0, 1, 2, 3, 4, 5], "y": [1.5, 2, 3, 5, 4, -7]})
 GROUPS = {"y": "y", "by": "genotype"}

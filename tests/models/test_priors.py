@@ -29,6 +29,7 @@ EXAMPLES = {
 }
 
 
+@pytest.mark.quick
 def test_the_examples_cover_every_family():
     assert {parse(text, "mu").family for text in EXAMPLES} == set(FAMILIES)
 
@@ -49,12 +50,14 @@ def test_every_family_gives_the_evidence_that_scipy_gives(text):
     assert stats.kstest(drawn[:, 0], EXAMPLES[text].cdf).pvalue > 1e-3
 
 
+@pytest.mark.quick
 @given(st.floats(-1e12, 1e12), st.floats(1e-12, 1e12), st.sampled_from(["normal", "cauchy", "logistic"]))
 def test_a_prior_is_stated_exactly(location, scale, family):
     prior = Prior(family, (location, scale))
     assert parse(str(prior), "mu") == prior
 
 
+@pytest.mark.quick
 @given(
     st.text()
     | st.from_regex(r"(normal|gamma|uniform)\([-+*/()e0-9., a-z]{0,25}\)( T\[.{0,4},.{0,4}\])?", fullmatch=True)
@@ -68,10 +71,12 @@ def test_any_text_gives_a_prior_or_an_input_error(text):
         assert prior.support[0] < prior.support[1]
 
 
+@pytest.mark.quick
 def test_case_and_spacing_do_not_matter():
     assert parse("  Normal ( 0 ,1e0 ) t[ 0 , ] ;", "mu") == Prior("normal", (0, 1), 0)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -91,6 +96,7 @@ def test_malformed_priors_name_the_cause(text, cause):
         parse(text, "mu")
 
 
+@pytest.mark.quick
 def test_priors_are_never_evaluated(tmp_path):
     with pytest.raises(InputError):
         parse(f"normal(0, __import__('os').mkdir('{tmp_path}/ran'))", "mu")
