@@ -12,6 +12,11 @@ LIMITS = {
     "pairs of groups": 5_000,
     "draws": 4_000_000,
     "chains": 64,
+    "characters in a formula": 10_000,
+    "terms in a formula": 200,
+    "models": 4_096,
+    "effects of one unit": 100,
+    "effects outside the largest unit": 1_000,
 }
 
 
