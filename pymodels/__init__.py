@@ -10,7 +10,7 @@ from pymodels.base.errors import InputError, ModelError, PymodelsError, Refusal,
 if TYPE_CHECKING:
     from pymodels import plots
     from pymodels.api.calibration import calibrate
-    from pymodels.api.comparison import Comparison, compare, load
+    from pymodels.api.comparison import Comparison, compare, compare_terms, load
     from pymodels.api.fit import Fit
     from pymodels.batch.screens import compare_many, compare_pairs
     from pymodels.data.datasets import dataset
@@ -23,6 +23,7 @@ _HOMES = {
     "compare": "api.comparison",
     "compare_many": "batch.screens",
     "compare_pairs": "batch.screens",
+    "compare_terms": "api.comparison",
     "dataset": "data.datasets",
     "load": "api.comparison",
     "read_table": "data.tables.read",
@@ -40,6 +41,7 @@ __all__ = [
     "compare",
     "compare_many",
     "compare_pairs",
+    "compare_terms",
     "dataset",
     "load",
     "plots",

@@ -5,7 +5,9 @@ import numpy as np
 from pymodels.analysis.fitting import points, sampled
 from pymodels.analysis.records import Fitted, kept
 from pymodels.base.arrays import Floats, spread
+from pymodels.inference import linear_check
 from pymodels.inference.residuals import Check, check_at
+from pymodels.models.formulas.collapsed import Collapsed
 
 _CANDIDATES = 200  # draws among which to find a high one
 
@@ -21,4 +23,6 @@ def _peak(fit: Fitted) -> tuple[Floats, Floats]:
 
 @kept("check")
 def check(fit: Fitted) -> Check:
+    if isinstance(fit.problem, Collapsed):
+        return linear_check.check(fit.problem, points(fit), fit.seed_for("check"))
     return check_at(fit.problem, *_peak(fit), fit.seed_for("check"), points(fit))

@@ -1,16 +1,21 @@
 """The problems of a comparison in which no model was named."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pymodels.analysis import fitting, ranking
 from pymodels.base.arrays import generator
+from pymodels.base.errors import InputError
+from pymodels.data.observations import Observations
 from pymodels.data.selection import select
 from pymodels.engine import jobs
 from pymodels.inference import posterior
 from pymodels.models import preparing
+from pymodels.models.declaration import Declaration
+from pymodels.models.formulas import binding as formulas
 from pymodels.models.options import Options
 from pymodels.models.problem import Problem
 from pymodels.models.zoo import defaults
@@ -25,6 +30,36 @@ class Choice(NamedTuple):
     problems: list[Problem]
     log_prior_odds: dict[str, float]
     remarks: list[str]  # on how they were chosen
+    asks_terms: bool = False
+
+
+def _sub_models(
+    model: Declaration, data: Observations, options: Options, remarks: list[str], odds: Any = None
+) -> Choice:
+    assert model.formula
+    if not model.formula.fixed:
+        raise InputError(f"{model.name} has no fixed terms to compare. Fit it with Model.from_formula(...).fit.")
+    priors, _ = formulas.given_priors([model.formula], options.priors, alone=True)
+    problems = formulas.bind_sub_models(model, data, priors, options.settings.seed)
+    log_odds = ranking.log_prior_odds([problem.model.name for problem in problems], odds)
+    if model.options:
+        remarks = [*remarks, f"Every model has the options {' and '.join(model.options)}."]
+    return Choice(list(problems), log_odds, remarks, asks_terms=True)
+
+
+def for_terms(formula: object, data: object, options: Options) -> Choice:
+    """Every sub-model of a formula."""
+    model = formula if isinstance(formula, Declaration) and formula.formula else Declaration.from_formula(formula)  # type: ignore[arg-type]
+    (model,), observations, remarks = preparing.formulas_with_data(preparing.resolve([model], options), data, options)
+    return _sub_models(model, observations, options, remarks)
+
+
+def _for_design(data: Observations, options: Options, prior_odds: Any) -> Choice:
+    """Several factors, or groups of units."""
+    (formula,), remarks = formulas.with_units([formulas.crossing(data)], data, [unit.name for unit in data.units])
+    (model,) = preparing.resolve([replace(Declaration.from_formula("y ~ 1"), formula=formula)], options)
+    chosen = f"No models were named, so the sub-models of {formula} were compared."
+    return _sub_models(model, data, options, [chosen, *remarks], prior_odds)
 
 
 def _rough_log_evidence(problems: list[Problem]) -> float:
@@ -36,7 +71,11 @@ def _rough_log_evidence(problems: list[Problem]) -> float:
 
 def for_data(data: object, options: Options, prior_odds: Any = None) -> Choice:
     """`prior_odds` are those of the models with normal noise. Each has the same under another noise."""
-    observations, remarks = defaults.without_constant_group(select(data, options.selection))
+    observations = select(data, options.selection)
+    has_replicates = any(len(unit.labels) < len(observations.y) for unit in observations.units)
+    if observations.factors and not observations.covariates and (has_replicates or len(observations.factors) > 1):
+        return _for_design(observations, options, prior_odds)
+    observations, remarks = defaults.without_constant_group(observations)
     names = defaults.default_models(observations)
     log_odds = ranking.log_prior_odds(names, prior_odds)
 
@@ -47,7 +86,7 @@ def for_data(data: object, options: Options, prior_odds: Any = None) -> Choice:
         return [problem for problem in problems if problem.model.has_effect]
 
     problems = prepared(names)
-    noises = defaults.other_noises(observations)
+    noises = [] if options.family else defaults.other_noises(observations)
     if _IN_UNITS_OF_Y & set(preparing.given_priors([problem.model for problem in problems], options)):
         noises = [noise for noise in noises if not noise.is_logged]
     if noises:

@@ -1,6 +1,7 @@
 """From models and data to fits of the same observations."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -12,6 +13,8 @@ from pymodels.engine import jobs
 from pymodels.models import preparing
 from pymodels.models.options import Options, Settings
 from pymodels.models.problem import Problem
+
+_MOST_IN_DETAIL, _BEST_FEW = 8, 3  # formulas that all get draws, and how many do in a larger set
 
 
 def _check_same(fingerprints: Mapping[str, str]) -> None:
@@ -34,8 +37,10 @@ def together(
     """Fits side by side, by default at even odds. A model keeps its colour unless an earlier one has it."""
     if len(fits) > 1:
         _check_same({fit.name: scores.fingerprint(fit) for fit in fits})
+    elif fits:
+        fits = [fitting.in_detail(fits[0])]
     taken: set[int] = set()
-    for fit in fits:
+    for fit in (fit for fit in fits if not fit.record.evidence_only):
         fit.place = next(place for place in count(fit.place) if place not in taken)
         taken.add(fit.place)
     by_name, failures = {fit.name: fit for fit in fits}, dict(failures or {})
@@ -56,6 +61,31 @@ def _scored(problem: Problem, settings: Settings) -> Fitted | PymodelsError:
     return fit
 
 
+def _evidence_only(problem: Problem, settings: Settings) -> Fitted | PymodelsError:
+    fit = fitting.start(problem, settings)
+    fit.record = replace(fit.record, evidence_only=True)
+    attempt(scores.evidence, fit)
+    return fit
+
+
+def _outcomes(problems: list[Problem], settings: Settings) -> list[Fitted | PymodelsError]:
+    """Of many formulas, only the best few get draws, LOO and the rest."""
+    if len(problems) <= _MOST_IN_DETAIL or not all(problem.is_collapsed for problem in problems):
+        return jobs.parallel(lambda problem: _scored(problem, settings), problems)
+    with progress.step(f"Weighing {len(problems):,} models", after=2):
+        found = jobs.parallel(lambda problem: _evidence_only(problem, settings), problems)
+    known = [
+        (evidence.log_z, fit)
+        for fit in found
+        if isinstance(fit, Fitted) and (evidence := attempt(scores.evidence, fit)[0])
+    ]
+    best = [fit for _, fit in sorted(known, key=lambda pair: -pair[0])[:_BEST_FEW]]
+    for fit in best:
+        fit.record = replace(fit.record, evidence_only=False)
+    jobs.parallel(ranking.row, best)
+    return found
+
+
 def _named(items: list[Any], data: object, options: Options, prior_odds: Any) -> choosing.Choice:
     """The problems of those that are not yet fitted, and the odds of all, in their order."""
     models = preparing.resolve([item for item in items if not isinstance(item, Fitted)], options)
@@ -65,13 +95,19 @@ def _named(items: list[Any], data: object, options: Options, prior_odds: Any) ->
     later = (problem.model.name for problem in problems)
     names = [item.name if isinstance(item, Fitted) else next(later) for item in items]
     preparing.check_names(names)
-    return choosing.Choice(problems, ranking.log_prior_odds(names, prior_odds), [])
+    return choosing.Choice(
+        problems, ranking.log_prior_odds(names, prior_odds), [r for one in problems for r in one.remarks]
+    )
 
 
 def compare(items: list[Any], data: object, options: Options, prior_odds: Any = None) -> Compared:
     """`items` are models, their names or finished fits. With none, a set that suits the data."""
     chosen = _named(items, data, options, prior_odds) if items else choosing.for_data(data, options, prior_odds)
-    return fit_all(chosen, options.settings, [item for item in items if isinstance(item, Fitted)])
+    return fit_all(chosen, options.settings, [fitting.in_detail(item) for item in items if isinstance(item, Fitted)])
+
+
+def compare_terms(formula: object, data: object, options: Options) -> Compared:
+    return fit_all(choosing.for_terms(formula, data, options), options.settings)
 
 
 def fit_all(chosen: choosing.Choice, settings: Settings, done: Sequence[Fitted] = ()) -> Compared:
@@ -87,7 +123,7 @@ def fit_all(chosen: choosing.Choice, settings: Settings, done: Sequence[Fitted] 
     with jobs.job():
         if problems:
             fitting.compile_all(problems)
-        found = jobs.parallel(lambda problem: _scored(problem, settings), problems)
+        found = _outcomes(problems, settings)
         outcomes = dict(zip((problem.model.name for problem in problems), found, strict=True))
         outcomes |= {fit.name: fit for fit in done}
         fits = [outcome for name in chosen.log_prior_odds if isinstance(outcome := outcomes[name], Fitted)]
@@ -95,5 +131,6 @@ def fit_all(chosen: choosing.Choice, settings: Settings, done: Sequence[Fitted] 
         if not fits:
             raise ModelError(" ".join(f"{name}: {reason}" for name, reason in failures.items()))
         compared = together(fits, failures, chosen.log_prior_odds, chosen.remarks)
+        compared.asks_terms = chosen.asks_terms
         ranking.table(compared)  # while the workers are still up
     return compared

@@ -39,11 +39,11 @@ def term(data: Observations) -> str:
 
 def table(models: pd.DataFrame, log_odds: Mapping[str, float], terms: Mapping[str, Mapping[str, bool]]) -> pd.DataFrame:
     """A row for each term that some of the models have and some lack. `terms` say which, by the models' names."""
-    rows = {}
+    rows, evidences = {}, models[["log_evidence", "log_evidence_se"]]
     for term, has_effect in terms.items():
         if len(set(has_effect.values())) == 2:
             names = list(has_effect)
-            log_z, se = models.loc[names, ["log_evidence", "log_evidence_se"]].to_numpy().T
+            log_z, se = evidences.loc[names].to_numpy().T
             odds = np.array([log_odds[name] for name in names])
             rows[term] = average(log_z, se, odds, np.array(list(has_effect.values())))
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="effect"), list(COLUMNS), float)

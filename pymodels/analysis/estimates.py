@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymodels.analysis import differences
+from pymodels.analysis import differences, means
 from pymodels.analysis.fitting import sampled
 from pymodels.analysis.records import Fitted, attempt, kept
 from pymodels.base.arrays import Floats, Ints
 from pymodels.base.errors import InputError
-from pymodels.base.names import lookup
+from pymodels.base.names import fold, lookup, quoted
+from pymodels.data.tables.values import spell
 from pymodels.inference.variables import Variable, at_draws
+from pymodels.models.formulas.design import Design
 from pymodels.models.noises import NOISES
 
 
@@ -22,23 +24,47 @@ def _levels(fit: Fitted, found: list[Variable]) -> tuple[tuple[str, ...], Floats
 @kept("variables")
 def variables(fit: Fitted) -> list[Variable]:
     chains = sampled(fit).chains.points
+    if isinstance(fit.problem, Design):
+        return means.variables(fit.problem, chains, fit.seed_for("generated"))
     found = at_draws(fit.problem, chains, fit.seed_for("generated"))
     levels, names = _levels(fit, found), {variable.name for variable in found}
     return found + [new for new in (differences.as_variables(*levels) if levels else []) if new.name not in names]
 
 
+def _spelled(label: object) -> str:
+    """A cell is a tuple of labels."""
+    return (
+        ", ".join(map(spell, label)) if isinstance(label, tuple) else label if isinstance(label, str) else spell(label)
+    )
+
+
+def _levels_of_formula(fit: Fitted, wanted: list[object], factor: str | None) -> tuple[tuple[str, ...], Floats] | None:
+    """The means of the one factor, or of the cells, that has the wanted labels."""
+    found = {one.dimension: one for one in variables(fit) if one.role == "levels"}
+    if factor is not None:
+        found = {factor: found[lookup(factor, found, "factor")]}
+    fitting = [one for one in found.values() if {fold(name) for name in wanted} <= set(map(fold, one.labels))]
+    if len(fitting := fitting or list(found.values())) > 1:
+        shown = "; ".join(f"{one.dimension}: {quoted(one.labels, 4)}" for one in fitting)
+        raise InputError(f"Name two labels of one factor, and if need be the factor, with factor=. They are {shown}.")
+    return (fitting[0].labels, fitting[0].values) if fitting else None
+
+
 def difference(
-    fit: Fitted, group: object = None, minus: object = None, relative: bool = False
+    fit: Fitted, group: object = None, minus: object = None, relative: bool = False, factor: str | None = None
 ) -> differences.Difference:
-    if not (levels := _levels(fit, variables(fit))):
+    group, minus = (None if name is None else _spelled(name) for name in (group, minus))
+    wanted: list[object] = [name for name in (group, minus) if name is not None]
+    levels = _levels(fit, variables(fit)) if fit.record.terms is None else _levels_of_formula(fit, wanted, factor)
+    if not levels:
         raise InputError(f"{fit.name} has no means that differ.")
     if (group is None) != (minus is None):
         raise InputError("Name both groups, or neither.")
-    labels, means = levels
+    labels, values = levels
     later, earlier = (
         (1, 0) if group is None else (labels.index(lookup(name, labels, "group")) for name in (group, minus))
     )
-    return differences.between(labels, means, later, earlier, relative)
+    return differences.between(labels, values, later, earlier, relative)
 
 
 def _described(values: Floats) -> tuple[float, ...]:
@@ -47,6 +73,7 @@ def _described(values: Floats) -> tuple[float, ...]:
 
 def summary(fit: Fitted) -> pd.DataFrame:
     shown = [one for one in variables(fit) if one.is_parameter or one.labels or one.values.ndim == 2]
+    shown = [one for one in shown if one.role != "unlisted"]
     if any(one.name == "mu" and one.labels for one in shown):
         shown = [one for one in shown if one.name != "means"]
     modes = sampled(fit).draws_by_mode()

@@ -42,7 +42,9 @@ def compile_all(problems: list[Problem]) -> None:
             return problem.program  # a user's is built on the way
         return None
 
-    build.build_all(filter(None, jobs.parallel(program, problems)))
+    distinct = {id(problem.source): problem for problem in problems if not problem.is_users}
+    own = [problem for problem in problems if problem.is_users]
+    build.build_all(filter(None, jobs.parallel(program, [*distinct.values(), *own])))
 
 
 def _before_compiling(problem: Problem, settings: Settings) -> Record:
@@ -56,7 +58,7 @@ def _before_compiling(problem: Problem, settings: Settings) -> Record:
         is_users=problem.is_users,
         source=problem.source.as_written,
         program=problem.source.text,
-        priors={name: str(prior) for name, prior in problem.chosen.items()},
+        priors={name: str(prior) for name, prior in problem.chosen.items()} if problem.is_users else problem.priors,
         likelihood=(),
         stan_data=to_json(problem.data) if problem.is_users else "",
         observations=problem.given,
@@ -64,6 +66,8 @@ def _before_compiling(problem: Problem, settings: Settings) -> Record:
         settings=settings,
         versions=_packages(),
         notes=[],
+        terms=problem.terms,
+        unequal="unequal" in model.options,
     )
 
 
@@ -106,9 +110,15 @@ def sampled(fit: Fitted) -> Posterior:
     return _sampled(fit)
 
 
+def in_detail(fit: Fitted) -> Fitted:
+    """For use by itself, or among other models. A large comparison that it came from stays as it is."""
+    return replace(fit, record=replace(fit.record, evidence_only=False)) if fit.record.evidence_only else fit
+
+
 def described(fit: Fitted) -> Record:
     """The record, with what only the compiled program can tell."""
-    sampled(fit)
+    if not fit.record.evidence_only:
+        sampled(fit)
     return fit.record
 
 

@@ -23,5 +23,5 @@ def _of_fit(fit: Fitted) -> None:
 def compute_all(compared: Compared) -> None:
     with jobs.job():
         ranking.table(compared)
-        jobs.parallel(_of_fit, compared.fits.values())
+        jobs.parallel(_of_fit, compared.detailed.values())
         attempt(sensitivity.of, compared)

@@ -145,7 +145,7 @@ def leave_one_out(fit: Fitted) -> LeaveOneOut:
     if fit.record.observations is None or len(fit.record.observations.y) != problem.size:
         return LeaveOneOut(None, pareto_k)
     try:
-        values = problem.predict(points, fit.seed_for("loo"), which)
+        values = problem.predict_left_out(points, fit.seed_for("loo"), which)
     except Refusal:
         return LeaveOneOut(None, pareto_k)
     pit = _pit(values, fit.record.observations.y[which], np.exp(weights).T, generator(fit.seed_for("ties")))

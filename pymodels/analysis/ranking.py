@@ -104,6 +104,10 @@ def _predictive_columns(by_model: Mapping[str, Pointwise]) -> dict[str, dict[str
 def row(fit: Fitted) -> tuple[dict[str, Any], Pointwise | None]:
     """What the table needs of one fit alone."""
     evidence, refusal = attempt(scores.evidence, fit)
+    if fit.record.evidence_only:
+        if evidence is None:
+            return {"note": f"No evidence. {refusal}"}, None
+        return {"log_evidence": evidence.log_z, "log_evidence_se": evidence.se, "note": evidence.note}, None
     laplace = attempt(scores.laplace, fit)[0]
     terms, no_terms = attempt(scores.by_observation, fit, False)
     diagnostics = sampled(fit).diagnostics
@@ -122,7 +126,7 @@ def row(fit: Fitted) -> tuple[dict[str, Any], Pointwise | None]:
         values |= {"log_prior_mass": evidence.log_prior_mass, "as_written": evidence.as_written}
     if evidence and laplace:
         values |= {"log_evidence_laplace": laplace.log_z, "laplace_reliable": laplace.reliable}
-        if not laplace.reliable:
+        if not laplace.reliable and not fit.record.terms:  # the logs of variances are always skewed
             notes.append(f"Laplace is unreliable: {laplace.reason}.")
     return values | {"note": " ".join(filter(None, notes))}, terms
 

@@ -38,6 +38,9 @@ class Record:
     settings: Settings
     versions: dict[str, str]
     notes: list[str]
+    terms: tuple[str, ...] | None = None  # of its formula
+    unequal: bool = False  # whether each group has its own spread
+    evidence_only: bool = False  # one of many models: the table, the report and a saved file have only its evidence
 
 
 @dataclass(frozen=True)
@@ -83,12 +86,27 @@ class Compared:
     log_prior_odds: dict[str, float]
     remarks: list[str]
     results: Results = field(default_factory=dict)
+    asks_terms: bool = False  # the models are all the sub-models of one formula
+
+    @property
+    def detailed(self) -> dict[str, Fitted]:
+        """The fits that have draws."""
+        return {name: fit for name, fit in self.fits.items() if not fit.record.evidence_only}
 
     @property
     def observations(self) -> Observations | None:
         """As the model that knows most about them sees them."""
         found = [fit.record.observations for fit in self.fits.values() if fit.record.observations]
-        return max(found, key=lambda data: (data.shape != "sample", data.y_name != "y"), default=None)
+        return max(
+            found,
+            key=lambda data: (
+                len(data.units),
+                len(data.factors) + len(data.covariates),
+                data.shape != "sample",
+                data.y_name != "y",
+            ),
+            default=None,
+        )
 
 
 def kept[T: (Fitted, Compared), **P, R](

@@ -7,13 +7,16 @@ import numpy as np
 
 from pymodels.analysis.fitting import points, sampled
 from pymodels.analysis.records import Fitted, attempt, kept
-from pymodels.base.arrays import Floats, generator
-from pymodels.base.errors import Refusal
+from pymodels.base.arrays import Floats, generator, spread
+from pymodels.base.errors import InputError, Refusal
+from pymodels.base.names import lookup
+from pymodels.evidence.bridge import Integral
 from pymodels.evidence.prior_mass import PriorMass
 from pymodels.inference import normalising, optima, pointwise, posterior, variables
 from pymodels.inference.normalising import Evidence
 
 _LARGEST_R_HAT = 1.05  # for LOO, which needs less of the chains than the evidence does
+_FEWEST_DRAWS, _COLLAPSED_TERMS = 400, 1_000_000  # draws, and draws times rows, for LOO with the effects integrated out
 
 
 @kept("fingerprint")
@@ -26,10 +29,17 @@ def evidence(fit: Fitted, target_se: float | None = None) -> Evidence:
     return _evidence(fit, target_se or fit.record.settings.target_se)
 
 
+def _without_draws(fit: Fitted, target_se: float | None) -> Integral | None:
+    effort = normalising.effort_for(fit.problem, target_se)
+    return posterior.integrate_directly(fit.problem, generator(fit.seed_for("bridge")), effort)
+
+
 @kept("evidence")
 def _evidence(fit: Fitted, target_se: float | None) -> Evidence:
     if fit.obstacle:
         raise fit.obstacle
+    if fit.record.evidence_only and (direct := _without_draws(fit, target_se)):
+        return normalising.combine(fit.problem, direct, None, target_se)
     found, problem = sampled(fit), fit.problem
     prior = _prior_mass(fit, target_se).integral if problem.needs_prior_mass else None
     effort = normalising.effort_for(problem, target_se)
@@ -46,6 +56,8 @@ def _prior_mass(fit: Fitted, target_se: float | None) -> PriorMass:
 
 def prior_points(fit: Fitted, count: int, seed: int) -> Floats:
     """Draws from the prior, on the unconstrained scale."""
+    if fit.problem.is_collapsed:
+        raise Refusal("A formula has flat priors for its mean and sigma, so nothing can be simulated from its prior.")
     if fit.problem.draws_from_prior:
         return fit.problem.candidates(generator(seed), count)
     draws = normalising.prior_draws(fit.problem, _prior_mass(fit, fit.record.settings.target_se), points(fit))
@@ -76,11 +88,37 @@ def relative_efficiency(fit: Fitted) -> float:
 
 @kept("pointwise")
 def by_observation(fit: Fitted, smooths_all: bool) -> pointwise.Pointwise:
-    found, problem, efficiency = sampled(fit), fit.problem, relative_efficiency(fit)
-    if found.diagnostics.r_hat > _LARGEST_R_HAT:
-        raise Refusal(found.diagnostics.problem)
-    scores = pointwise.score(problem.log_lik, found.points, problem.size, efficiency, smooths_all)
-    return pointwise.match_moments(scores, problem.log_lik, problem.density, found.chains.points, efficiency)
+    return _scored(fit, fit.problem.log_lik, fit.problem.size, smooths_all)
+
+
+def for_scoring(fit: Fitted, size: int) -> Floats:
+    """Chains of draws. Where the effects are integrated out, log_lik is costly and barely varies, so a few serve."""
+    chains = sampled(fit).chains.points
+    if not fit.problem.is_collapsed:
+        return chains
+    return chains[:, spread(chains.shape[1], max(_FEWEST_DRAWS, _COLLAPSED_TERMS // size) // len(chains))]
+
+
+def _scored(fit: Fitted, log_lik: pointwise.LogLik, size: int, smooths_all: bool) -> pointwise.Pointwise:
+    diagnostics, chains, efficiency = sampled(fit).diagnostics, for_scoring(fit, size), relative_efficiency(fit)
+    if diagnostics.r_hat > _LARGEST_R_HAT:
+        raise Refusal(diagnostics.problem)
+    scores = pointwise.score(log_lik, chains.reshape(-1, chains.shape[2]), size, efficiency, smooths_all)
+    return pointwise.match_moments(scores, log_lik, fit.problem.density, chains, efficiency)
+
+
+@kept("by_unit")
+def _by_unit(fit: Fitted, unit: str) -> pointwise.Pointwise:
+    labels, log_lik = fit.problem.by_unit(unit)
+    return _scored(fit, log_lik, len(labels), True)
+
+
+def loo_by_unit(fit: Fitted, unit: object) -> Any:
+    units = {one.name: one for one in fit.record.observations.units} if fit.record.observations else {}
+    if not units:
+        raise InputError(f"{fit.name} has no units to leave out.")
+    name = next(iter(units)) if unit is True and len(units) == 1 else lookup(unit, units, "unit")
+    return pointwise.as_arviz(_by_unit(fit, name), "loo", fit.record.y_variable, {name: units[name].labels})
 
 
 def loo(fit: Fitted) -> Any:

@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from pymodels.analysis import effects, fitting, ranking, scores, verdicts, wording
+from pymodels.analysis import effects, fitting, ranking, scores, terms, verdicts, wording
 from pymodels.analysis.fitting import sampled
 from pymodels.analysis.records import Compared, Fitted, attempt, kept
 from pymodels.base.arrays import Floats, generator, log_mean_exp, spread
@@ -21,6 +21,7 @@ from pymodels.inference import normalising, posterior, variables
 from pymodels.models.problem import Problem
 
 _LARGEST_SE = 0.01  # of a reweighted evidence
+_MOST_MODELS = 20  # of a large set, past which only those with draws are covered, unless the call names its own range
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,24 @@ class Sensitivity:
     methods: dict[str, list[str]]  # or why a point failed
     has_effect: dict[str, bool] = field(default_factory=dict)  # if the verdict is an average over the models
     log_prior_odds: dict[str, float] = field(default_factory=dict)  # their weights in it
+    terms: dict[str, dict[str, bool]] = field(default_factory=dict)  # for each, the matched models and which have it
+
+    def _averaged(self, has_effect: dict[str, bool]) -> Floats:
+        names = list(has_effect)
+        log_z = np.array([self.log_evidence[name] for name in names]).T
+        odds, sides = (np.array([values[name] for name in names]) for values in (self.log_prior_odds, has_effect))
+        return np.array([effects.average(row, 0 * row, odds, sides)[0] for row in log_z])
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """The log Bayes factor of each term of a formula, with a row for each factor of width."""
+        columns = {term: self._averaged(sides) for term, sides in self.terms.items()}
+        return pd.DataFrame(columns, pd.Index(self.factors, name="factor"))
 
     @property
     def effect_log_bf(self) -> Floats:
         """The averaged log Bayes factor for the effect at each factor; NaN if the verdict is no average."""
-        if not self.has_effect:
-            return np.full(len(self.factors), np.nan)
-        names = list(self.has_effect)
-        log_z = np.array([self.log_evidence[name] for name in names]).T
-        odds, sides = (np.array([values[name] for name in names]) for values in (self.log_prior_odds, self.has_effect))
-        return np.array([effects.average(row, 0 * row, odds, sides)[0] for row in log_z])
+        return self._averaged(self.has_effect) if self.has_effect else np.full(len(self.factors), np.nan)
 
     def log_bf(self, model: str) -> Floats:
         return self.log_evidence[model] - self.log_evidence[self.best]
@@ -78,6 +87,13 @@ class Sensitivity:
         known = self.factors[np.isfinite(np.stack(list(self.log_evidence.values()))).all(axis=0)]
         if not len(known):
             return f"No width of {priors} gave an evidence for every model."
+        if self.terms:
+            ranges = [
+                f"of {term} from {wording.from_log(values.min())} to {wording.from_log(values.max())}"
+                for term, values in self.effects.items()
+            ]
+            widths = f"With {priors} from {known.min():.2g} to {known.max():.3g} times as wide"
+            return f"{widths}, the Bayes factor runs: {'; '.join(ranges)}."
         if self.has_effect:
             low, high = (wording.from_log(extreme(self.effect_log_bf)) for extreme in (np.nanmin, np.nanmax))
             return (
@@ -94,11 +110,13 @@ class Sensitivity:
         )
 
 
-def _adjustable(fit: Fitted) -> dict[str, tuple[str, int]]:
+def _adjustable(fit: Fitted) -> dict[str, tuple[str, object]]:
     """Each prior that is data, with how many numbers it governs."""
     problem = fit.problem
     if not problem.chosen:
         return {}
+    if governed := problem.governed():
+        return {name: (str(prior), governed[name]) for name, prior in problem.chosen.items()}
     columns = [label.partition("[")[0] for label in variables.parameter_columns(problem)]
     return {name: (str(prior), columns.count(name)) for name, prior in problem.chosen.items()}
 
@@ -134,7 +152,7 @@ def _evidence(fit: Fitted, names: list[str], factor: float) -> tuple[float, floa
     try:
         with jobs.job(fit.record.settings.timeout), np.errstate(all="ignore"):
             wider = fit.problem.widened(names, factor)
-            if reused := _reweighted(fit, wider):
+            if not fit.record.evidence_only and (reused := _reweighted(fit, wider)):
                 return *reused, "reweighted"
             if direct := posterior.integrate_directly(
                 wider, generator(fit.record.settings.seed, fit.name, factor), Effort(3e-3, 2**15)
@@ -155,6 +173,8 @@ def _default_factors(fits: list[Fitted], names: list[list[str]]) -> Floats:
             wider and np.isfinite(wider.locate(fit.problem, sampled(fit).points[::10])).all(axis=1).mean() > 0.9
         )
 
+    if all(fit.record.terms is not None for fit in fits):  # a formula's priors have no bounds
+        return 10 ** (np.arange(-2, 3) / 2)
     for first in range(-4, 1):
         if not first or all(keeps_draws(*pair, 10 ** (first / 4)) for pair in zip(fits, names, strict=True) if pair[1]):
             break
@@ -179,6 +199,10 @@ def _names(fits: list[Fitted], parameters: Sequence[str] | None, averaged: bool)
 @kept("sensitivity")
 def _compute(result: Compared, parameters: tuple[str, ...] | None, factors: tuple[float, ...] | None) -> Sensitivity:
     fits = [result.fits[name] for name in ranking.table(result).log_evidence.dropna().index]
+    is_whole = len(fits) == len(result.log_prior_odds)
+    if parameters is None and factors is None and len(fits) > _MOST_MODELS:
+        fits = [fit for fit in fits if not fit.record.evidence_only]
+    matched = terms.matched(result) if result.asks_terms and is_whole and len(fits) == len(result.fits) else {}
     if len(fits) < 2:
         raise Refusal("Prior sensitivity needs two models that have an evidence.")
     names = _names(fits, parameters, bool(verdicts.averaged(result)))
@@ -201,12 +225,20 @@ def _compute(result: Compared, parameters: tuple[str, ...] | None, factors: tupl
         texts = {name: values.tolist() for name, values in methods.items()}
         widened = list(dict.fromkeys(chain(*names)))
         return Sensitivity(
-            widened, fits[0].name, np.array(ordered), log_z, se, texts, verdicts.averaged(result), result.log_prior_odds
+            widened,
+            fits[0].name,
+            np.array(ordered),
+            log_z,
+            se,
+            texts,
+            verdicts.averaged(result),
+            result.log_prior_odds,
+            matched,
         )
 
     found = extended(_default_factors(fits, names) if factors is None else factors)
     # Where the curve is steep, interpolation misplaces a flip.
-    for _ in range(3 if factors is None and not verdicts.averaged(result) else 0):
+    for _ in range(3 if factors is None and not (verdicts.averaged(result) or matched) else 0):
         steep = [
             factor
             for model, factor in found.flips.items()

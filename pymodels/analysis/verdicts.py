@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pymodels.analysis import checks, effects, ranking, scores, wording
+from pymodels.analysis import checks, effects, ranking, scores, terms, wording
 from pymodels.analysis.records import Compared, attempt, kept
 from pymodels.base.errors import InputError, ModelError
 from pymodels.base.names import lookup
@@ -31,8 +31,8 @@ def _sides(compared: Compared) -> dict[str, bool]:
 
 @kept("effects")
 def effects_of(compared: Compared) -> pd.DataFrame:
-    terms = {effects.term(compared.observations): _sides(compared)} if compared.observations else {}
-    return effects.table(ranking.table(compared), compared.log_prior_odds, terms)
+    sides = {effects.term(compared.observations): _sides(compared)} if compared.observations else {}
+    return effects.table(ranking.table(compared), compared.log_prior_odds, sides | terms.matched(compared))
 
 
 def averaged(compared: Compared) -> dict[str, bool]:
@@ -50,6 +50,7 @@ def _contenders(compared: Compared) -> list[str]:
     """The best model, and those that the evidence cannot tell from it."""
     evidences, sides, data = ranking.table(compared).log_evidence.dropna(), _sides(compared), compared.observations
     names = list(evidences.index[evidences > evidences.max() - wording.LOG_MODERATE])
+    names = [name for name in names if name in compared.detailed]
     if names and data and data.x is None and sides.get(names[0]) is False:
         # With many data, a slight difference can fail the null's check and still not pay for its prior.
         names += [name for name in evidences.index if sides.get(name)][:1]
@@ -69,7 +70,9 @@ def misfit(compared: Compared) -> str:
 
 def headline(compared: Compared) -> str:
     """The answer, after any warning that it comes from models that do not fit."""
-    if averaged(compared) and compared.observations:
+    if compared.asks_terms and compared.observations:
+        answer = terms.headline(compared.observations, effects_of(compared))
+    elif averaged(compared) and compared.observations:
         answer = wording.effect_headline(compared.observations, effects_of(compared).log_bf.iloc[0])
     else:
         answer = wording.headline(ranking.table(compared))
@@ -78,7 +81,9 @@ def headline(compared: Compared) -> str:
 
 
 def details(compared: Compared) -> str:
-    return wording.details(ranking.table(compared), averaged(compared))
+    table = ranking.table(compared)
+    methods = terms.details(table) if compared.asks_terms else wording.details(table, averaged(compared))
+    return f"{terms.units(compared.observations)} {methods}".strip()
 
 
 def verdict(compared: Compared) -> str:
@@ -94,6 +99,10 @@ def general_notes(compared: Compared) -> list[str]:
     if averaged(compared) and {"same_mean", "effect_size"} <= set(compared.fits):
         factor = wording.from_log(log_bayes_factor(compared, "effect_size", "same_mean")[0])
         found.append(f"Assuming equal spreads and normal noise, as JASP does, the Bayes factor would be {factor}.")
+    if (detailed := len(compared.detailed)) < len(compared.fits):
+        found.append(f"Only the best {detailed} models were sampled for LOO and WAIC. Any other is on request.")
+    if compared.observations and compared.observations.units:
+        found.append("LOO and WAIC leave out one row, not a unit. For that, use fit.loo(unit=...).")
     if len(set(compared.log_prior_odds.values())) > 1:
         odds = ", ".join(f"{name} {wording.from_log(value)}" for name, value in compared.log_prior_odds.items())
         found.append(f"Prior odds: {odds}.")

@@ -62,7 +62,7 @@ def _and(words: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
-def _strength(log_bf: float) -> str:
+def strength(log_bf: float) -> str:
     return next((word for least, word in _STRENGTHS if abs(log_bf) > math.log(least)), "")
 
 
@@ -108,9 +108,9 @@ def effect_headline(data: Observations, log_bf: float) -> str:
         subject = "between " + between if data.y_name == "value" else f"in {data.y_name} between {between}"
     else:
         subject = f"of {data.y_name} from {data.null_value:g}"
-    if strength := _strength(log_bf):
+    if word := strength(log_bf):
         answer = "a difference" if log_bf > 0 else "no difference"
-        return f"The data {strength} favour {answer} {subject}, by a Bayes factor of {from_log(abs(log_bf))}."
+        return f"The data {word} favour {answer} {subject}, by a Bayes factor of {from_log(abs(log_bf))}."
     return f"The data barely tell whether there is a difference {subject}: its Bayes factor is {from_log(log_bf)}."
 
 
@@ -122,8 +122,8 @@ def headline(table: pd.DataFrame) -> str:
     if len(known) < 2:
         return f"There is no Bayes factor: {_and(list(table.index[len(known) :]))} gave no evidence."
     (best, second), log_bf = known.index[:2], -known.log_bf.iloc[1]
-    strength = _strength(log_bf)
-    lead = f"{strength} favour {best} over {second}," if strength else f"barely tell {best} from {second}: it is ahead"
+    word = strength(log_bf)
+    lead = f"{word} favour {best} over {second}," if word else f"barely tell {best} from {second}: it is ahead"
     last = f" (and by {from_log(-known.log_bf.iloc[-1])} over {known.index[-1]})" if len(known) > 2 else ""
     return f"The data {lead} by a Bayes factor of {from_log(log_bf)}{last}."
 

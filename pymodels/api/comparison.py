@@ -22,16 +22,25 @@ from pymodels.report import text
 def compare(models: Any = None, data: object = None, *, prior_odds: Any = None, **options: Any) -> "Comparison":
     """Fit models to the same observations, and weigh them against each other.
 
-    `models` are Models, zoo names, paths of Stan files or finished Fits; with none, a set that suits the data.
+    `models` are Models, zoo names, formulas, paths of Stan files or finished Fits. With none, a set is chosen.
     `data` is a DataFrame, a dict, an array or the path of a table.
-    Choose from it with `x`, `y`, `by`, `columns`, `groups`, `pair`, `paired`, `null_value`, `where`, `label`,
-    `missing` and `case`. The other options are `priors`, `seed`, `chains`, `draws`, `target_se`, `sampler`, `timeout`,
-    `stan_data`, `observed` and `as_written`.
+    Choose from it with `x`, `y`, `by`, `columns`, `groups`, `unit`, `factors`, `pair`, `paired`, `null_value`,
+    `where`, `label`, `missing` and `case`. The other options are `family`, `priors`, `seed`, `chains`, `draws`,
+    `target_se`, `sampler`, `timeout`, `stan_data`, `observed` and `as_written`.
     """
     if data is None and isinstance(models, pd.DataFrame | Mapping | np.ndarray):
         models, data = None, models
     items = [item.fitted if isinstance(item, Fit) else item for item in preparing.listed(models)]
     return Comparison(comparing.compare(items, data, Options.of(options), prior_odds))
+
+
+def compare_terms(formula: Any, data: object = None, **options: Any) -> "Comparison":
+    """Which terms of a formula matter? Fits every sub-model, and gives each term's Bayes factor in `effects`.
+
+    A sub-model keeps the random terms, and has an interaction only with its main effects. The options are those of
+    `compare`, with `factors` for numeric columns that are labels, and `family` for the noise.
+    """
+    return Comparison(comparing.compare_terms(formula, data, Options.of(options)))
 
 
 def load(path: PathLike) -> Any:
@@ -56,7 +65,7 @@ class Comparison:
 
     @property
     def effects(self) -> pd.DataFrame:
-        """Does y depend on the group, or on x? The Bayes factor is averaged over the models on each side."""
+        """Does y depend on the group, on x, or on a term? The Bayes factor is averaged over the models on each side."""
         return verdicts.effects_of(self.compared)
 
     @property

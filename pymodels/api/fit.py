@@ -31,6 +31,7 @@ class Fit:
     def of(cls, model: Declaration, data: object, keywords: Mapping[str, Any], draws: Any = None) -> "Fit":
         options = Options.of(keywords)
         (problem,) = preparing.prepare(preparing.resolve([model], options), data, options)
+        problem.note = " ".join([problem.note, *problem.remarks]).strip()
         return cls(fitting.run(problem, options.settings, draws))
 
     @property
@@ -80,17 +81,25 @@ class Fit:
         """The maximum-likelihood estimate, with standard errors."""
         return scores.maximum_likelihood(self.fitted)
 
-    def loo(self) -> Any:
-        """PSIS-LOO as ArviZ's ELPDData. Observations with a high Pareto k are repaired by moment matching."""
-        return scores.loo(self.fitted)
+    def loo(self, unit: object = None) -> Any:
+        """PSIS-LOO as ArviZ's ELPDData. Observations with a high Pareto k are repaired by moment matching.
+
+        One row is left out at a time, or all the rows of one level of a formula's `unit`.
+        """
+        return scores.loo(self.fitted) if unit is None else scores.loo_by_unit(self.fitted, unit)
 
     def waic(self) -> Any:
         """WAIC on the scale of elpd, as ArviZ's ELPDData."""
         return scores.waic(self.fitted)
 
-    def difference(self, group: object = None, minus: object = None, *, relative: bool = False) -> Difference:
-        """The posterior of one group's mean minus another's; by default the second minus the first."""
-        return estimates.difference(self.fitted, group, minus, relative)
+    def difference(
+        self, group: object = None, minus: object = None, *, relative: bool = False, factor: str | None = None
+    ) -> Difference:
+        """The posterior of one group's mean minus another's; by default the second minus the first.
+
+        For a formula, these are levels of one `factor`, averaged over the others; or cells, as tuples of labels.
+        """
+        return estimates.difference(self.fitted, group, minus, relative, factor)
 
     def summary(self) -> pd.DataFrame:
         """The posterior mean, sd and central 95% interval of the parameters, and of a few things derived from them.

@@ -15,6 +15,7 @@ from pymodels.inference.ladder import climb_ladder
 from pymodels.models.problem import Problem
 
 BUDGET = 2**24  # evaluations of the density, when a target error is asked for
+_FEW_VARIANCES = 4  # with more, Sobol points gain little, and half the error would take four times as long
 _FEWEST_POINTS = 8  # that show which parameters of a prior depend on each other
 
 # The default effort. One evaluation costs about as much as the data hold numbers.
@@ -68,6 +69,8 @@ def effort_for(problem: Problem, target_se: float | None) -> Effort:
     """Budgets count evaluations, never seconds, so that a seed gives the same result on any machine."""
     if target_se is not None:
         return Effort(target_se / (1 if problem.is_normalised else 2**0.5), BUDGET)
+    if problem.is_collapsed:
+        return Effort(_TARGET_SE if problem.variances <= _FEW_VARIANCES else 2 * _TARGET_SE, _MOST_IF_LARGE)
     numbers = len(problem.density.json) / _CHARACTERS_A_NUMBER
     most = _MOST_EVALUATIONS if problem.density.dimension <= _LARGE_DIMENSION else _MOST_IF_LARGE
     evaluations = int(np.clip(_WORK_BUDGET / numbers, _FEWEST_EVALUATIONS, most))

@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,13 +69,18 @@ def standard_error(terms: Floats) -> float:
     return float(np.sqrt(len(terms) * terms.var()))
 
 
-def as_arviz(scores: Pointwise, kind: str, name: str = "y") -> Any:
-    """An ELPDData, which az.compare and ArviZ's plots accept."""
+def as_arviz(scores: Pointwise, kind: str, name: str = "y", left_out: Mapping[str, Any] | None = None) -> Any:
+    """An ELPDData, which az.compare and ArviZ's plots accept. `left_out` names the entries, unless they are rows."""
     import xarray as xr
     from arviz_stats.utils import ELPDData, ELPDDataLOO
 
     def labelled(values: Floats) -> xr.DataArray:
-        return xr.DataArray(values, coords={"observation": np.arange(len(values))}, name=name)
+        return xr.DataArray(
+            values,
+            coords={key: list(labels) for key, labels in (left_out or {}).items()}
+            or {"observation": np.arange(len(values))},
+            name=name,
+        )
 
     class ELPDDataWAIC(ELPDData):
         _kind = "waic"

@@ -10,7 +10,7 @@ from pymodels.base.arrays import Floats, LogDensity
 from pymodels.base.errors import Refusal
 from pymodels.engine.density import Density
 from pymodels.engine.sampler import Chains
-from pymodels.evidence import importance
+from pymodels.evidence import importance, warping
 from pymodels.evidence import modes as search
 from pymodels.evidence.bridge import Effort, Integral, bridge, light_mode, total
 from pymodels.evidence.modes import Mode
@@ -22,6 +22,7 @@ IMPORTANCE = "importance sampling"
 SHORTCUT_CHECKS = 40  # draws at which a shortcut's density is held against the exact one
 _POINTS_A_DRAW = 4  # effective weighted points, so that hardly any is drawn twice
 _MOST_POINTS_HELD = 2**18  # weighted points, which take 25 MB in ten dimensions
+_LOG_G_RANGE = -30.0, 90.0  # a Cauchy prior, of any scale that makes sense, has faded at both ends
 _MOST_MODES = 12  # each costs a run of the sampler
 _SLIGHT = np.log(1e-2)  # of the heaviest mode's mass: a lighter mode need not be sampled well
 _TINY = np.log(1e-4)  # and one lighter than this is not sampled at all
@@ -125,13 +126,23 @@ def _weighted(
 ) -> importance.Weighted | None:
     """For a zoo model with few parameters, whose modes were sought from all over its prior."""
     density = problem.density
-    if not problem.draws_from_prior or density.dimension > importance.MOST_DIMENSIONS or not modes:
+    most = warping.MOST_DIMENSIONS if problem.is_collapsed else importance.MOST_DIMENSIONS
+    if not problem.draws_from_prior or density.dimension > most or not modes:
         return None
-    return importance.sample(density, search.significant(density, modes)[:_MOST_MODES], rng, effort, effective)
+    modes = search.significant(density, modes)[:_MOST_MODES]
+    if (
+        problem.is_collapsed
+        and len(modes) == 1
+        and (found := warping.sample(density, modes[0], rng, effort, effective))
+    ):
+        return found
+    return importance.sample(density, modes, rng, effort, effective)
 
 
 def integrate_directly(problem: Problem, rng: np.random.Generator, effort: Effort) -> Integral | None:
     """With no MCMC and no draws. None unless importance sampling can vouch for it."""
+    if problem.is_collapsed and problem.variances == 1:
+        return warping.along_line(problem.for_evidence(), *_LOG_G_RANGE)
     if not problem.is_normalised or not (found := _weighted(problem, survey(problem, rng)[0], rng, effort)):
         return None
     if exact := problem.refined(found.points[found.resampled(SHORTCUT_CHECKS, rng)]):

@@ -73,7 +73,7 @@ def _in_order(data: Observations) -> Ints:
     return order[np.sort(generator(0).choice(len(order), MOST_POINTS, replace=False))]
 
 
-def _shares_outside(simulated: Floats, y: Floats, rng: np.random.Generator) -> tuple[float, ...]:
+def shares_outside(simulated: Floats, y: Floats, rng: np.random.Generator) -> tuple[float, ...]:
     """Ties, which counts have, are broken at random."""
     below, equal = (simulated < y).sum(axis=0), (simulated == y).sum(axis=0)
     place = (below + rng.random(len(y)) * (equal + 1)) / (len(simulated) + 1)
@@ -127,7 +127,7 @@ def check_at(problem: Problem, point: Floats, covariance: Floats, seed: int, dra
     data = _completed(data, simulated)
     if draws is not None:
         predicted = replicates.simulate(problem, draws[spread(len(draws), count)], stan_seed, which)
-    shares = _shares_outside(predicted, data.y, generator(seed, "ties"))
+    shares = shares_outside(predicted, data.y, generator(seed, "ties"))
     p_value, p_values, fault = np.nan, dict.fromkeys(TESTS, np.nan), ""
     if len(point) <= MOST_PARAMETERS:
         with np.errstate(all="ignore"):

@@ -32,16 +32,22 @@ class _OnDemand(BackendArray):
         return self._compute(points, which.ravel()).reshape(*chain.shape, *draw.shape, *which.shape)
 
 
+def _safe(name: str) -> str:
+    """A column's name may hold a slash, which would part the groups of a tree or a file."""
+    return name.replace("/", "_per_").strip()
+
+
 def posterior(variables: Sequence[Variable]) -> xr.Dataset:
     dataset = xr.Dataset(coords=dict(zip(_SAMPLE, map(np.arange, variables[0].values.shape), strict=False)))
     taken = {*_SAMPLE, *(variable.name for variable in variables)}
     for variable in variables:
-        dims = [f"{variable.name}_dim_{axis}" for axis in range(variable.values.ndim - 2)]
+        dims = [f"{_safe(variable.name)}_dim_{axis}" for axis in range(variable.values.ndim - 2)]
         if variable.labels:
-            kind = "contrast" if variable.name.endswith("difference") else "group"
-            dims = dims if kind in taken else [kind]
+            kind = _safe(variable.dimension) or ("contrast" if variable.name.endswith("difference") else "group")
+            clashes = kind in dataset.coords and list(dataset[kind].values) != list(variable.labels)
+            dims = dims if kind in taken or clashes else [kind]
             dataset.coords[dims[0]] = list(variable.labels)
-        name = f"{variable.name}_" if variable.name in _SAMPLE else variable.name
+        name = f"{variable.name}_" if variable.name in _SAMPLE else _safe(variable.name)
         dataset[name] = ((*_SAMPLE, *dims), variable.values)
     return dataset.assign_coords(
         {dim: np.arange(size) for dim, size in dataset.sizes.items() if dim not in dataset.coords}
@@ -71,7 +77,12 @@ def build(
     if observations is not None:
         index = {"observation": np.arange(len(observations.y))}
         groups["observed_data"] = xr.Dataset({name: ("observation", observations.y)}, index)
-        if observations.x is not None:
+        if observations.units or observations.shape == "design":
+            labelled = {f.name: np.array(f.labels)[f.codes] for f in (*observations.factors, *observations.units)}
+            columns = labelled | {covariate.name: covariate.values for covariate in observations.covariates}
+            named = {_safe(key) + ("_" if key in index else ""): values for key, values in columns.items()}
+            groups["constant_data"] = xr.Dataset({key: ("observation", values) for key, values in named.items()}, index)
+        elif observations.x is not None:
             groups["constant_data"] = xr.Dataset({"x": ("observation", observations.x)}, index)
         elif observations.group is not None:
             groups["constant_data"] = xr.Dataset(

@@ -19,6 +19,8 @@ class Variable:
     values: Floats  # chain, draw, then the variable's own shape
     labels: tuple[str, ...] = ()  # of its one dimension, if that runs over the groups
     is_parameter: bool = True
+    dimension: str = ""  # the name of that dimension, if it has its own
+    role: str = ""  # "levels" for means that can be subtracted; "unlisted" if the summary leaves it out
 
     def entries(self) -> Iterator[tuple[str, Floats]]:
         for index in np.ndindex(self.values.shape[2:]):
@@ -58,6 +60,8 @@ def at_draws(problem: Problem, chains: Floats, seed: int) -> list[Variable]:
 
 def parameter_columns(problem: Problem) -> dict[str, int]:
     """The column of each parameter's entries in the program's output."""
+    if problem.is_collapsed:
+        return {name: column for column, name in enumerate(problem.density.names[: problem.density.dimension])}
     variables = [
         _variable(problem, name, np.array([[span]], float), True) for name, span, own in _shown(problem) if own
     ]

@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from pymodels.base.errors import InputError
-from pymodels.base.files import PathLike
+from pymodels.base.files import STAN, PathLike
 from pymodels.base.names import lookup
 from pymodels.engine.source import Source
 from pymodels.models.noises import NOISES, NORMAL, Noise
+
+if TYPE_CHECKING:
+    from pymodels.language.formulas import Formula
 
 SIDES = ("greater", "less")
 OPTIONS = (*NOISES, *SIDES, "pooled", "unequal")
@@ -26,7 +29,7 @@ class Declaration:
     name: str
     path: Path = field(repr=False)
     description: str = ""
-    family: str | None = None  # groups, sample, pairs, curves or counts; None for a file of the user's
+    family: str | None = None  # groups, sample, pairs, curves, counts or designs; None for a file of the user's
     priors: Mapping[str, str] = field(default_factory=dict, repr=False)  # defaults, in terms of the data's statistics
     needs: tuple[str, ...] = field(default=(), repr=False)  # of the data; see zoo/support.py
     options: tuple[str, ...] = field(default=(), repr=False)
@@ -36,6 +39,29 @@ class Declaration:
     include_paths: tuple[Path, ...] = field(default=(), repr=False)
     snapshot: Source | None = field(default=None, repr=False)
     has_effect: bool | None = field(default=None, repr=False)  # whether y depends on the group or x; None if unknown
+    formula: "Formula | None" = field(default=None, repr=False)
+
+    @classmethod
+    def from_formula(cls, formula: str, *, name: str | None = None, family: str | None = None) -> Self:
+        """A linear model in lme4's notation, such as "size ~ arm + (1 | mouse)".
+
+        `family` is the noise. Options may also follow the text, as in "size ~ arm:lognormal".
+        """
+        from pymodels.language import formulas  # lark is slow to import
+
+        text, options = formula, list[str]()
+        while isinstance(text, str) and (last := text.rpartition(":"))[2].strip() in OPTIONS:
+            text, options = last[0], [last[2].strip(), *options]
+        parsed = formulas.parse(text)
+        model = cls("", STAN / "designs/normal.stan", f"The linear model {parsed}", "designs", formula=parsed)
+        return replace(model.with_options(*options), name=name or formula).with_family(family)
+
+    def with_family(self, family: str | None) -> Self:
+        """With that noise, unless it has its own, and under the same name."""
+        if family is None or any(option in NOISES for option in self.options):
+            return self
+        noise = lookup({"gaussian": "normal", "student": "student_t"}.get(family, family), NOISES, "family")
+        return replace(self.with_options(noise), name=self.name)
 
     @classmethod
     def from_file(

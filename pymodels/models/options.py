@@ -50,6 +50,7 @@ class Options:
     stan_data: Any = None  # further data for users' files: a dict, or a Stan JSON file
     observed: Any = ()  # for users' files: the data that their likelihood is about
     as_written: bool = False
+    family: str | None = None  # the noise of the models that do not name their own
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "Options":

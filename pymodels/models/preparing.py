@@ -13,6 +13,7 @@ from pymodels.data.selection import Selection, select
 from pymodels.engine.source import Source
 from pymodels.language import shapes
 from pymodels.models.declaration import Declaration, as_names
+from pymodels.models.formulas import binding as formulas
 from pymodels.models.options import Options
 from pymodels.models.own import columns, written
 from pymodels.models.own import data as own_data
@@ -29,7 +30,8 @@ from pymodels.models.zoo.template import Template
 def listed(models: Any) -> list[Any]:
     """The models, from a list, one model, or names with commas between them."""
     if isinstance(models, str):
-        return [models] if os.path.isfile(models) else [name for name in models.split(",") if name.strip()]
+        is_one = zoo.is_formula(models) or os.path.isfile(models)
+        return [models] if is_one else [name for name in models.split(",") if name.strip()]
     return [] if models is None else list(models) if isinstance(models, Iterable) else [models]
 
 
@@ -40,6 +42,8 @@ def resolve(models: Iterable[Any], options: Options) -> list[Declaration]:
         if model.family is None:
             observed = model.observed or as_names(options.observed)
             model = replace(model, observed=observed, as_written=model.as_written or options.as_written)
+        elif options.family:
+            model = model.with_family(options.family)
         return replace(model, snapshot=model.source())
 
     found = [zoo.get(model) for model in models]
@@ -108,8 +112,38 @@ def extra_data(options: Options) -> Mapping[str, Any]:
     return extra
 
 
+def formulas_with_data(
+    models: list[Declaration], data: object, options: Options
+) -> tuple[list[Declaration], Observations, list[str]]:
+    """The models with the random terms that unit= asks for, the rows that all share, and remarks."""
+    written = [model.formula for model in models if model.formula]
+    observations, remarks = formulas.observations(written, data, options.selection)
+    completed, more = formulas.with_units(written, observations, formulas.units_asked_for(options.selection))
+    later = iter(completed)
+    models = [replace(model, formula=next(later)) if model.formula else model for model in models]
+    return models, observations, [*remarks, *more]
+
+
+def _with_formulas(models: list[Declaration], data: object, options: Options) -> list[Problem]:
+    models, observations, remarks = formulas_with_data(models, data, options)
+    others = [model for model in models if not model.formula]
+    priors, rest = formulas.given_priors(
+        [model.formula for model in models if model.formula], options.priors, not others
+    )
+    seen = formulas.for_other_models(observations, options.selection) if others or options.selection.by else None
+    problems = iter(prepare(others, seen, replace(options, priors=rest)) if others else ())
+    found = [
+        formulas.bind(model, observations, seen, priors, options.settings.seed) if model.formula else next(problems)
+        for model in models
+    ]
+    found[0].remarks = remarks
+    return found
+
+
 def prepare(models: list[Declaration], data: object, options: Options) -> list[Problem]:
     """With no models, those that suit the data."""
+    if any(model.formula for model in models):
+        return _with_formulas(models, data, options)
     data, extra = own_data.read_json(data), extra_data(options)
     named = any(getattr(options.selection, role) is not None for role in ("y", "columns"))
 

@@ -1,7 +1,7 @@
 """A model joined to its data: everything that a fit asks of the compiled program."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -31,6 +31,9 @@ class Problem(ABC):
     is_normalised = True  # its prior has a mass of 1 by construction
     draws_from_prior = True  # `candidates` are draws from its prior
     cells_are_alike = False  # observations with the same group and x have one distribution
+    is_collapsed = False  # its effects are integrated out, which leaves the logs of a few variances
+    variances = 0  # how many of those there are, with their correlations
+    remarks: Sequence[str] = ()  # on how the data were read, which all the models of a comparison share
 
     def __init__(self, model: Declaration, source: Source, seed: int) -> None:
         self.model, self.source, self.seed = model, source, seed
@@ -66,6 +69,27 @@ class Problem(ABC):
     def statements(self) -> tuple[str, ...]:
         """Those of a user's program that were taken for its likelihood."""
         return ()
+
+    @property
+    def terms(self) -> tuple[str, ...] | None:
+        """Those of its formula, if it has one."""
+        return None
+
+    def governed(self) -> dict[str, object] | None:
+        """What each prior that is data applies to, if its name does not say."""
+        return None
+
+    def for_evidence(self) -> Density:
+        """A density with the same integral, and perhaps fewer parameters."""
+        return self.density
+
+    def by_unit(self, unit: str) -> tuple[tuple[str, ...], Callable[[Floats, Ints | None], Floats]]:
+        """The labels of a unit, and a log_lik with an entry for each."""
+        raise Refusal(f"{self.model.name} cannot leave out a unit. That needs a formula with (log)normal noise.")
+
+    def predict_left_out(self, points: Floats, seed: int, which: Ints) -> Floats:
+        """Draws from the densities that log_lik gives."""
+        return self.predict(points, seed, which)
 
     @property
     def correction(self) -> float:

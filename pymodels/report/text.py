@@ -3,10 +3,13 @@
 import html
 from typing import Any
 
-from pymodels.analysis import estimates, ranking, scores, verdicts, wording
+import pandas as pd
+
+from pymodels.analysis import estimates, ranking, scores, terms, verdicts, wording
 from pymodels.analysis.records import Compared, Fitted, attempt
 
 _MOST_ROWS = 40  # of a fit's summary
+_MOST_MODELS = 20  # of a formula's sub-models; the table has them all
 
 
 def of_fit(fit: Fitted) -> str:
@@ -29,19 +32,30 @@ def _seed(compared: Compared) -> int:
 def _around_the_table(compared: Compared) -> tuple[list[str], list[str]]:
     records = [fit.record for fit in compared.fits.values()]
     priors = [f"Priors of {record.name}: {wording.prior_line(record.priors)}" for record in records]
+    if compared.asks_terms:  # the last model has every term
+        priors = [f"Priors: {wording.prior_line(records[-1].priors)}"]
     likelihoods = [wording.likelihood_line(one.observations, one.likelihood, one.name) for one in records]
     above = [f"{compared.observations or 'Data as given'}. Seed {_seed(compared)}.", *compared.remarks]
+    if compared.asks_terms and len(records) > _MOST_MODELS:
+        above.append(f"These are the best {_MOST_MODELS} of {len(records):,} models.")
     return above, [wording.GUIDE, *priors, *filter(None, likelihoods), *verdicts.notes(compared)]
 
 
+def _tables(compared: Compared) -> list[pd.DataFrame]:
+    models = ranking.table(compared)
+    if not compared.asks_terms:
+        return [wording.readable(models)]
+    return [wording.readable(models.head(_MOST_MODELS)), terms.readable(verdicts.effects_of(compared))]
+
+
 def of_comparison(compared: Compared) -> str:
-    table = wording.readable(ranking.table(compared)).to_string()
+    table = "\n\n".join(table.to_string() for table in _tables(compared))
     above, below = _around_the_table(compared)
     return "\n".join([*above, "", table, "", *below, "", verdicts.verdict(compared)])
 
 
 def for_notebook(compared: Compared) -> str:
-    table = wording.readable(ranking.table(compared)).to_html(border=0)
+    table = "".join(table.to_html(border=0) for table in _tables(compared))
     above, below = ("<br>".join(map(html.escape, lines)) for lines in _around_the_table(compared))
     body = f"<p>{above}</p>{table}<p><small>{below}</small></p><p><b>{html.escape(verdicts.verdict(compared))}</b></p>"
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

@@ -1,7 +1,7 @@
 """Between the records that pymodels works with and the text that schema.py describes, with its arrays beside it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import msgspec
@@ -28,6 +28,7 @@ _RECORDS: dict[str, Any] = {
     "laplace": optima.Laplace,
     "maximum_likelihood": optima.MaximumLikelihood,
     "pointwise": Pointwise,
+    "by_unit": Pointwise,
     "variables": list[Variable],
     "check": Check,
     "simulated": predictive.Simulated,
@@ -37,11 +38,10 @@ _RECORDS: dict[str, Any] = {
 }
 
 
-def _plain(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+def _plain(value: Any, arrays: dict[int, tuple[str, np.ndarray]]) -> Any:
+    """An array that many models share is stored once."""
     if isinstance(value, np.ndarray):
-        name = f"array_{len(arrays)}"
-        arrays[name] = value
-        return {"array": name}
+        return {"array": arrays.setdefault(id(value), (f"array_{len(arrays)}", value))[0]}
     if is_dataclass(value):
         value = {item.name: getattr(value, item.name) for item in fields(value) if item.compare}
     if isinstance(value, dict):
@@ -68,16 +68,22 @@ def _checked(text: Any) -> schema.Contents:
     return contents
 
 
+def _entry(fit: Fitted, group: str) -> dict[str, Any]:
+    """Models with only an evidence share their program with those that have draws."""
+    record = replace(fit.record, source="", program="") if fit.record.evidence_only else fit.record
+    return {"group": group, "record": record, "results": _listed(fit.results)}
+
+
 def written(saved: Fitted | Compared, groups: Mapping[str, str]) -> tuple[Any, dict[str, np.ndarray]]:
     """The text, ready for JSON, and the arrays that it names. `groups` say where each model's groups for ArviZ are."""
     fits, comparison = [saved] if isinstance(saved, Fitted) else list(saved.fits.values()), None
     if isinstance(saved, Compared):
-        comparison = {name: getattr(saved, name) for name in ("failures", "log_prior_odds", "remarks")}
+        comparison = {name: getattr(saved, name) for name in ("failures", "log_prior_odds", "remarks", "asks_terms")}
         comparison["results"] = _listed(saved.results)
-    entries = [{"group": groups[fit.name], "record": fit.record, "results": _listed(fit.results)} for fit in fits]
-    arrays: dict[str, np.ndarray] = {}
+    entries = [_entry(fit, groups[fit.name]) for fit in fits]
+    arrays: dict[int, tuple[str, np.ndarray]] = {}
     text = _plain({"fits": entries, "comparison": comparison}, arrays)
-    return msgspec.to_builtins(_checked(text)), arrays
+    return msgspec.to_builtins(_checked(text)), dict(arrays.values())
 
 
 def read(text: Any, array: Callable[[str], np.ndarray]) -> tuple[Fitted | Compared, dict[str, str]]:
@@ -104,4 +110,5 @@ def read(text: Any, array: Callable[[str], np.ndarray]) -> tuple[Fitted | Compar
     if not (whole := contents.comparison):
         return fits[0], groups
     by_name = {fit.name: fit for fit in fits}
-    return Compared(by_name, whole.failures, whole.log_prior_odds, whole.remarks, results(whole.results)), groups
+    odds, found = whole.log_prior_odds, results(whole.results)
+    return Compared(by_name, whole.failures, odds, whole.remarks, found, whole.asks_terms), groups

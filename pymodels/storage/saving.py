@@ -5,13 +5,14 @@ Each model has ArviZ's usual groups. The group `pymodels` holds all else: a JSON
 
 import json
 import re
+from functools import cache
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import xarray as xr
 
-from pymodels.analysis import comparing, estimates, precomputing, scores
+from pymodels.analysis import comparing, estimates, fitting, precomputing, scores
 from pymodels.analysis.records import Compared, Fitted, attempt
 from pymodels.base import files
 from pymodels.base.errors import InputError
@@ -42,11 +43,13 @@ def _group(name: str, place: int) -> str:
 
 def save(saved: Fitted | Compared, path: PathLike) -> Path:
     files.check_writable(path)
+    if isinstance(saved, Fitted):
+        saved = fitting.in_detail(saved)
     compared = saved if isinstance(saved, Compared) else comparing.together([saved])
     precomputing.compute_all(compared)
     roots = {name: _group(name, place) if saved is compared else "" for place, name in enumerate(compared.fits)}
     groups: dict[str, xr.Dataset] = {}
-    for name, fit in compared.fits.items():
+    for name, fit in compared.detailed.items():
         groups |= _for_arviz(fit, roots[name])
     text, arrays = contents.written(saved, roots)
     variables = {name: ([f"{name}_{axis}" for axis in range(values.ndim)], values) for name, values in arrays.items()}
@@ -66,10 +69,9 @@ def _opened(path: PathLike) -> Fitted | Compared:
             raise InputError(f"{path} has format version {version}, from a later pymodels. Upgrade to open it.")
         stored = opened.load()
     text = json.loads(stored[f"{_OURS}/contents"].item())
-    found, roots = contents.read(
-        format_1.migrated(text) if version == 1 else text, lambda name: stored[_OURS][name].to_numpy()
-    )
-    for fit in found.fits.values() if isinstance(found, Compared) else [found]:
+    arrays = cache(lambda name: stored[_OURS][name].to_numpy())
+    found, roots = contents.read(format_1.migrated(text) if version == 1 else text, arrays)
+    for fit in found.detailed.values() if isinstance(found, Compared) else [found]:
         children = stored[roots[fit.name] or "/"].children
         datasets = {name: node.to_dataset() for name, node in children.items() if name != _OURS}
         fit.results["tree",] = xr.DataTree.from_dict(datasets)

@@ -81,6 +81,9 @@ class Record(_Part):
     settings: Settings
     versions: dict[str, str]
     notes: list[str]
+    terms: list[str] | None = None
+    unequal: bool = False
+    evidence_only: bool = False
 
 
 class Chains(_Part):
@@ -168,6 +171,8 @@ class Variable(_Part):
     values: Array
     labels: list[str]
     is_parameter: bool
+    dimension: str = ""
+    role: Literal["", "levels", "unlisted"] = ""
 
 
 class Check(_Part):
@@ -206,6 +211,7 @@ class Sensitivity(_Part):
     methods: dict[str, list[str]]
     has_effect: dict[str, bool] = {}
     log_prior_odds: dict[str, float] = {}
+    terms: dict[str, dict[str, bool]] = {}
 
 
 # The value of each kind of result, and what its arguments are.
@@ -217,6 +223,7 @@ VALUES: dict[str, object] = {
     "laplace": Laplace,
     "maximum_likelihood": MaximumLikelihood,
     "pointwise": Pointwise,  # whether every observation was smoothed
+    "by_unit": Pointwise,  # the unit that is left out
     "variables": list[Variable],
     "check": Check,
     "simulated": Simulated,  # the source of the parameters, and the bands' levels
@@ -236,7 +243,7 @@ class Result(_Part):
 
 
 class Fit(_Part):
-    group: str  # where the file has its groups for ArviZ
+    group: str  # where the file has its groups for ArviZ; a fit with only an evidence has none
     record: Record
     results: list[Result]
 
@@ -246,6 +253,7 @@ class Comparison(_Part):
     log_prior_odds: dict[str, float]
     remarks: list[str]
     results: list[Result]
+    asks_terms: bool = False
 
 
 class Contents(_Part):

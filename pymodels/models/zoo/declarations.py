@@ -180,11 +180,17 @@ negative_binomial = _declare(
 )
 
 
+def is_formula(model: object) -> bool:
+    return isinstance(model, str) and "~" in model and not model.strip().lower().endswith(".stan")
+
+
 def get(model: object) -> Declaration:
-    """A Model, from itself, its name or the path of a Stan file. Options follow colons: "linear:student_t"."""
+    """A Model, from itself, its name, a formula or a Stan file. Options follow colons: "linear:student_t"."""
     if not isinstance(model, Declaration):
         if not isinstance(model, str | os.PathLike):
             raise InputError(f"A model must be a Model, a name or a Stan file, not {type(model).__name__}.")
+        if is_formula(model):
+            return Declaration.from_formula(str(model))
         text = os.fspath(model).strip()
         end = text.lower().rfind(".stan") + 5 if ".stan" in text.lower() else len(text.partition(":")[0])
         name, options = text[:end], filter(None, text[end:].split(":"))

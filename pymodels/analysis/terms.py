@@ -1,0 +1,86 @@
+"""Which terms of a formula matter? Each gets the Bayes factor of the models with it against the same ones without."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import pandas as pd
+
+from pymodels.analysis import wording
+from pymodels.analysis.records import Compared
+from pymodels.data.observations import Observations
+
+_MOST_NAMED = 12  # terms in a verdict; result.effects has all
+
+
+def _key(term: str) -> str:
+    return ":".join(sorted(term.split(":")))
+
+
+def matched(compared: Compared) -> dict[str, dict[str, bool]]:
+    """For each term, the models that have a partner which differs by that term alone, and whether they have it.
+
+    A model with an interaction thus says nothing of the main effects: it has no partner without them.
+    """
+    names: dict[tuple[frozenset[str], str, bool], str] = {}
+    spelling: dict[str, str] = {}
+    for name, fit in compared.fits.items():
+        if (terms := fit.record.terms) is not None:
+            names[frozenset(map(_key, terms)), fit.record.noise, fit.record.unequal] = name
+            spelling |= {_key(term): term for term in terms if _key(term) not in spelling}
+    sides: dict[str, dict[str, bool]] = defaultdict(dict)
+    for (held, noise, unequal), name in names.items():
+        for term in held:
+            if partner := names.get((held - {term}, noise, unequal)):
+                sides[term] |= {name: True, partner: False}
+    # A model that failed has no terms on record, and could belong to any average.
+    failed = dict.fromkeys(compared.failures, True) if compared.asks_terms else {}
+    return {spelling[term]: sides[term] | failed for term in spelling if term in sides}
+
+
+def _finding(term: str, log_bf: float, interacts: bool) -> str:
+    subject = f"the interaction {term}" if ":" in term else term
+    if pd.isna(log_bf):
+        return f"{subject} could not be judged, as a model gave no evidence"
+    if not (strength := wording.strength(log_bf)):
+        return f"{subject} is undecided (Bayes factor {wording.from_log(log_bf)})"
+    answer = "matters" if log_bf > 0 else "matters only in an interaction" if interacts else "does not matter"
+    side = "" if log_bf > 0 else " against"
+    factor = wording.from_log(abs(log_bf))
+    return f"{subject} {answer} ({strength.removesuffix('ly')} evidence: Bayes factor {factor}{side})"
+
+
+def headline(data: Observations, effects: pd.DataFrame) -> str:
+    if len(effects) == 1 and len(data.factors) == 1 and not data.covariates and effects.log_bf.notna().all():
+        return wording.effect_headline(replace(data, units=()), effects.log_bf.iloc[0])
+    shown = effects.log_bf[effects.log_bf.rank(ascending=False, method="first", na_option="top") <= _MOST_NAMED]
+    real = [set(str(term).split(":")) for term in effects.index[effects.log_bf > wording.LOG_MODERATE]]
+    findings = [
+        _finding(str(term), log_bf, any(set(str(term).split(":")) < other for other in real))
+        for term, log_bf in shown.items()
+    ]
+    rest = f" The other {len(effects) - len(shown)} terms have less support." if len(shown) < len(effects) else ""
+    return f"For {data.y_name}, {'; '.join(findings)}.{rest}"
+
+
+def details(table: pd.DataFrame) -> str:
+    if len(table) == 2:
+        return wording.details(table, {})
+    return (
+        "Each Bayes factor sets the models that have the term against the same models without it."
+        f" The best of the {len(table):,} is {table.index[0]}."
+    )
+
+
+def units(data: Observations | None) -> str:
+    if not data or not data.units:
+        return ""
+    counts = " and ".join(f"{len(unit.labels):,} units of {unit.name}" for unit in data.units)
+    return f"The {len(data.y):,} rows come from {counts}."
+
+
+def readable(effects: pd.DataFrame) -> pd.DataFrame:
+    cells = {
+        "Bayes factor": [wording.from_log(value) for value in effects.log_bf],
+        "log BF": [wording.with_error(*pair) for pair in zip(effects.log_bf, effects.log_bf_se, strict=True)],
+    }
+    return pd.DataFrame(cells, effects.index.rename(None))

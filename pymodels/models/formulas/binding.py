@@ -1,0 +1,159 @@
+"""From formulas and a table to problems that all have the same rows."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import combinations
+
+from pymodels.base import limits
+from pymodels.base.errors import InputError
+from pymodels.base.names import fold, lookup, quoted
+from pymodels.data.designs import select_design
+from pymodels.data.observations import Observations
+from pymodels.data.selection import Selection
+from pymodels.language.formulas import Formula, Random, Term, sub_models
+from pymodels.models.declaration import Declaration
+from pymodels.models.formulas import scales, support
+from pymodels.models.formulas.coding import Coding, combined
+from pymodels.models.formulas.collapsed import Collapsed
+from pymodels.models.formulas.design import Design, Frame
+from pymodels.models.priors import Prior
+
+_OPTIONS = ("normal", "lognormal")
+_OTHER_SHAPES = ("columns", "groups", "pair", "null_value")
+
+
+def _named_units(selection: Selection) -> list[Term]:
+    units = [selection.unit] if isinstance(selection.unit, str) else selection.unit
+    if units is None or units is False:
+        return []
+    if not all(isinstance(unit, str) for unit in units):
+        raise InputError("With a formula, unit= is the name of a column.")
+    return [tuple(name.strip() for name in unit.split(":")) for unit in units]
+
+
+def observations(formulas: list[Formula], data: object, selection: Selection) -> tuple[Observations, list[str]]:
+    """The rows that are complete in every column that any of the models uses, and remarks on how they were read."""
+    if isinstance(data, Observations):
+        return data, []
+    if given := [name for name in _OTHER_SHAPES if getattr(selection, name) is not None]:
+        raise InputError(f"{given[0]}= does not go with a formula, which names its own columns. where= chooses rows.")
+    beside = {role: value for role in ("y", "by", "x") if (value := getattr(selection, role)) is not None}
+    if not all(isinstance(value, str) for value in beside.values()):
+        raise InputError("With a formula, y=, by= and x= can only be the names of columns.")
+    outcomes = [formula.y for formula in formulas] + [beside.pop("y", formulas[0].y)]
+    if len(set(map(fold, outcomes))) > 1:
+        raise InputError(f"Models must describe the same y, but these describe {quoted(dict.fromkeys(outcomes))}.")
+    predictors = [*(name for formula in formulas for name in formula.predictors), *beside.values()]
+    groupings = [*(random.grouping for formula in formulas for random in formula.random), *_named_units(selection)]
+    if "by" in beside:
+        factors = [selection.factors] if isinstance(selection.factors, str) else selection.factors or ()
+        selection = replace(selection, factors=[*factors, beside["by"]])
+    plain = replace(selection, y=None, by=None, x=None, unit=None)
+    return select_design(data, plain, outcomes[0], list(dict.fromkeys(predictors)), list(dict.fromkeys(groupings)))
+
+
+def for_other_models(data: Observations, selection: Selection) -> Observations:
+    """As zoo models and Stan files see the same rows: with by= and x=, or else with the formulas' columns."""
+    units = tuple(unit for unit in data.units if tuple(unit.name.split(":")) in _named_units(selection))
+    if units:
+        raise InputError("unit= would give the other models other data. Write (1 | unit) in the formulas.")
+    if selection.by is None and selection.x is None:
+        return replace(data, units=())
+    factors = tuple(factor for factor in data.factors if factor.name == selection.by)
+    return replace(
+        data, factors=factors, covariates=tuple(c for c in data.covariates if c.name == selection.x), units=()
+    )
+
+
+def random_term(data: Observations, unit: str, fixed: list[Term]) -> Random | None:
+    """A mean for each level of the unit, and a slope for each term that varies within it and has replicates there.
+
+    Without those slopes, many rows of a few units would pass for many units. None if each level has one row.
+    """
+    coding = Coding(data, list(dict.fromkeys(name for term in fixed for name in term)))
+    (codes,) = [known.codes for known in data.units if known.name == unit]
+
+    def cells(names: Term) -> int:
+        return int(combined([codes, *(coding.observed[name] for name in names)], len(codes)).max()) + 1
+
+    if cells(()) == len(codes):
+        return None
+    varying = {name for name in coding.observed if cells((name,)) > cells(())}
+    slopes = [
+        term
+        for term in fixed
+        if set(term) <= varying and cells(tuple(name for name in term if name in coding.factors)) < len(codes)
+    ]
+    return Random(((), *sorted(slopes, key=len)), (unit,), correlated=False)
+
+
+def with_units(formulas: list[Formula], data: Observations, units: list[str]) -> tuple[list[Formula], list[str]]:
+    """Each gains the same random terms for those of these units that it lacks. Also gives remarks."""
+    fixed = list({frozenset(term): term for formula in formulas for term in formula.fixed}.values())
+    remarks = []
+    for unit in units:
+        if not (random := random_term(data, unit, fixed)):
+            remarks.append(f"Each {unit} has one row, so the rows are the units.")
+            continue
+        formulas = [
+            one if any(own.unit == unit for own in one.random) else replace(one, random=(*one.random, random))
+            for one in formulas
+        ]
+        if within := [term[0] for term in fixed if len(term) == 1 and _is_repeated(data, unit, term[0])]:
+            remarks.append(
+                f"The same {unit} occurs at several levels of {' and '.join(within)}, so these are taken as repeated"
+                f" measures. If the labels only restart in each group, use unit='{within[0]}:{unit}'."
+            )
+    return formulas, remarks
+
+
+def _is_repeated(data: Observations, unit: str, name: str) -> bool:
+    pairs = [(one, factor) for one in data.units for factor in data.factors if (one.name, factor.name) == (unit, name)]
+    return any(combined([one.codes, factor.codes], len(data.y)).max() >= len(one.labels) for one, factor in pairs)
+
+
+def units_asked_for(selection: Selection) -> list[str]:
+    return [":".join(grouping) for grouping in _named_units(selection)]
+
+
+def crossing(data: Observations) -> Formula:
+    """Every factor and interaction."""
+    names = [factor.name for factor in data.factors]
+    limits.enforce("terms in a formula", 2 ** len(names) - 1)
+    terms = [term for order in range(len(names)) for term in combinations(names, order + 1)]
+    return Formula(data.y_name, tuple(terms))
+
+
+def given_priors(formulas: list[Formula], priors: Mapping[str, object], alone: bool) -> tuple[dict[str, Prior], dict]:
+    """Those that the formulas take, and the rest. With no other models beside them, there must be no rest."""
+    known = {fold(name): name for formula in formulas for name in scales.names_of(formula)}
+    taken = {key: lookup(key, known.values(), "prior called") for key in priors if alone or fold(key) in known}
+    rest = {key: value for key, value in priors.items() if key not in taken}
+    return {name: scales.as_prior(priors[key], name) for key, name in taken.items()}, rest
+
+
+def _frame(model: Declaration, data: Observations, groups: Observations | None) -> Frame:
+    assert model.formula
+    if wrong := [option for option in model.options if option not in _OPTIONS]:
+        raise InputError(f"{model.name}: {wrong[0]} is not an option for a formula. It takes {', '.join(_OPTIONS)}.")
+    frame = Frame.of(data, model.formula, model.noise, groups)
+    support.check(frame.columns)
+    return frame
+
+
+def bind(
+    model: Declaration, data: Observations, groups: Observations | None, priors: Mapping[str, Prior], seed: int
+) -> Design:
+    """`groups` are the observations of any zoo models beside it."""
+    return Collapsed(model, seed, _frame(model, data, groups), priors)
+
+
+def bind_sub_models(model: Declaration, data: Observations, priors: Mapping[str, Prior], seed: int) -> list[Design]:
+    assert model.formula
+    formulas = sub_models(model.formula)
+    frame = _frame(model, data, None)
+    models = [
+        replace(model, name=str(formula), formula=formula, description=f"The linear model {formula}")
+        for formula in formulas
+    ]
+    return [Collapsed(one, seed, frame, priors) for one in models]

@@ -1,0 +1,194 @@
+"""A formula with normal or lognormal noise, whose effects stan/designs/normal.stan integrates out."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pymodels.base import limits
+from pymodels.base.arrays import Floats, Ints
+from pymodels.base.errors import Refusal
+from pymodels.engine.density import Density
+from pymodels.models.declaration import Declaration
+from pymodels.models.formulas.coding import first_rows
+from pymodels.models.formulas.design import Design, Effects, Frame
+from pymodels.models.priors import Prior
+
+_NONE = np.zeros(0, np.int64)
+_NOTHING_GENERATED = dict.fromkeys(
+    ["scores", "scores_units", "draws", "from_prior", "U", "M", "X_rows", "X_entries"], 0
+)
+
+
+class Collapsed(Design):
+    """Its parameters are each term's g, the correlations, and one that gives sigma."""
+
+    is_collapsed = True
+
+    def __init__(self, model: Declaration, seed: int, frame: Frame, priors: Mapping[str, Prior]) -> None:
+        super().__init__(model, seed, frame, priors)
+        self._map = frame.columns.dense_map(self.formula.fixed)
+        self.variances = len(self.scales.names) + len(self.scales.vine()[0])
+
+    @cached_property
+    def data(self) -> dict[str, Any]:  # type: ignore[override]
+        columns, starts = self.frame.columns, self.scales.starts[len(self.frame.columns.local) :]
+        (pattern, roots, _), (owners, stand_ins) = columns.patterns, columns.stand_ins
+        first, other = len(self.scales.fixed_g) + 2, []
+        for block, start in zip(columns.others, starts, strict=False):
+            other.append([start + 1, block.width, first, block.copies])
+            first += block.width * block.copies
+        return self.scales.data(self.chosen) | {
+            "N": self.size,
+            "log_constant": self.frame.log_height + self.log_jacobians.sum(),
+            "D": self._map.shape[1],
+            "O": len(other),
+            "other": np.array(other, int),
+            "within": self._mapped(columns.within),
+            "q": columns.local_count,
+            "P": roots.shape[1],
+            "R": roots,
+            "pattern_size": np.bincount(pattern),
+            "S": len(owners),
+            "stand_in_pattern": owners + 1,
+            "stand_ins": stand_ins @ self._map,
+            "has_sigma": 1,
+            **_NOTHING_GENERATED,
+        }
+
+    def _mapped(self, square: Floats) -> Floats:
+        mapped = self._map.T @ square @ self._map
+        return (mapped + mapped.T) / 2
+
+    def bind(self, data: Mapping[str, Any]) -> Density:
+        """Stan needs no entry for an empty array, and JSON could not give its shape."""
+        return super().bind({name: value for name, value in data.items() if np.size(value)})
+
+    def for_evidence(self) -> Density:
+        return self.bind({**self.data, "has_sigma": 0})
+
+    def prior_only(self) -> Density:
+        raise Refusal("A formula's effects are integrated out, so it has no maximum likelihood. See its summary.")
+
+    def candidates(self, rng: np.random.Generator, count: int) -> Floats:
+        data = self.data
+        log_g = np.log(data["scale"] ** 2 / rng.chisquare(1, (count, data["G"])))
+        partial = 2 * rng.beta(data["vine_shape"], data["vine_shape"], (count, data["V"])) - 1
+        free_sigma = np.log(rng.chisquare(self.size - 1, count) / (self.size - 1)) * np.sqrt((self.size - 1) / 2)
+        return np.column_stack([log_g, np.arctanh(partial), free_sigma])
+
+    def _generating(self, rows: Ints, units: Ints | None = None, **wanted: Any) -> Density:
+        """For these rows and their main units, or else for the main units named."""
+        columns = self.frame.columns
+        present, unit = np.unique(columns.unit[rows], return_inverse=True)
+        shown = (present if units is None else units) if columns.main else _NONE
+        used, row = np.unique(columns.row[rows], return_inverse=True)
+        x = sparse.coo_array(columns.distinct[used] @ sparse.csr_array(self._map[:-1]))
+        pattern, _, projected = columns.patterns
+        return self.bind(
+            self.data
+            | {"U": len(shown), "unit_pattern": pattern[shown] + 1, "units": projected[:, shown] @ self._map}
+            | {"M": len(rows), "y": columns.y[rows], "unit": unit + 1, "z": columns.z[rows], "X_row": row + 1}
+            | {"X_rows": len(used), "X_entries": x.nnz, "X_place": np.column_stack(x.coords) + 1, "X_value": x.data}
+            | wanted
+        )
+
+    def _rows(self, which: Ints | None) -> Ints:
+        return np.arange(self.size) if which is None else which
+
+    @cached_property
+    def _every_row(self) -> Density:
+        return self._generating(self._rows(None), scores=1)
+
+    def log_lik(self, points: Floats, which: Ints | None = None) -> Floats:
+        """Of each row given all the others. As ratios for leaving that row out, these are far steadier than densities
+        given the effects, and the estimate that they give is of the same thing."""
+        density = self._every_row if which is None else self._generating(which, scores=1)
+        return density.values(points, density.layout.generated["log_lik"]) + self.log_jacobians[self._rows(which)]
+
+    def by_unit(self, unit: str) -> tuple[tuple[str, ...], Any]:
+        columns = (frame := self.frame.around(unit)).columns
+        assert columns.main
+        limits.enforce("cells", columns.unit_count * len(columns.total) ** 2)
+        problem, projected = Collapsed(self.model, self.seed, frame, self.chosen), columns.patterns[2]
+        sizes = np.bincount(columns.unit)
+        members = np.split(np.argsort(columns.unit), np.cumsum(sizes)[:-1])
+        within = [columns.cross_products(rows) - projected[:, j].T @ projected[:, j] for j, rows in enumerate(members)]
+        density = problem._generating(
+            _NONE,
+            np.arange(len(sizes)),
+            scores_units=1,
+            unit_within=np.array([problem._mapped(square) for square in within]),
+            unit_size=sizes,
+        )
+        span, jacobians = (
+            np.array(density.layout.generated["unit_log_lik"]),
+            np.bincount(columns.unit, self.log_jacobians),
+        )
+
+        def log_lik(points: Floats, which: Ints | None = None) -> Floats:
+            chosen = slice(None) if which is None else which
+            return density.values(points, span[chosen]) + jacobians[chosen]
+
+        return columns.main.labels, log_lik
+
+    def _simulated(self, name: str, points: Floats, seed: int, which: Ints | None, **wanted: Any) -> Floats:
+        density = self._generating(self._rows(which), **wanted)
+        return self.restored(density.values(points, density.layout.generated[name], seed))
+
+    def predict(self, points: Floats, seed: int, which: Ints | None = None, x: Floats | None = None) -> Floats:
+        if x is not None:
+            raise Refusal("A formula predicts only at its own rows.")
+        return self._simulated("y_rep", points, seed, which, draws=1)
+
+    def predict_left_out(self, points: Floats, seed: int, which: Ints) -> Floats:
+        return self._simulated("y_left_out", points, seed, which, scores=1)
+
+    def simulate(self, point: Floats, seed: int) -> Floats:
+        """With the data's mean, and their sd as sigma. No rank or Bayes factor depends on those two."""
+        return self._simulated("y_rep", point[None], seed, None, draws=1, from_prior=1)[0]
+
+    def effects(self, points: Floats, seed: int) -> Effects:
+        columns = self.frame.columns
+        kept = columns.unit_count if columns.unit_count * columns.local_count <= self.MOST_LEVELS_KEPT else 0
+        density = self._generating(_NONE, np.arange(kept), draws=1)
+        spans = [
+            density.layout.generated.get(name, range(0)) for name in ("sigma", "covariance", "effects", "unit_effects")
+        ]
+        values = density.values(points, np.array([column for span in spans for column in span]), seed)
+        sigma, covariance, dense, local = np.split(values, np.cumsum([len(span) for span in spans])[:-1], axis=1)
+        dense = dense @ self._map[:-1, :-1].T
+        local = local.reshape(len(points), columns.local_count, kept)
+
+        unit_means, first = {}, columns.fixed_count
+        for block, start in zip(columns.blocks, self.scales.starts, strict=False):
+            if block.slot is None:
+                shifts = dense[:, first : first + block.copies * block.width : block.width]
+                first += block.copies * block.width
+            elif kept:
+                rows = first_rows(block.unit.codes)
+                shifts = local[:, start + block.slot[rows] * block.width, columns.unit[rows]]
+            else:
+                continue
+            if () in block.random.terms:
+                unit_means[block.unit.name] = shifts
+        count = self.data["K"]
+        return Effects(
+            sigma[:, 0],
+            np.exp(points[:, : self.data["G"]]),
+            dense[:, : columns.fixed_count],
+            covariance.reshape(len(points), count, count),
+            unit_means,
+            {},
+        )
+
+    def matrix(self, rows: Ints) -> Floats:
+        """All the columns that are not zero in these rows, fixed and random."""
+        columns = self.frame.columns
+        parts = [columns.distinct[columns.row[rows]][:, : columns.fixed_count] @ columns.fixed_map(self.formula.fixed)]
+        for block in columns.blocks:
+            whole = block._replace(slot=None).matrix(rows)
+            parts.append(whole[:, np.unique(whole.indices)].toarray())
+        return np.hstack(parts)

@@ -1,0 +1,130 @@
+"""What every problem of a formula has, whatever its noise: the columns, the priors, and y's scale."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pymodels.base.arrays import Floats
+from pymodels.base.errors import InputError
+from pymodels.data.observations import Observations
+from pymodels.language.formulas import Formula
+from pymodels.models.declaration import Declaration
+from pymodels.models.formulas import support
+from pymodels.models.formulas.columns import Columns
+from pymodels.models.formulas.scales import Scales
+from pymodels.models.noises import Noise
+from pymodels.models.priors import Prior, parse
+from pymodels.models.problem import Problem
+from pymodels.models.zoo.declarations import SHARED_PRIORS
+from pymodels.models.zoo.support import statistics
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The observations as a formula sees them, shared with its sub-models. Stan gets (y - centre) / spread."""
+
+    data: Observations
+    columns: Columns
+    centre: float
+    spread: float
+    log_height: float  # of the flat priors of the mean and of log sigma, in those units
+
+    @classmethod
+    def of(cls, data: Observations, formula: Formula, noise: Noise, groups: Observations | None = None) -> "Frame":
+        """The flat priors are as high as same_mean's are for `groups`, or else for y alone."""
+        if noise.is_logged and not (data.y > 0).all():
+            index = int(np.argmin(data.y > 0))
+            raise InputError(
+                f"Lognormal noise needs positive values, but {data.y_name} is {data.y[index]:g} in {data.row(index)}."
+            )
+        y = np.log(data.y) if noise.is_logged else data.y
+        centre, spread = float(y.mean()), float(y.std(ddof=1))
+        known = statistics("groups", noise, groups or replace(data, factors=(), covariates=()))
+        mean, sigma = (parse(SHARED_PRIORS[name], name, known).rounded().arguments for name in ("mu", "sigma"))
+        log_height = np.log(spread / (mean[1] - mean[0]) / np.log(sigma[1] / sigma[0]))
+        return cls(data, Columns(data, formula, (y - centre) / spread), centre, spread, float(log_height))
+
+    def around(self, unit: str) -> "Frame":
+        return replace(self, columns=Columns(self.data, self.columns.formula, self.columns.y, unit))
+
+
+class Effects(NamedTuple):
+    """Draws, in units of the standardised y. Each array has a row for each draw."""
+
+    sigma: Floats
+    g: Floats
+    fixed: Floats  # of the frame's constant and fixed columns
+    covariance: Floats  # of the random effects, in the order of Scales.starts
+    unit_means: dict[str, Floats]  # each level's own shift, for the units that have few enough
+    others: dict[str, tuple[Floats, tuple[str, ...]]]  # any further parameters, as shown, with their labels
+
+
+class Design(Problem):
+    given: Observations
+    family = "designs"
+    MOST_LEVELS_KEPT = 2000  # effects of a unit whose draws are kept; more would fill the memory
+
+    def __init__(self, model: Declaration, seed: int, frame: Frame, priors: Mapping[str, Prior]) -> None:
+        super().__init__(model, model.source(), seed)
+        assert model.formula
+        self.given, self.frame, self.formula = frame.data, frame, model.formula
+        self.scales = Scales.of(frame.columns, self.formula.fixed, priors)
+        self.chosen = self.scales.chosen(priors)
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.formula.term_names
+
+    @property
+    def size(self) -> int:
+        return len(self.given.y)
+
+    @property
+    def priors(self) -> dict[str, str]:
+        stated = {name: str(prior.rounded()) for name, prior in self.chosen.items()}
+        if any(block.random.correlated for block in self.scales.blocks):
+            stated["correlations"] = "lkj_corr(1)"
+        return stated | {"mu": "flat", "log sigma": "flat"}
+
+    def governed(self) -> dict[str, object]:
+        def terms(key: str) -> tuple[str, ...]:
+            if key == "covariate":
+                return tuple(
+                    ":".join(term) for term in self.formula.fixed if self.frame.columns.coding.has_covariate(term)
+                )
+            return tuple(name for name, own in zip(self.scales.names, self.scales.governors, strict=True) if own == key)
+
+        return {key: terms(key) for key in self.chosen}
+
+    @property
+    def log_jacobians(self) -> Floats:
+        """For each row, from the density of the standardised y to that of y."""
+        logs = np.log(self.given.y) if self.model.noise.is_logged else np.zeros(self.size)
+        return -np.log(self.frame.spread) - logs
+
+    def restored(self, standardised: Floats) -> Floats:
+        """On the scale of y."""
+        values = self.frame.centre + self.frame.spread * standardised
+        return np.exp(values) if self.model.noise.is_logged else values
+
+    def with_y(self, y: Floats, seed: int) -> Self:
+        frame = Frame.of(replace(self.given, y=y), self.formula, self.model.noise)
+        support.check_noise(frame.columns)
+        return type(self)(self.model, seed, frame, self.chosen)
+
+    def widened(self, names: list[str], factor: float) -> Self:
+        priors = {name: prior.widened(factor) if name in names else prior for name, prior in self.chosen.items()}
+        return type(self)(self.model, self.seed, self.frame, priors)
+
+    def locate(self, other: Problem, points: Floats) -> Floats:
+        return points.copy()
+
+    def bounds(self) -> dict[str, tuple[Floats | float, Floats | float]]:
+        return {}
+
+    @abstractmethod
+    def effects(self, points: Floats, seed: int) -> Effects:
+        """At these points of the posterior."""
