@@ -7,6 +7,10 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+_STILL_ALIVE = 15  # seconds between signs of life from a long step
+_BAR_DELAY = 2  # seconds; a shorter job needs no bar
+_REDRAW_ON_SCREEN, _REDRAW_IN_LOG = 0.2, 10  # seconds; in a log, each redrawing stays
+
 
 def say(message: str) -> None:
     if not os.environ.get("PYMODELS_QUIET"):
@@ -22,7 +26,7 @@ def step(message: str, after: float = 0) -> Iterator[None]:
     def tick() -> None:
         if after and not done.wait(after):
             say(f"{message} ...")
-        while not done.wait(15):
+        while not done.wait(_STILL_ALIVE):
             say(f"{message} ... {time.monotonic() - start:.0f} s")
 
     if not after:
@@ -38,4 +42,5 @@ def counted[T](items: Iterable[T], total: int, unit: str) -> Iterable[T]:
     from tqdm import tqdm
 
     quiet = bool(os.environ.get("PYMODELS_QUIET"))
-    return tqdm(items, total=total, unit=unit, disable=quiet, delay=2, mininterval=0.2 if sys.stderr.isatty() else 10)
+    interval = _REDRAW_ON_SCREEN if sys.stderr.isatty() else _REDRAW_IN_LOG
+    return tqdm(items, total=total, unit=unit, disable=quiet, delay=_BAR_DELAY, mininterval=interval)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import stat
 import zlib
 from collections.abc import Callable
 from functools import lru_cache
@@ -17,6 +18,8 @@ from pymodels.engine import jobs
 
 MANIFEST = "manifest.json"
 KINDS = ("programs", "headers", "glue", "failures", "toolchain")
+_KEY_DIGITS = 20  # 80 bits: no two entries collide, and paths stay short
+_MOST_CHECKSUMMED = 50_000_000  # bytes. The precompiled header is a gigabyte, so its size must do
 
 
 def root() -> Path:
@@ -24,18 +27,17 @@ def root() -> Path:
 
 
 def location(kind: str, *content: str) -> Path:
-    return root() / kind / hashlib.sha256("\0".join(content).encode()).hexdigest()[:20]
+    return root() / kind / hashlib.sha256("\0".join(content).encode()).hexdigest()[:_KEY_DIGITS]
 
 
 @lru_cache(maxsize=1024)
 def _checksum(path: Path, size: int, changed: int) -> int:
-    # The precompiled header is a gigabyte: its size must do.
-    return zlib.crc32(path.read_bytes()) if size < 50_000_000 else size
+    return zlib.crc32(path.read_bytes()) if size < _MOST_CHECKSUMMED else size
 
 
 def _stamp(path: Path) -> list[int]:
     status = path.stat()
-    return [_checksum(path, status.st_size, status.st_ctime_ns), status.st_mode & 0o100]
+    return [_checksum(path, status.st_size, status.st_ctime_ns), status.st_mode & stat.S_IXUSR]
 
 
 def intact(folder: Path) -> bool:

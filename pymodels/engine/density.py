@@ -137,6 +137,7 @@ class Density:
         """The coordinates of each unit vector, whose unconstrained length is lost on constraining."""
         if "unit_vector" not in self.source.text:
             return []
+        # Every coordinate is above 1, so a round trip shrinks those of a unit vector, all by one ratio, and no others.
         point = np.random.default_rng(0).uniform(0.5, 1.5, (1, self.dimension)) + 0.5
         ratio = (self.unconstrain(self.values(point)) / point)[0].round(7)
         return [np.flatnonzero(ratio == value) for value in np.unique(ratio[ratio < 1])]

@@ -29,6 +29,10 @@ STATISTICS = {
 }
 _MOST_PRINTED = 200_000_000  # bytes
 _running: set[Path] = set()
+_WATCH_EVERY, _KILL_EVERY = 0.1, 0.02  # seconds: too short for a user to notice
+_EXACT_DIGITS = 17  # with which a double survives being written
+_NEVER = 1_000_000  # iterations between CmdStan's lines of progress
+_LAST_PRINTED = 2000  # characters of each chain's output, where the cause of a failure stands
 
 
 @dataclass(frozen=True)
@@ -52,14 +56,14 @@ def _when_not_sampling(record: logging.LogRecord) -> bool:
 def _watch(folder: Path, thread: threading.Thread) -> None:
     try:
         while thread.is_alive():
-            thread.join(0.1)
+            thread.join(_WATCH_EVERY)
             jobs.check()
             if sum(path.stat().st_size for path in folder.glob("*.txt")) > _MOST_PRINTED:
                 raise ModelError("The model prints without end while sampling. Remove its print() statements.")
     finally:
         while thread.is_alive():  # cmdstanpy starts each queued chain as another one ends
             _kill_chains(folder)
-            thread.join(0.02)
+            thread.join(_KILL_EVERY)
 
 
 def _read_thinned(path: str, thin: int, columns: int) -> Floats:
@@ -106,14 +110,14 @@ def sample(
                 seed=density.seed,  # the same as the density's, in case transformed data draw random numbers
                 inits=inits,
                 output_dir=folder,
-                sig_figs=17,
+                sig_figs=_EXACT_DIGITS,
                 show_progress=False,
-                refresh=1_000_000,
+                refresh=_NEVER,
                 **settings,
             )
             outcome.append(np.stack([_read_thinned(path, thin, len(STATISTICS) + count) for path in fit.csv_files]))
         except Exception as error:
-            printed = "".join(path.read_text(errors="replace")[-2000:] for path in folder.glob("*.txt"))
+            printed = "".join(path.read_text(errors="replace")[-_LAST_PRINTED:] for path in folder.glob("*.txt"))
             causes = re.findall(
                 r"^(?:Exception: .*|Initialization .*failed.*|.+(?=\nInitialization failure)|Posterior is improper.*)",
                 printed,

@@ -22,7 +22,8 @@ Operation = IntEnum(
     "Operation", "LOAD NAMES DENSITY DENSITY_NO_JACOBIAN GRADIENT UNCONSTRAIN CONSTRAIN TRANSFORM GENERATE", start=0
 )
 NO_POINTS = np.empty((0, 0))
-_PRINTED_TOO_MUCH = 3
+_PRINTED_TOO_MUCH = 3  # the server's exit status for that
+_REPLY = struct.Struct("3q")  # whether the request failed, and how many doubles and characters follow
 
 
 class Worker:
@@ -47,10 +48,10 @@ class Worker:
 
     def receive(self, out: Floats = NO_POINTS) -> tuple[bool, str]:
         """Fill `out`, and return whether the request failed and the text that came with the reply."""
-        head = self._replies.read(24)
-        if len(head) < 24:
+        head = self._replies.read(_REPLY.size)
+        if len(head) < _REPLY.size:
             self._died()
-        failed, doubles, characters = struct.unpack("3q", head)
+        failed, doubles, characters = _REPLY.unpack(head)
         if doubles and self._replies.readinto(out.data.cast("B")) != 8 * doubles:
             self._died()
         return bool(failed), self._replies.read(characters).decode(errors="replace")

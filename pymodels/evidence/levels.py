@@ -16,6 +16,8 @@ from pymodels.evidence.prior_mass import PriorMass, WrittenPrior
 _SHIFT = 0.3  # of the parents, on the unconstrained scale, to see that a level's mass stays the same
 _STEP = 1e-5  # of a central difference
 _MODERATE = 5  # a parent further out than this may break its children's density by overflow alone
+_ROUNDING = 1e-6  # between two log masses that are exact
+_PROBES = 256  # draws of the parents at which each level must be valid
 
 
 class Density(Protocol):
@@ -122,7 +124,7 @@ def measure(
         except Refusal:
             return None
         first, second = [here.integral.log_value, there.integral.log_value] - blank(np.array([base, shifted]))
-        if not abs(first - second) < 1e-6 + 4 * (here.integral.se + there.integral.se):
+        if not abs(first - second) < _ROUNDING + 4 * (here.integral.se + there.integral.se):
             return None
         log_mass, draws[:, level.coordinates] = log_mass + first, here.draws
         errors.append(here.integral.se)
@@ -137,7 +139,7 @@ def measure(
 
     # A parent that can make a density invalid, such as an sd with no bound, cuts the prior there.
     is_plain = whole.values(base[None])[0] == base
-    probes = np.concatenate([draws[:256], np.where(is_plain, -draws[:256], draws[:256])])
+    probes = np.concatenate([draws[:_PROBES], np.where(is_plain, -draws[:_PROBES], draws[:_PROBES])])
     probes = np.where(is_plain, probes, np.clip(probes, -_MODERATE, _MODERATE))
     probes = probes[np.isfinite(hierarchy.top(probes))]
     if any(np.isnan(level.density.raw(probes)).any() for level in hierarchy.levels):

@@ -11,9 +11,20 @@ from pymodels.base.names import quoted
 from pymodels.evidence import gaussian, quadrature, structure
 from pymodels.evidence.bridge import Effort, Integral, bridge
 
-DRAWS = 2000
-_MOST_DOUBT = 0.05
+DRAWS = 2000  # from the prior, which come with its mass
+_MOST_DOUBT = 0.05  # of an axis's mass; a larger error comes from a tail that may never fade
 _MANY = 10  # entries of one parameter
+_POINTS = 200  # enough to show each coordinate's scale
+_MOST_LEVELS = 6  # of a hierarchy, each undone in one pass
+_MOST_LINK_WORK = 1e6  # links times dimensions, above which suspected links are kept untested
+_LEAST_SPACINGS = 1e3  # of floating point in an axis's scale, so that steps along it keep three digits
+
+# Checking that the prior is the product of its parts
+_WALL_DRAWS = 64  # at which a wall must stand in the same place
+_LOG_REACH = 8  # from the base point; further out on a log or logit scale, rounding can break an exact product
+_RAW_SCALE, _RAW_REACH = 2, 1000  # a wider coordinate is on no such scale, and may go out this many times its width
+_PRODUCT_EVALUATIONS, _FEWEST_DRAWS = 4000, 8  # shared among the parts, and the least for each
+_PRODUCT_RTOL, _PRODUCT_ATOL = 1e-7, 1e-3  # of the log density: rounding, and what no evidence would show
 
 
 @dataclass(frozen=True)
@@ -93,28 +104,28 @@ def _factorises(
 ) -> bool:
     """Gradients do not show a reject() or an `if` that ties parameters together; draws and walls do."""
     for axis, positions in walls.items():
-        beyond = np.repeat(draws[:64], len(positions), axis=0)
-        beyond[:, axis] = np.tile(positions, 64)
+        beyond = np.repeat(draws[:_WALL_DRAWS], len(positions), axis=0)
+        beyond[:, axis] = np.tile(positions, _WALL_DRAWS)
         if np.isfinite(log_density(beyond)).any():
             return False
-    reach = np.maximum(8, 1000 * scale * (scale > 2))  # further out, rounding can break an exact factorisation
+    reach = np.where(scale > _RAW_SCALE, _RAW_REACH * scale, _LOG_REACH)
     near = np.where(abs(draws - base) < reach, draws, base)
     if not np.isfinite(log_density(near)).all():
         return False
-    near = near[: max(8, 4000 // len(groups))]
+    near = near[: max(_FEWEST_DRAWS, _PRODUCT_EVALUATIONS // len(groups))]
     at_base = log_density(base[None])[0]
     expected = np.full(len(near), at_base)
     parts = np.tile(base, (len(groups), len(near), 1))
     for part, group in zip(parts, groups, strict=True):
         part[:, group] = near[:, group]
     expected += (log_density(parts.reshape(-1, len(base))).reshape(len(groups), -1) - at_base).sum(axis=0)
-    return bool(np.allclose(log_density(near), expected, rtol=1e-7, atol=1e-3))
+    return bool(np.allclose(log_density(near), expected, rtol=_PRODUCT_RTOL, atol=_PRODUCT_ATOL))
 
 
 def measure(prior: WrittenPrior, points: Floats, rng: np.random.Generator, effort: Effort) -> PriorMass:
     """`points` lie where the prior is positive, and show each coordinate's scale: posterior draws serve."""
     with np.errstate(all="ignore"):
-        return _measure(prior, points[rng.permutation(len(points))[:200]], rng, effort)
+        return _measure(prior, points[rng.permutation(len(points))[:_POINTS]], rng, effort)
 
 
 def _normal_blocks(
@@ -138,16 +149,20 @@ def _measure(prior: WrittenPrior, points: Floats, rng: np.random.Generator, effo
     is_normal = np.isin(np.arange(d), [axis for block, _ in normals for axis in block])
     links[is_normal] = links[:, is_normal] = False
     changes: list[structure.Uncentring] = []
-    while len(changes) < 6 and (change := structure.uncentre(log_density, prior.values, points, links, rng)):
+    for _ in range(_MOST_LEVELS):
+        if not (change := structure.uncentre(log_density, prior.values, points, links, rng)):
+            break
         changes.append(change)
         log_density, points = change.wrap(log_density), change.inverse(points)
+        # Parents that shared a leaf may now depend on each other, and the leaves on nothing.
         links |= links[:, change.leaves].astype(float) @ links[change.leaves].astype(float) > 0
         links[change.leaves] = links[:, change.leaves] = links[np.diag_indices(d)] = False
-        links = structure.links_by_value(log_density, points, links) if links.sum() * d < 1e6 else links
+        if links.sum() * d < _MOST_LINK_WORK:
+            links = structure.links_by_value(log_density, points, links)
     base = points[0].copy()
     for change in changes:
         base[change.leaves] = 0
-    axes = quadrature.Axes(base, np.maximum(points.std(axis=0), 1e3 * np.spacing(abs(base))))
+    axes = quadrature.Axes(base, np.maximum(points.std(axis=0), _LEAST_SPACINGS * np.spacing(abs(base))))
 
     beyond = check_ends(log_density, prior.faithful, prior.labels, axes)
     groups = [group for group in structure.components(links) if not is_normal[group[0]]]

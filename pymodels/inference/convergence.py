@@ -7,7 +7,8 @@ import numpy as np
 
 from pymodels.base.arrays import Floats
 
-LARGEST_R_HAT, LEAST_ESS = 1.01, 400
+LARGEST_R_HAT, LEAST_ESS = 1.01, 400  # as Vehtari et al. (2021) recommend
+_DRAWS_FOR_ONE = 10  # a short run need only have one effective draw in so many, as 4,000 draws must
 
 
 class Cause(StrEnum):
@@ -58,7 +59,7 @@ def diagnose(
         r_hat = np.nan_to_num(array_stats.rhat(series), nan=np.inf, posinf=np.inf)
         bulk = np.nan_to_num(array_stats.ess(series))
         tail = np.nan_to_num(array_stats.ess(series, method="tail", prob=(0.05, 0.95)))
-    ess, least = np.minimum(bulk, tail), min(LEAST_ESS, count / 10)
+    ess, least = np.minimum(bulk, tail), min(LEAST_ESS, count / _DRAWS_FOR_ONE)
     faults = []
     if r_hat.max() > LARGEST_R_HAT:
         faults.append(f"R-hat is {r_hat.max():.3f} for {labels[r_hat.argmax()]}")

@@ -20,6 +20,16 @@ from pymodels.models.own.written import tree
 from pymodels.models.problem import Problem
 
 _MORE_DIGITS = "Sample again with sig_figs=17."
+_HEADER = 5000  # characters, which hold CmdStan's settings
+_DIGITS_FROM = 200  # values, among which some use every digit that was kept
+_SHORTEST_CHAIN = 100  # draws; fewer cannot show convergence
+_LEAST_USABLE = 0.99  # share of the draws; rounding may put the rest on a bound
+_LARGEST_MENDING = 0.01  # of the largest value; a constraint that is further off was not broken by rounding
+_COMPARED = 500  # draws at which lp__ is held against the density
+_BULK = 0.9  # the quantile at which gaps are judged, since those near a bound are wild
+_COARSEST = 0.1  # log units by which rounding may move the density
+_ATOL, _RTOL = 1e-7, 1e-13  # of lp__, for sums that were taken in another order
+_MOST_DRIFT = 0.5  # of the mean gradient, in its sds: far more than chance gives
 
 
 def _paths(draws: Any) -> list[Path]:
@@ -53,7 +63,7 @@ def _read_csv(path: Path, wanted: list[str]) -> pd.DataFrame:
         table = pd.read_csv(StringIO(text), comment="#", usecols=lambda name: name in wanted, dtype=float)
     except ValueError:
         raise InputError(f"{path} is not a CSV file of CmdStan's draws.") from None
-    settings = dict(re.findall(r"^#\s*(\w+) = (\w+)", text[:5000], re.M))
+    settings = dict(re.findall(r"^#\s*(\w+) = (\w+)", text[:_HEADER], re.M))
     if settings.get("save_warmup") in ("1", "true"):
         table = table[-(-int(settings["num_warmup"]) // int(settings["thin"])) :]
     return table
@@ -97,7 +107,7 @@ def _mended(problem: Problem, values: Floats) -> Floats:
 
 def _rounding(values: Floats) -> Floats:
     """Half a unit in the last digit that was kept."""
-    sample = values.ravel()[spread(values.size, 200)]
+    sample = values.ravel()[spread(values.size, _DIGITS_FROM)]
     digits = next((n for n in range(1, 17) if all(float(f"{value:.{n}g}") == value for value in sample)), 16)
     return 0.5 * 10.0 ** (np.floor(np.log10(np.maximum(abs(values), 1e-300))) + 1 - digits)
 
@@ -110,41 +120,41 @@ def adopt(problem: Problem, draws: Any, rng: np.random.Generator) -> Chains:
     if missing := [column for table in tables for column in [*STATISTICS, *columns] if column not in table]:
         raise Refusal(f"{foreign}: they lack {quoted(dict.fromkeys(missing))}.")
     length = min(map(len, tables))
-    if length < 100:
-        raise Refusal(f"A chain has only {length} draws. At least 100 are needed.")
+    if length < _SHORTEST_CHAIN:
+        raise Refusal(f"A chain has only {length} draws. At least {_SHORTEST_CHAIN} are needed.")
     table = pd.concat([table[:length] for table in tables])
     values, stated = table[columns].to_numpy(), table["lp__"].to_numpy()
     points = density.recover(mended := _mended(problem, values), rng)
     heights = density(np.nan_to_num(points)) + np.where(np.isfinite(points).all(axis=1), 0, np.nan)
     good = np.isfinite(heights) & np.isfinite(stated)
-    if good.mean() < 0.99 or not abs(mended - values)[good].max() < 0.01 * abs(values[good]).max():
+    if good.mean() < _LEAST_USABLE or not abs(mended - values)[good].max() < _LARGEST_MENDING * abs(values[good]).max():
         raise Refusal(
             f"{foreign}, or rounding has broken a constraint ({density.rejection or 'a bound'}). {_MORE_DIGITS}"
         )
 
     # lp__ drops the constants of ~ statements, so it must differ from the density by one constant, but for rounding.
-    some = np.flatnonzero(good)[spread(good.sum(), 500)]
+    some = np.flatnonzero(good)[spread(good.sum(), _COMPARED)]
 
     def height(values: Floats) -> Floats:
         return density(density.unconstrain(_mended(problem, values)))
 
     jittered = values[some] + _rounding(values[some]) * rng.uniform(-1, 1, values[some].shape)
     with np.errstate(invalid="ignore"):
-        noise = np.nanquantile(np.nan_to_num(abs(height(jittered) - height(values[some])), nan=0, posinf=0), 0.9)
-    if noise > 0.1:
+        moves = abs(height(jittered) - height(values[some]))
+        noise = np.nanquantile(np.nan_to_num(moves, nan=0, posinf=0), _BULK)
+    if noise > _COARSEST:
         raise Refusal(f"The draws are rounded too coarsely for this posterior. {_MORE_DIGITS}")
     gaps = stated[some] - height(values[some])
     if density.spheres:  # lp__ also holds minus half the squared length of each, which the draws do not keep
         dimensions = sum(map(len, density.spheres))
         allowed = 4 * np.sqrt(dimensions / 2)
     else:
-        allowed = 4 * (noise + np.median(_rounding(stated[some]))) + 1e-7 + 1e-13 * abs(stated[some]).max()
+        allowed = 4 * (noise + np.median(_rounding(stated[some]))) + _ATOL + _RTOL * abs(stated[some]).max()
     slopes = density.gradient(points[some])[1]  # under the right posterior, their mean is zero
-    adrift = density.spheres and (abs(slopes.mean(axis=0)) > 0.5 * slopes.std(axis=0)).any()
-    if adrift or not np.quantile(abs(gaps - np.median(gaps)), 0.9) <= allowed:
+    adrift = density.spheres and (abs(slopes.mean(axis=0)) > _MOST_DRIFT * slopes.std(axis=0)).any()
+    if adrift or not np.quantile(abs(gaps - np.median(gaps)), _BULK) <= allowed:
         raise Refusal(f"{foreign}: their lp__ does not follow its log density.")
-    nearest_good = np.flatnonzero(good)[
-        np.searchsorted(np.flatnonzero(good), np.arange(len(good))).clip(max=good.sum() - 1)
-    ]
+    usable = np.flatnonzero(good)
+    nearest_good = usable[np.searchsorted(usable, np.arange(len(good))).clip(max=len(usable) - 1)]
     statistics = {new: table[old].to_numpy().reshape(len(tables), length) for old, new in STATISTICS.items()}
     return Chains(points[nearest_good].reshape(len(tables), length, -1), statistics)

@@ -52,6 +52,8 @@ class Rung(NamedTuple):
     divergent_share: float = 0  # of all transitions, how many may diverge
 
 
+# Each rung takes shorter steps than the last, and keeps fewer of its transitions. One that inherits a metric needs
+# little warm-up.
 QUICK = Rung("started at the Laplace fit", 60, 0.8)
 CAREFUL = Rung("careful", 300, 0.99, 2)
 RUNGS = (

@@ -25,7 +25,8 @@ _HUMP_SHARE, _FEWEST_FOR_HUMPS = 0.15, 6  # the least share of the values in a h
 _MOST_GROUPS = 12  # in which humps are sought one by one
 _TAIL = 0.1  # the share of the replicates to which an exponential tail is fitted
 _COUNTED = 10  # a p-value is a plain count if at least this many replicates are as extreme
-_TINY = 1e-12
+_TINY = 1e-12  # keeps a perfect fit from dividing by zero
+_CONSTANT = 1e-6  # a statistic that varies less among the replicates is fixed by the fit
 
 
 class Statistic(NamedTuple):
@@ -212,7 +213,7 @@ class Outcome(NamedTuple):
 
 def worst_of(statistics: Sequence[Statistic]) -> Outcome | None:
     """One test from several statistics: each row is judged by its most surprising one. None if none of them varies."""
-    varying = [statistic for statistic in statistics if np.ptp(statistic.values[1:]) > 1e-6]
+    varying = [statistic for statistic in statistics if np.ptp(statistic.values[1:]) > _CONSTANT]
     if not varying:
         return None
     weights = np.array([statistic.weight for statistic in varying])

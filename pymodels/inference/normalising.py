@@ -36,6 +36,7 @@ _STEP_DIVISOR = 100  # along a large coordinate, steps are a hundredth of it, so
 _PRIOR_CHAINS, _PRIOR_DRAWS = 4, 500  # enough to fit a proposal and to judge convergence
 _IMPROPER_R_HAT = 1.2  # chains that drift this far apart on a prior will not meet with more care
 _DRAWS_ONLY_SE = 1e-2  # where the mass is measured only for the draws that come with it
+_SHOWN_MASS = 1e-4  # the least log mass of a prior that its note's four decimals show
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Evidence:
         notes = []
         if self.as_written:
             notes.append("Density taken as written: the prior's mass was not checked.")
-        elif abs(self.log_prior_mass) > 4 * self.log_prior_mass_se + 1e-4:
+        elif abs(self.log_prior_mass) > 4 * self.log_prior_mass_se + _SHOWN_MASS:
             notes.append(f"Corrected for a prior whose log mass as written is {self.log_prior_mass:.4f}.")
         if self.target_se is not None and self.se > self.target_se:
             notes.append(f"The budget of {BUDGET:,} evaluations ended before the target error of {self.target_se:g}.")

@@ -13,6 +13,10 @@ from pymodels.evidence.modes import Mode
 from pymodels.inference.posterior import Posterior
 
 LARGEST_GAP = 0.3  # log units between Laplace and the bridge
+_TOWARDS_BOUND = 8  # sds, and as many units of a log or logit more: far enough to stand for the bound
+_CANDIDATES, _STARTS = 200, 4  # draws, and the best among them from which the likelihood is climbed
+_STEP = 1e-3  # of an sd, for a central difference
+_UNBOUNDED = 100  # times the posterior's sd: a standard error this wide means that only the prior holds the parameter
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class MaximumLikelihood:
 
 def _at_bound(density: Density, mode: Mode) -> str | None:
     """The parameter, if any, whose density on its own scale is higher at a bound than near the mode."""
-    steps = np.diag(8 + 8 * np.sqrt(np.diag(mode.covariance)))
+    steps = np.diag(_TOWARDS_BOUND + _TOWARDS_BOUND * np.sqrt(np.diag(mode.covariance)))
     heights = density(mode.point + np.concatenate([steps, -steps, 0 * steps[:1]]), jacobian=False)
     if heights[:-1].max() < heights[-1]:
         return None
@@ -83,16 +87,16 @@ def maximum_likelihood(density: Density, prior: Density, points: Floats, columns
         (heights, slopes), (prior_heights, prior_slopes) = density.gradient(points), prior.gradient(points)
         return heights - prior_heights, slopes - prior_slopes
 
-    points = points[spread(len(points), 200)]
-    found = modes.climb(log_likelihood, gradient, points[np.argsort(-log_likelihood(points))[:4]])
+    points = points[spread(len(points), _CANDIDATES)]
+    found = modes.climb(log_likelihood, gradient, points[np.argsort(-log_likelihood(points))[:_STARTS]])
     if not found:
         raise Refusal("The likelihood has no maximum that an optimiser can find.")
     best, indices = max(found, key=lambda mode: mode.log_density), np.array(list(columns.values()))
     scale = np.sqrt(np.diag(best.covariance))
-    steps = np.diag(1e-3 * scale)
+    steps = np.diag(_STEP * scale)
     values = density.values(best.point + np.concatenate([steps, -steps, 0 * steps[:1]]), indices)
-    slopes = (values[: len(steps)] - values[len(steps) : -1]) / (2e-3 * scale[:, None])
-    regular = best.smooth and (scale < 100 * points.std(axis=0)).all()
+    slopes = (values[: len(steps)] - values[len(steps) : -1]) / (2 * _STEP * scale[:, None])
+    regular = best.smooth and (scale < _UNBOUNDED * points.std(axis=0)).all()
     covariance = slopes.T @ best.covariance @ slopes * (1 if regular else np.nan)
     return MaximumLikelihood(
         dict(zip(columns, values[-1].tolist(), strict=True)),

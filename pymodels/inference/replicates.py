@@ -33,6 +33,9 @@ _HEAVY = 1.12  # how much further out than a normal's the outer 0.5% must lie, a
 _SCORES = np.linspace(-3, 3, 25)  # normal scores that a few thousand simulated values can place
 _SCORE_BEYOND = 0.7  # past those, the score's rise for each factor of e, as in a t with 2 to 3 degrees of freedom
 _EXACT = 1e-5  # of the sd of y; residuals this small are rounding error in data that have no noise
+_FEWEST_REPLICATES = 100  # fewer cannot place a 5% tail
+_FAR_TAILS = (0.005, 0.995)  # the quantiles at which tails are held against a normal's
+_NORMAL_GAP = 1.117  # between the means of a standard normal's two halves, without its outer tenths
 
 
 @dataclass(frozen=True)
@@ -85,13 +88,13 @@ def _centre_and_width(values: Floats, discrete: bool) -> tuple[Floats, Floats]:
         return values.mean(axis=0), values.std(axis=0)
     ordered, tenth, half = np.sort(values, axis=0), len(values) // 10, len(values) // 2
     low, high = ordered[tenth:half].mean(axis=0), ordered[-half:-tenth].mean(axis=0)
-    return (low + high) / 2, (high - low) / 1.117  # the gap between those means in a standard normal
+    return (low + high) / 2, (high - low) / _NORMAL_GAP
 
 
 def _with_light_tails(noise: Floats, reference: Floats) -> Floats:
     """Normal scores, if the model's noise has heavy tails: a far value that it expects must not sway least squares."""
-    low, high = np.quantile(reference, [0.005, 0.995])
-    if min(-low, high) < _HEAVY * special.ndtri(0.995):
+    low, high = np.quantile(reference, _FAR_TAILS)
+    if min(-low, high) < _HEAVY * special.ndtri(_FAR_TAILS[1]):
         return noise
     knots, values = np.arcsinh(np.quantile(reference, special.ndtr(_SCORES))), np.arcsinh(noise)
     beyond = values - np.clip(values, knots[0], knots[-1])
@@ -185,7 +188,7 @@ def residuals(
     """`simulated` are replicates, made at `point`, of `data`, the observations `which`. None if there is no noise."""
     assert problem.observations is not None
     simulated = simulated[np.isfinite(simulated).all(axis=1)]
-    if len(simulated) < 100:  # too few to place a 5% tail
+    if len(simulated) < _FEWEST_REPLICATES:
         return None
     discrete = bool((simulated == simulated.round()).all())
     logged = not discrete and bool(data.y.min() > 0) and (problem.model.noise.is_logged or _suits_logs(simulated))

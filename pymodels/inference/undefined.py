@@ -17,6 +17,8 @@ _SOLVER_SHARE = 0.25  # of the prior's draws, at which a solver or a decompositi
 # A quarter of the way to an overflow, the log likelihood has fallen by at least 9 an observation: logits round at 37.
 _MODERATE_FALL = 3.0
 _APPROACH = 1 - np.array([1e-3, 1e-6, 1e-9])  # shares of the way to the boundary
+_JUST_BEYOND = 1.001  # where Stan is asked for its reason
+_BISECTIONS = 50  # place the boundary about as finely as a double can
 
 
 def _is_undefined(density: Density, point: Floats) -> bool:
@@ -31,7 +33,7 @@ def _step_to_boundary(density: Density, start: Floats, undefined: Floats) -> Flo
         shorter[group] = 0
         step = shorter if _is_undefined(density, start + shorter) else step
     inside, outside = 0.0, 1.0
-    for _ in range(50):
+    for _ in range(_BISECTIONS):
         middle = (inside + outside) / 2
         inside, outside = (inside, middle) if _is_undefined(density, start + middle * step) else (middle, outside)
     return inside * step
@@ -46,7 +48,7 @@ def check(problem: Problem, prior: Density, draws: Floats, start: Floats) -> Non
         return
     for draw in undefined[:_EXAMINED]:
         step = _step_to_boundary(density, start, draw)
-        path = start + np.outer([0, 0.25, *_APPROACH, 1.001], step)
+        path = start + np.outer([0, 0.25, *_APPROACH, _JUST_BEYOND], step)
         at_start, at_quarter, *close, _ = density(path) - prior(path)
         falls = -np.diff(close)
         # As an sd or a probability nears zero, each step closer costs as much as the last, or more.

@@ -11,6 +11,8 @@ from pymodels.models.problem import Problem
 
 _LARGEST = 2000  # entries of a variable that is not a parameter
 _NOT_SHOWN = re.compile(r"log_lik|log_likelihood|loglik|y_rep|pymodels_.*")
+# A posterior is pressed against a bound if over 1% of its draws are within a tenth of their interquartile range of it.
+_NEAR_BOUND, _PRESSED_SHARE = 0.1, 0.01
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Variable:
 def _shown(problem: Problem) -> Iterator[tuple[str, range, bool]]:
     layout = problem.outputs.layout
     for name, span in layout.generated.items():
-        mapped = name.startswith("free_") and name[5:] in layout.transformed
+        mapped = name.startswith("free_") and name.removeprefix("free_") in layout.transformed
         is_parameter = (name in layout.parameters and not mapped) or f"free_{name}" in layout.parameters
         if is_parameter or not (mapped or _NOT_SHOWN.fullmatch(name) or len(span) > _LARGEST):
             yield name, span, is_parameter
@@ -79,7 +81,7 @@ def pressed(problem: Problem, points: Floats) -> list[str]:
             logged = (values > 0).all() and np.all(np.asarray(bound) > 0)
             distance = abs(np.log(values / bound) if logged else values - bound)
             with np.errstate(invalid="ignore"):
-                near = distance < 0.1 * np.subtract(*np.quantile(distance, [0.75, 0.25], axis=0))
-            if near.mean(axis=0).max() > 0.01:
+                near = distance < _NEAR_BOUND * np.subtract(*np.quantile(distance, [0.75, 0.25], axis=0))
+            if near.mean(axis=0).max() > _PRESSED_SHARE:
                 notes.append(f"The posterior of {name} is pressed against its prior's {side} bound.")
     return notes

@@ -33,7 +33,7 @@ class Subjects:
         self._program, self._flows, self._shapes, self._about = program, flows, shapes_, about
         self.roots = program.declared("data") | program.declared("transformed data")
         self._changes: dict[str, list[s.Declare | s.Assign]] = {}
-        for node in (node for block in s.BLOCKS[1:5] for node in s.walk(program.blocks[block])):
+        for node in (node for block in s.DENSITY_BLOCKS for node in s.walk(program.blocks[block])):
             if isinstance(node, s.Declare) and node.value:
                 self._changes.setdefault(node.name, []).append(node)
             elif isinstance(node, s.Assign):

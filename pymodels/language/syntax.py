@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 BLOCKS = ("data", "transformed data", "parameters", "transformed parameters", "model", "generated quantities")
+DENSITY_BLOCKS = BLOCKS[1:5]  # whose statements can shape the density
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,7 +220,8 @@ class Program:
 
 def normalised(name: str) -> str:
     """The name of the density function that keeps its constants."""
-    return name[:-5] + "l" + name[-3:] if name.endswith(("_lupdf", "_lupmf")) else name
+    stem, _, ending = name.rpartition("_")
+    return f"{stem}_{ending.replace('u', '')}" if name.endswith(("_lupdf", "_lupmf")) else name
 
 
 def children(node: Node) -> Iterator[Node]:

@@ -16,6 +16,9 @@ from pymodels.base.arrays import Floats
 from pymodels.base.errors import InputError
 from pymodels.base.names import lookup
 
+_LARGEST, _SMALLEST = 1e150, 1e-150  # arguments whose squares a double still holds
+_LONGEST = 200  # characters in a prior's text, so that reading it is always quick
+
 
 class Family(NamedTuple):
     arguments: str  # a star marks those that must be positive
@@ -79,7 +82,7 @@ class Prior:
         if len(names) != len(self.arguments):
             raise InputError(f"it must have the form {form}")
         for name, value in zip(names, self.arguments, strict=True):
-            if not abs(value) < 1e150 or (name.endswith("*") and not value > 1e-150):
+            if not abs(value) < _LARGEST or (name.endswith("*") and not value > _SMALLEST):
                 need = "positive and finite" if name.endswith("*") else "finite"
                 raise InputError(f"in {form}, {name.rstrip('*')} must be {need}")
         if names[0].startswith("low") and self.arguments[0] >= self.arguments[1]:
@@ -116,7 +119,7 @@ class Prior:
         """The centre and scale of the map from a free number."""
         first, median, third = self.quantile(np.array([0.25, 0.5, 0.75]))
         distance = min(abs(median - bound) for bound in self.support)
-        return median, max(distance if math.isfinite(distance) else (third - first) / 2, 1e-150)
+        return median, max(distance if math.isfinite(distance) else (third - first) / 2, _SMALLEST)
 
     def vector(self) -> Floats:
         """The prior as data for stan/functions/priors.stan."""
@@ -152,7 +155,10 @@ class Prior:
         width = abs(np.diff(self.arguments)[0]) if self.family == "uniform" else self.arguments[-1]
 
         def short(value: float) -> float:
-            return float(f"{value:.{6 + max(0, math.ceil(math.log10(abs(value) / width))) if value else 0}e}")
+            if not value:
+                return float(value)
+            more_digits = max(0, math.ceil(math.log10(abs(value) / width)))
+            return float(f"{value:.{6 + more_digits}e}")
 
         return replace(self, arguments=tuple(map(short, self.arguments)))
 
@@ -179,7 +185,7 @@ def _number(node: ast.expr, statistics: Mapping[str, float]) -> float:
 def parse(text: object, parameter: str, statistics: Mapping[str, float] | None = None) -> Prior:
     """`statistics` are the summaries of the data that a default prior may name."""
     try:
-        short = isinstance(text, str) and len(text) <= 200
+        short = isinstance(text, str) and len(text) <= _LONGEST
         form = _FORM.fullmatch(" ".join(str(text).replace("−", "-").split())) if short else None
         if not form:
             raise InputError("it must be a string such as 'normal(0, 1)' or 'normal(0, 1) T[0, ]'")

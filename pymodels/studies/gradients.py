@@ -16,7 +16,7 @@ from pymodels.base.names import fold, quoted
 from pymodels.report.blocks import Block, Plots, Section, Table, Text
 
 MODELS = ("same_mean", "different_means", "different_means_and_sds", "paired_null", "paired")
-RANGE = 7.5
+RANGE = 7.5  # of the uniform prior on a mean width
 PRIORS = {"mu": f"uniform(0, {RANGE})", "sigma": "log_uniform(0.0001, 10)"}
 PAIRS = (("wt", "dorsal"), ("wt", "venus"), ("wt", "gfp"), ("dorsal", "gfp"), ("venus", "gfp"))
 _LABEL = "gradient width"

@@ -34,6 +34,8 @@ _ON_A_RUNG = 1e-9  # allowance for the rounding of a step such as 0.1
 _SKEWED_REACH = 6  # times its own size: the range for a datum among others that span orders of magnitude
 _MOST_DIGITS = 17  # that a float holds
 _TIE = 1e-13  # relative allowance for a value that lies halfway between two printed ones
+_BELL = 2.5  # sds: sqrt(2 pi), the width of a box as high as a normal's peak
+_TAIL = 5  # times the distance from the mean, the most by which the range grows
 
 
 def last_digit(value: float, cell: str) -> float:
@@ -78,7 +80,7 @@ def chances(value: float, step: float, values: Floats, data_step: float) -> dict
     slack = data_step / math.sqrt(len(values)) if data_step < 0.5 and step > data_step / 2 else 0
     # The range over which a datum's chance is spread: that of a bell near the data, with a heavy tail beyond them.
     spread, distance = max(exact["standard deviation"], data_step), abs(value - exact["mean"])
-    reach = min(2.5 * spread + distance * (distance / spread), 2.5 * spread + 5 * distance)
+    reach = _BELL * spread + distance * min(distance / spread, _TAIL)
     if 2 * spread > abs(exact["mean"]):
         reach = min(reach, _SKEWED_REACH * max(abs(value), step))
     found = {}

@@ -20,7 +20,8 @@ _WORD = re.compile(
 )
 _SHORT_WORD = re.compile(r"(s\.?d|s\.?e(\.?m)?|%? ?(cv|rsd) ?%?|n|min|max|var)[.:= ]*", re.I)
 _NOWHERE = -1
-_LEAST_DATA, _MOST_STRAYS = 3, 12
+_LEAST_DATA = 3  # rows, to show a range
+_MOST_STRAYS = 12  # rows with labels of their own at the bottom; a block of summaries is seldom longer
 _FAR = 3  # times the range of the data, beyond it
 
 

@@ -27,7 +27,7 @@ _SUMMARY_WORD, _SHORT_WORD = 3.0, 1.0
 _IN_SERIES = -2.0  # for each row that is numbered like the data
 _NO_STATISTIC = -1.3  # for each row among them that agrees with none
 _UNUSUAL_START = -1.5  # neither a mean nor a sum comes first, and no empty row sets it off
-_ASK, _SURE = 0.0, 2.3
+_ASK, _SURE = 0.0, 2.3  # even odds, and 200 to 1
 _OVERWHELMING = 4.0  # in place of _SURE, for rows that look like the others, and for one number with an odd label
 _CLEAR_LEAD = 1.0  # over a rival account of where the summary starts
 

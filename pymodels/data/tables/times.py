@@ -103,7 +103,9 @@ def _clock_times(name: Any, cells: list[str], codes: np.ndarray) -> tuple[Floats
         raise InputError(f"In the column {name!r}, {cells[0]!r} may be a time or a dilution. Write plain numbers.")
     distinct = []
     for days, hours, minutes, seconds, half in parts:
-        hour = int(hours) % 12 + 12 * (half.lower() == "p") if half else int(hours)
+        hour = int(hours)
+        if half:
+            hour = hour % 12 + (12 if half.lower() == "p" else 0)
         distinct.append(((int(days or 0) * 24 + hour) * 60 + int(minutes)) * 60 + float(seconds.replace(",", ".") or 0))
     times = np.array([*distinct, np.nan])[codes]
     present, day = times[~np.isnan(times)], _SECONDS["days"]

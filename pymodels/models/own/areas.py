@@ -17,6 +17,8 @@ _FINEST = 1e-3
 _FADED = 9.0  # log units by which the outermost nodes must lie below the sum
 _PAIRS = 8  # of neighbouring observations that are tried for dependence
 _MOST_COUNTS = 600  # values of one count that are summed
+_COUNT_REACH, _COUNT_MARGIN = 3, 40  # counts are summed to 3 max(y) + 40, where a tail that suits the data has faded
+_ATOL, _RTOL = 1e-6, 1e-9  # a smaller mixed difference of log densities is rounding
 
 
 class Nodes(NamedTuple):
@@ -43,7 +45,7 @@ def supports(y: Floats, is_whole: bool, low: float, high: float) -> Iterator[Cal
         tops = [1.0] if y.max() <= 1 and np.isinf(high) else []
         for first in dict.fromkeys([low if np.isfinite(low) else min(0, y.min()), min(1, y.min())]):
             for last in [*tops, high]:
-                values = np.arange(first, min(last, 3 * y.max() + 40) + 1)
+                values = np.arange(first, min(last, _COUNT_REACH * y.max() + _COUNT_MARGIN) + 1)
                 if len(values) <= _MOST_COUNTS:
                     nodes = Nodes(values, np.zeros(len(values)), (-1,) if values[-1] < last else ())
                     yield lambda value, nodes=nodes: nodes  # type: ignore[misc]
@@ -77,7 +79,7 @@ def _are_dependent(of_data: OfData, y: Floats) -> bool:
             one, two, both = (of_data(np.where(np.isin(np.arange(len(y)), which), other, y)) for which in changed)
         except ModelError:  # outside the data's declared bounds
             continue
-        if (abs(both - one - two + here) > 1e-6 + 1e-9 * (abs(both) + abs(here))).any():
+        if (abs(both - one - two + here) > _ATOL + _RTOL * (abs(both) + abs(here))).any():
             return True
     return False
 

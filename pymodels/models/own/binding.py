@@ -28,6 +28,7 @@ from pymodels.models.problem import Problem
 _Y_REP_ENDINGS = ("_rep", "rep", "_pred", "_ppc", "_sim", "_tilde")
 _COMPARED, _REPLICATES = 100, 200  # observations, and draws of each, on which two y_rep are compared
 _FALSE_ALARM = 1e-6  # of that comparison
+_SCATTER = 0.3  # of starts around the data's magnitudes, so that no two are the same
 
 
 def _as_observed(given: Observations | None, units: Units, starts: Mapping[str, int]) -> Observations:
@@ -260,7 +261,7 @@ class Plain(Parted):
         sizes = np.array([1.0, *(size for value in arrays for size in (value.mean(), value.std()) if size)])
         sizes = sizes[np.isfinite(sizes)]
         choices = np.concatenate([sizes, np.log(abs(sizes)), -np.log(abs(sizes))])
-        points[2::4] = rng.choice(choices, points[2::4].shape) * rng.normal(1, 0.3, points[2::4].shape)
+        points[2::4] = rng.choice(choices, points[2::4].shape) * rng.normal(1, _SCATTER, points[2::4].shape)
         return points
 
     def locate(self, other: Problem, points: Floats) -> Floats:

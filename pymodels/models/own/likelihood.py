@@ -26,6 +26,8 @@ from pymodels.models.own.settling import VOUCH
 from pymodels.models.own.written import Bound, Written, agree
 
 _NUDGE = 1e-3  # of the observations' spread
+_SLOPE_ERROR = 1e-6  # of a finite difference of something linear
+_TOLD_CONSTANT = 1e-3  # a smaller missing constant is within the error of an evidence, and needs no note
 
 
 @dataclass(frozen=True)
@@ -122,10 +124,10 @@ def _shift_sign(recorded: Recorded, units: Units, point: Floats) -> float:
     for unit in {0, len(units.main) // 2, len(units.main) - 1}:
         nudged, step = _nudged(recorded.bound, units.entry[unit])
         moves = (Recorded(nudged, recorded.count).variates(point[None], units.main)[0] - units.variate) / step
-        if abs(moves[:unit]).max(initial=0) > 1e-6:
+        if abs(moves[:unit]).max(initial=0) > _SLOPE_ERROR:
             return 0
         slopes.append(moves[unit])
-    return next((sign for sign in (1, -1) if np.allclose(slopes, sign, atol=1e-6)), 0)
+    return next((sign for sign in (1, -1) if np.allclose(slopes, sign, atol=_SLOPE_ERROR)), 0)
 
 
 def _check_prior_is_blind(bound: Bound, terms: list[Term], prior: Density, points: Floats) -> None:
@@ -203,11 +205,8 @@ def separate(bound: Bound, points: Floats, near_posterior: Callable[[], Floats],
         else:
             if added or not is_normalised:
                 correction = constant
-                notes += (
-                    [f"Its likelihood as written lacks a constant of {constant:.4f}, which was added."]
-                    if abs(constant) > 1e-3
-                    else []
-                )
+                if abs(constant) > _TOLD_CONSTANT:
+                    notes.append(f"Its likelihood as written lacks a constant of {constant:.4f}, which was added.")
 
     pointwise = (recorded if own_scale else scaled) if written.reading.outcomes.found and not added else None
     if pointwise and not agree(

@@ -11,6 +11,9 @@ from pymodels.base.arrays import Floats
 
 type _Map = Callable[[Floats], Floats]
 
+_SAME = 1e-12  # relative: Stan's and NumPy's functions differ in the last digits
+_OF_RANGE, _OF_SIZE = 1e-9, 1e-13  # what rounding leaves of an exact line, from the fit and from the values
+
 
 class Form(NamedTuple):
     name: str
@@ -53,11 +56,11 @@ def recognise(y: Floats, z: Floats) -> Scale | None:
             shaped, usable = form.forward(y), np.isfinite(form.log_slope(y)).all()
         if not (usable and np.isfinite(shaped).all()):
             continue
-        if np.allclose(shaped, z, rtol=1e-12, atol=0):
+        if np.allclose(shaped, z, rtol=_SAME, atol=0):
             return Scale(form, 0, 1)
         if len(np.unique(y)) >= _FEWEST_VALUES and np.ptp(z):
             centred = shaped - shaped.mean()
             slope = centred @ z / (centred @ centred)
-            if abs(z - z.mean() - slope * centred).max() < 1e-9 * np.ptp(z) + 1e-13 * abs(z).max():
+            if abs(z - z.mean() - slope * centred).max() < _OF_RANGE * np.ptp(z) + _OF_SIZE * abs(z).max():
                 return Scale(form, z.mean() - slope * shaped.mean(), slope)
     return None

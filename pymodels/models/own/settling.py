@@ -21,6 +21,7 @@ VOUCH = "or take the density as it stands with as_written=True (--as-written)."
 _MOST_OPEN = 12  # terms, whose subsets are all tried
 _MOST_WORK = 2e6  # observations times numbers in the data, to integrate over each: about ten seconds
 _QUADRATURE_ERROR = 2e-4  # for each observation
+_ATOL, _RTOL = 1e-6, 1e-9  # between two sums of the same log densities
 
 
 class Settled(NamedTuple):
@@ -38,7 +39,7 @@ def _matching(wanted: Floats, sure: Floats, open_terms: dict[Term, Floats], tole
     for count in range(len(open_terms) + 1):
         for chosen in combinations(open_terms, count):
             gaps = wanted - sure - sum(open_terms[term] for term in chosen)
-            if np.ptp(gaps) <= tolerance + 1e-9 * abs(wanted).max():
+            if np.ptp(gaps) <= tolerance + _RTOL * abs(wanted).max():
                 return Settled(list(chosen), float(gaps.mean()))
     return None
 
@@ -110,7 +111,7 @@ def settle(bound: Bound, points: Floats, unsettled: dict[Term, Floats], is_norma
         found = Settled([], 0.0)
     elif len(unsettled) <= _MOST_OPEN:
         if len(columns):
-            found = _matching(outputs.values(points, columns).sum(axis=1), bound.sum_of(sure, points), unsettled, 1e-6)
+            found = _matching(outputs.values(points, columns).sum(axis=1), bound.sum_of(sure, points), unsettled, _ATOL)
             by_log_lik = bool(found) and (trusted or _is_density_of_y(bound, points, columns))
         if trusted and not found:
             raise Refusal(

@@ -25,6 +25,7 @@ from pymodels.models.zoo.template import Template, choose_priors, is_one_sided
 _UNUSED = Prior("exponential", (1.0,))  # fills the place of a prior whose parameter has no entries
 _SHORTCUT_TOLERANCE = 1e-4  # in log density
 _FEW_ROWS = 100  # with no more, scoring them all is quicker than loading other data
+_GUIDE_FLOOR = 10  # the mean square of y over this is added to each square, so that no y near zero outweighs the rest
 
 
 class Templated(Problem):
@@ -155,7 +156,7 @@ class Templated(Problem):
         if not self.model.noise.has_barriers:
             return None
         used = self._used_cells
-        squared = used.mean**2 + np.mean(self.given.y**2) / 10  # no y near zero may outweigh all the others
+        squared = used.mean**2 + np.mean(self.given.y**2) / _GUIDE_FLOOR
         weighted = np.array([used.mean, used.size, np.sqrt(used.size / squared), used.squares / squared])
         return self.bind({**self.data, "noise": NORMAL.code, "cells": weighted})
 

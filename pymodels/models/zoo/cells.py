@@ -8,10 +8,14 @@ from scipy import special
 
 from pymodels.base.arrays import Floats, Ints
 
-_NODES = 10
+_NODES = 10  # in a stretch of x: a polynomial of degree 9 follows a smooth curve across it
 _LOGIT_STEP = 1.5  # about one sd at the centre, well within the reach of a polynomial through the nodes
 _WEIGHTS_COST = 3  # how many times as long a weighted Student-t cell takes as one in Stan's own density
 MARKS = 16  # as the programs that include ridges.stan declare
+_LEAST_COUNT = 1e-6  # of observations at a node; less means that the x are too bunched for so many nodes
+_HALVINGS = 0.5 ** np.arange(1, 40)  # where stretches end, over twelve decades of x
+_NEAR_ZERO = 1 / 8  # of the range: if x starts this near to zero, the stretches towards zero serve its start too
+_LAST_EDGE = 0.75  # of the range, to split the longest stretch
 
 
 class Cells(NamedTuple):
@@ -55,7 +59,7 @@ def _gauss(cells: Cells) -> Cells:
     count = shares.sum(axis=0)
     mean = cells.mean[0] + (cells.mean - cells.mean[0]) @ shares / count
     squares = (shares * ((cells.mean[:, None] - mean) ** 2 + (cells.squares / cells.size)[:, None])).sum(axis=0)
-    return Cells(middle + half * nodes, mean, count, squares) if count.min() > 1e-6 else cells
+    return Cells(middle + half * nodes, mean, count, squares) if count.min() > _LEAST_COUNT else cells
 
 
 def compressed(cells: Cells) -> Cells:
@@ -64,10 +68,10 @@ def compressed(cells: Cells) -> Cells:
     Stretches of x shrink towards the smallest x and towards zero, where curves bend most.
     """
     x = cells.key
-    halvings = 0.5 ** np.arange(1, 40)
-    near_zero = x[-1] * halvings if x[0] >= 0 else []
-    near_start = x[0] + np.ptp(x) * halvings[: 2 if 0 <= x[0] < np.ptp(x) / 8 else 4]
-    edges = np.searchsorted(x, np.concatenate([near_zero, near_start, [x[0] + 0.75 * np.ptp(x)]]))
+    near_zero = x[-1] * _HALVINGS if x[0] >= 0 else []
+    starts_near_zero = 0 <= x[0] < _NEAR_ZERO * np.ptp(x)
+    near_start = x[0] + np.ptp(x) * _HALVINGS[: 2 if starts_near_zero else 4]
+    edges = np.searchsorted(x, np.concatenate([near_zero, near_start, [x[0] + _LAST_EDGE * np.ptp(x)]]))
     parts = [_gauss(cells.take(slice(*span))) for span in pairwise(np.unique([0, *edges, len(x)]))]
     fewer = Cells(*map(np.concatenate, zip(*parts, strict=True)))
     return fewer if 2 * len(fewer.key) < len(x) else cells

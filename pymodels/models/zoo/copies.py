@@ -37,7 +37,7 @@ def template(source: Source) -> Template:
         if isinstance(node, s.Assign) and isinstance(node.value, s.Call) and node.value.name.startswith("ridge_")
         for name in s.assigned(node.left)
     ]
-    used = set().union(*(s.names(program.blocks[name]) for name in s.BLOCKS[1:5]))
+    used = set().union(*(s.names(program.blocks[name]) for name in s.DENSITY_BLOCKS))
     return Template(
         family,
         {name: defaults.get(name) for name in names if name != "only"},

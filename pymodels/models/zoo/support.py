@@ -29,6 +29,12 @@ _OPTIONS = {
     "counts": ("pooled",),
 }
 
+# The default bounds of sigma, which docs/zoo.md states. They lie far outside what the data allow.
+_CURVE_LOW, _CURVE_HIGH = 1e-6, 10  # times the sd of y, nearly all of which a curve may explain, and its size
+_BELOW_GROUP, _BELOW_GROUP_WITH_TAILS = 10, 1000  # divide the least group's sd, which an outlier inflates
+_ABOVE_ALL = 20  # times the scatter of all the data
+_EXCLUDED = 10  # a bound on sigma this many times beyond the data's scatter is a mistake
+
 
 def check_shape(data: Observations) -> None:
     if data.x is not None and data.group is not None:
@@ -94,11 +100,12 @@ def statistics(family: str, noise: Noise, data: Observations) -> dict[str, float
         "null_value": null,
     }
     if family == "curves":
-        found |= {"sigma_low": 1e-6 * sd / (rms if relative else 1), "sigma_high": 10 * (1 if relative else rms)}
+        found["sigma_low"] = _CURVE_LOW * sd / (rms if relative else 1)
+        found["sigma_high"] = _CURVE_HIGH * (1 if relative else rms)
     else:
         sds = [np.std(np.log(part) if logged else part, ddof=1) for part in data.by_group() if np.ptp(part)]
-        low = min(sds, default=sd) / (1000 if noise.has_tails else 10)  # an outlier inflates the sd
-        found |= {"sigma_low": low, "sigma_high": 20 * (sd if family == "groups" else max(sd, abs(y.mean() - null)))}
+        found["sigma_low"] = min(sds, default=sd) / (_BELOW_GROUP_WITH_TAILS if noise.has_tails else _BELOW_GROUP)
+        found["sigma_high"] = _ABOVE_ALL * (sd if family == "groups" else max(sd, abs(y.mean() - null)))
     x = np.array([0.0, 1.0]) if data.x is None else data.x
     found["x_mid"], found["x_log_sd"] = _geometric(abs(x))
     found |= {
@@ -123,10 +130,9 @@ def check_bounds(model: Declaration, data: Observations, priors: Mapping[str, Pr
             ceiling = "origin" in model.needs  # the curve stays below it, perhaps far below
             outside: bool | np.bool = any(part.min() > high or (part.max() < low and not ceiling) for part in groups)
         elif name == "sigma" and model.noise is NORMAL:
-            least = min(part.std() for part in groups) / 10 if data.x is None else 0
-            outside = float(high) < float(least) or low > 10 * max(
-                np.ptp(data.y), abs(data.y - data.null_value).max() * (model.family != "groups")
-            )
+            least = min(part.std() for part in groups) / _EXCLUDED if data.x is None else 0
+            from_null = 0 if model.family == "groups" else abs(data.y - data.null_value).max()
+            outside = float(high) < float(least) or low > _EXCLUDED * max(np.ptp(data.y), from_null)
         else:
             outside = False
         if outside:
