@@ -7,10 +7,11 @@ import calibration
 import checks
 import discoveries
 import speed
+import units
 import verdicts
 
 PARTS = speed.PARTS | accuracy.PARTS | calibration.PARTS | discoveries.PARTS
-PARTS |= {"checks": checks.main, "spreads": verdicts.spreads, "shapes": verdicts.shapes}
+PARTS |= {"checks": checks.main, "spreads": verdicts.spreads, "shapes": verdicts.shapes, "units": units.main}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):

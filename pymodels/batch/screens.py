@@ -1,8 +1,8 @@
 """One comparison for each level of a column, or for each pair of groups."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
@@ -21,7 +21,7 @@ from pymodels.base.names import lookup
 from pymodels.batch import journal, pool, scoring, screen_table
 from pymodels.batch.scoring import Scores, Task
 from pymodels.batch.significance import Summary, summarise
-from pymodels.data import selection
+from pymodels.data import dependence, resolving, selection, units
 from pymodels.data.observations import Factor, Observations
 from pymodels.data.tables.read import describe_row, find_column
 from pymodels.engine import build
@@ -182,6 +182,37 @@ def _split(keywords: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
     return Options.of(keywords | {"seed": keywords.get("seed") or 0}), own
 
 
+def _resolve(
+    data: object, models: list[Declaration], options: Options, beside: list[object]
+) -> tuple[pd.DataFrame, resolving.Resolved]:
+    if any(model.formula for model in models):
+        raise InputError("A screen takes zoo models and Stan files, not formulas. Use y=, by= and unit= (--unit).")
+    frame, picked = resolving.resolve(data, preparing.selection_for(models, options), beside)
+    if picked.also_by:
+        raise InputError("A screen takes one column in by=. Keep one level of the others with where= (--where).")
+    return frame, picked
+
+
+def _observe(frame: pd.DataFrame, picked: resolving.Resolved) -> Observations:
+    """With one value for each unit, since the tests count every value as a replicate."""
+    data = selection.observe(frame, picked)[0]
+    if data.units:
+        data = units.averaged(data)
+    selection.check(data)
+    return data
+
+
+def _require_independence(parts: Iterable[tuple[pd.DataFrame, resolving.Resolved]], picked: resolving.Resolved) -> None:
+    """One test for the whole screen, from parts that share no row. A test for each would stop some by chance."""
+    if picked.x is not None or not dependence.candidates(picked):
+        return
+    samples = []
+    for frame, part in parts:
+        with suppress(InputError):  # the level's own note will say why it cannot be used
+            samples.append(dependence.Sample.of(*selection.observe(frame, part)))
+    dependence.require_independence(samples, picked)
+
+
 def compare_many(models: Any, data: object, *, each: object, **options: Any) -> pd.DataFrame:
     """Compare the models within each level of the column `each`. The table has a row for each level and model.
 
@@ -191,21 +222,22 @@ def compare_many(models: Any, data: object, *, each: object, **options: Any) -> 
     """
     chosen, own = _split(options)
     resolved = preparing.resolve(preparing.listed(models), chosen)
-    frame, picked = selection.resolve(data, preparing.selection_for(resolved, chosen), beside=[each])
+    frame, picked = _resolve(data, resolved, chosen, beside=[each])
     column = find_column(frame, each)
-    codes, labels = selection.levels(frame, column, picked)
+    codes, labels = resolving.levels(frame, column, picked)
     if not labels or (codes < 0).any():
         where = f" in {describe_row(frame, int(codes.argmin()))}" if len(codes) else ""
         raise InputError(f"The column {column!r} is empty{where}.")
     directed = picked.paired or picked.pair is not None or any(set(SIDES) & set(model.options) for model in resolved)
     if picked.by is not None:
-        order = selection.chosen_levels(frame, picked)[1]  # every level must take its differences the same way round
+        order = resolving.chosen_levels(frame, picked)[1]  # every level must take its differences the same way round
         picked = replace(picked, groups=order) if directed else picked
 
     def observe(rows: Ints) -> Observations:
-        return _canonical(selection.select(frame.iloc[rows], picked), directed)
+        return _canonical(_observe(frame.iloc[rows], picked), directed)
 
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    _require_independence(((frame.iloc[rows], picked) for rows in members), picked)
     levels = [_level((label,), partial(observe, rows), resolved) for label, rows in zip(labels, members, strict=True)]
     return _screen(resolved, levels, [str(column)], chosen, reuse=1, **own)
 
@@ -214,17 +246,20 @@ def compare_pairs(models: Any, data: object, **options: Any) -> pd.DataFrame:
     """Compare the models on every two groups. The options and the table are those of `compare_many`."""
     chosen, own = _split(options)
     resolved = preparing.resolve(preparing.listed(models), chosen)
-    frame, picked = selection.resolve(data, preparing.selection_for(resolved, chosen), beside=[])
+    frame, picked = _resolve(data, resolved, chosen, beside=[])
 
-    groups = list(picked.columns or ()) if picked.by is None else selection.chosen_levels(frame, picked)[1]
+    groups = list(picked.columns or ()) if picked.by is None else resolving.chosen_levels(frame, picked)[1]
     if len(groups) < 2:
         raise InputError("Pairwise comparisons need at least two groups, from by= or columns=.")
     limits.enforce("pairs of groups", len(groups) * (len(groups) - 1) // 2)
 
-    def only(*two: Any) -> Observations:
-        return selection.select(
-            frame, replace(picked, columns=two) if picked.by is None else replace(picked, groups=two)
-        )
+    def only(two: Sequence[Any]) -> resolving.Resolved:
+        return replace(picked, columns=two) if picked.by is None else replace(picked, groups=two)
 
-    levels = [_level(tuple(map(str, two)), partial(only, *two), resolved) for two in combinations(groups, 2)]
+    is_paired = picked.paired or picked.pair is not None
+    parts = map(only, zip(groups[::2], groups[1::2], strict=False)) if is_paired else [picked]
+    _require_independence(((frame, part) for part in parts), picked)
+    levels = [
+        _level(tuple(map(str, two)), partial(_observe, frame, only(two)), resolved) for two in combinations(groups, 2)
+    ]
     return _screen(resolved, levels, ["first", "second"], chosen, reuse=len(groups) - 1, **own)

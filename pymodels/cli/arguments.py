@@ -14,7 +14,7 @@ class _Once(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
         if option_string and self.dest in parser.given and getattr(namespace, self.dest) != values:
             advice = {
-                "by": " To use one level of a second column, add --where 'COL=VALUE'.",
+                "by": " For two factors, use --by A,B; for one level of the second, add --where 'COL=VALUE'.",
                 "y": " For a column a group, use --columns A,B.",
             }
             parser.error(f"{option_string} is given twice. Give it once.{advice.get(self.dest, '')}")
@@ -59,6 +59,13 @@ def _lines(text: str) -> list[int]:
     return lines
 
 
+def _model_names(text: str) -> list[str]:
+    """A formula keeps the commas in its brackets and quoted names."""
+    if "~" not in text:
+        return split_names(text)
+    return [name.strip() for name in re.findall(r"(?:`[^`]*`|\([^()]*\)|[^,])+", text) if name.strip()]
+
+
 def _priors(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--prior", action="append", metavar="NAME=PRIOR", help="such as 'phi=uniform(0,1000)'; repeatable")
@@ -75,24 +82,47 @@ def _data(command: argparse.ArgumentParser) -> None:
     command.add_argument("file", metavar="FILE", help="a CSV, TSV or xlsx table; or Stan JSON, for Stan files alone")
     command.add_argument(
         "--models",
-        type=split_names,
+        type=_model_names,
         action="extend",
         metavar="NAME_OR_STAN_FILE,...",
         help="by default, a set that suits the data",
+    )
+    command.add_argument(
+        "--formula",
+        action="append",
+        metavar="'Y ~ A * B + (1 | UNIT)'",
+        help="one alone is compared with its sub-models; repeat it to compare just those given",
     )
     _priors(command)
     command.add_argument("--stan-data", metavar="JSON", help="further data for Stan files")
     add = command.add_argument_group("choosing the data").add_argument
     add("--x", metavar="COL", help="the x of a curve")
     add("--y", metavar="COL", help="the measured values")
-    add("--by", metavar="COL", help="the group of each row")
+    add("--by", nargs=1, metavar="COL[,COL]", help="the group of each row; several columns are crossed factors")
     add("--columns", type=split_names, action="extend", metavar="A,B", help="a column for each group")
     add("--groups", type=split_names, action="extend", metavar="A,B", help="the groups of --by to use, in this order")
-    add("--where", action="append", metavar="COL=VALUE", help="keep only these rows; also != < <= > >=; repeatable")
     add("--pair", metavar="COL", help="says which two rows belong together")
     add("--paired", action="store_true", help="the two --columns are paired row by row")
     add("--label", metavar="TEXT", help="what y is, for the axes")
     add("--null-value", type=float, metavar="X", help="the mean to test one sample against; for pairs, by default 0")
+    _design(command)
+    _reading(command)
+
+
+def _design(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("the design").add_argument
+    add("--where", action="append", metavar="COL=VALUE", help="keep only these rows; also != < <= > >=; repeatable")
+    add(
+        "--unit",
+        action="append",
+        metavar="COL[,COL]",
+        help="what was replicated, such as the animal; arm:mouse if its labels restart; none if rows are independent",
+    )
+    add("--factors", type=split_names, action="extend", metavar="A,B", help="numeric columns that stand for groups")
+    add("--family", metavar="NAME", help="the noise: normal, lognormal or student_t")
+
+
+def _reading(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("reading the file, where it is ambiguous").add_argument
     add("--sheet", help="its name, or its position from 1")
     add("--delimiter", metavar="CHAR", help="a character, or tab")
@@ -187,9 +217,12 @@ def parser() -> argparse.ArgumentParser:
     screens.add_argument("--loo", action="store_true", help="add LOO and WAIC")
     _workers(screens)
 
-    evidence = command("evidence", "the evidence of one Stan file")
-    evidence.add_argument("model", metavar="MODEL.stan")
-    evidence.add_argument("data", metavar="DATA.json")
+    evidence = command("evidence", "the evidence of one Stan file or formula")
+    evidence.add_argument("model", metavar="MODEL", help="a Stan file or a formula; left out with --formula")
+    evidence.add_argument("data", nargs="?", metavar="DATA", help="Stan JSON, or a table for a formula")
+    evidence.add_argument("--formula", metavar="'Y ~ A + (1 | UNIT)'")
+    _design(evidence)
+    _reading(evidence)
     evidence.add_argument(
         "--from-csv", nargs="+", action="extend", metavar="CSV", help="use CmdStan's saved draws, and do not sample"
     )

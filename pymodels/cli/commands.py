@@ -3,14 +3,16 @@
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
+import pymodels
 from pymodels.api.model import Model
 from pymodels.base import files, progress
 from pymodels.base.errors import InputError, PymodelsError, Refusal
+from pymodels.base.names import fold, split_names
 
 _READING = ("sheet", "delimiter", "decimal", "header", "comments", "encoding", "skip", "keep")
 _OUTPUTS = ("json", "report", "save", "csv")
@@ -47,14 +49,40 @@ def _take_priors(options: dict[str, Any]) -> None:
         raise InputError("Give one --prior for each parameter, in the form 'phi=uniform(0,1000)'.")
 
 
-def _data(file: str, options: dict[str, Any]) -> object:
-    from pymodels.data.selection import names_in_use
+def _column_options(typed: dict[str, list[str]], columns: Iterable[object] = ()) -> dict[str, Any]:
+    """--by and --unit take several names with commas between them, unless a column has that very name."""
+    known = set(map(fold, columns))
+    options: dict[str, Any] = {}
+    for role, texts in typed.items():
+        names = [name for text in texts for name in ([text] if fold(text) in known else split_names(text))]
+        if not names:
+            raise InputError(f"--{role} needs the name of a column.")
+        is_none = role == "unit" and list(map(fold, names)) == ["none"] and "none" not in known
+        options[role] = False if is_none else names[0] if len(names) == 1 else names
+    return options
+
+
+def _models(models: list[str] | None, options: dict[str, Any]) -> tuple[list[str] | None, list[str]]:
+    """The models with the formulas among them, and those formulas."""
+    formulas = options.pop("formula", [])
+    return [*(models or ()), *formulas] or None, formulas
+
+
+def _data(file: str, models: list[str] | None, options: dict[str, Any]) -> object:
+    from pymodels.data.resolving import names_in_use
     from pymodels.data.tables.read import read_table
 
     _take_priors(options)
     reading = _take(options, _READING)
-    reading["only"] = names_in_use(options)
-    return file if file.lower().endswith(".json") else read_table(file, **reading, missing=options.get("missing", ()))
+    has_formula = any("~" in model for model in models or ())
+    typed = _take(options, ("by", "unit"))
+    options |= _column_options(typed)
+    reading |= {"only": None if has_formula else names_in_use(options), "with_labels": "unit" not in options}
+    if file.lower().endswith(".json"):
+        return file
+    table = read_table(file, **reading, missing=options.get("missing", ()))
+    options |= _column_options(typed, table.columns)
+    return table
 
 
 @contextmanager
@@ -165,14 +193,16 @@ def _screen(models: Any, data: object, outputs: dict[str, Any], options: dict[st
 
 def run_compare(file: str, models: list[str] | None = None, **options: Any) -> int:
     outputs, view = _outputs(options, file, *(models or ())), _take(options, _VIEW)
-    data = _data(file, options)
+    models, formulas = _models(models, options)
+    data = _data(file, models, options)
     if "each" in options or "all_pairs" in options:
         return _screen(models, data, outputs, options)
     if stray := _take(options, _SCREEN):
         raise InputError(f"--{next(iter(stray))} goes with --each or --all-pairs.")
-    from pymodels.api.comparison import compare
-
-    result = compare(models, data, **options)
+    if len(formulas) == 1 and models == formulas:
+        result = pymodels.compare_terms(formulas[0], data, **options)
+    else:
+        result = pymodels.compare(models, data, **options)
     _deliver(_writers(result, outputs, view), result.to_json if "json" in outputs else result.__str__)
     if len(refused := result.table[result.table.log_evidence.isna()]):
         raise Refusal(" ".join(f"{name}: {note}" for name, note in refused.note.items()))
@@ -210,14 +240,26 @@ def _evidence_text(fit: Any, as_json: bool) -> str:
 
 
 def run_evidence(
-    model: str, data: str, from_csv: list[str] | None = None, include_path: Any = (), **options: Any
+    model: str, data: str | None = None, from_csv: list[str] | None = None, include_path: Any = (), **options: Any
 ) -> int:
     from pymodels.models.own.data import load_json
+    from pymodels.models.zoo.declarations import is_formula
 
+    if (data is None) != ("formula" in options):
+        raise InputError("Give one model and its data: MODEL.stan DATA.json, or --formula 'y ~ a' TABLE.")
+    model, data = (options.pop("formula"), model) if data is None else (model, data)
     outputs = _outputs(options, model, data, *(from_csv or ()))
-    _take_priors(options)
-    chosen, entries = Model.from_file(model, include_paths=include_path), load_json(data)
-    fit = chosen.from_cmdstanpy(from_csv, entries, **options) if from_csv else chosen.fit(entries, **options)
+    if is_formula(model):
+        if from_csv:
+            raise InputError("--from-csv goes with the Stan file that made the draws, not with a formula.")
+        table = _data(data, [model], options)
+        fit = Model.from_formula(model).fit(table, **options)
+    else:
+        if stray := _take(options, (*_READING, "where", "unit", "factors", "family")):
+            raise InputError(f"--{next(iter(stray))} goes with a formula and its table.")
+        _take_priors(options)
+        chosen, entries = Model.from_file(model, include_paths=include_path), load_json(data)
+        fit = chosen.from_cmdstanpy(from_csv, entries, **options) if from_csv else chosen.fit(entries, **options)
     _deliver(_writers(fit, outputs, {}), lambda: _evidence_text(fit, "json" in outputs))
     return 0
 
@@ -248,7 +290,8 @@ def run_calibrate(file: str, models: list[str] | None = None, scheduler: str | N
     from pymodels.data.tables import export
 
     outputs = _outputs(options, file, *(models or ()))
-    data = _data(file, options)
+    models, _ = _models(models, options)
+    data = _data(file, models, options)
     with _client(scheduler) as client:
         result = calibrate(models, data, client=client, **options)
     fields = ("passed", "p_value", "verdict", "table", "failures", "redrawn", "seed")

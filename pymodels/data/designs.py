@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymodels.base import limits
 from pymodels.base.errors import InputError
 from pymodels.base.names import quoted
-from pymodels.data.observations import Covariate, Factor, Observations
-from pymodels.data.selection import Selection, check_values, levels, measure, provenance, resolve, with_unit
+from pymodels.data.measuring import check_design, factor_of, measure, provenance, with_unit
+from pymodels.data.observations import Covariate, Observations
+from pymodels.data.resolving import Selection, resolve
 from pymodels.data.tables import numbers, times
 from pymodels.data.tables.read import file_name, find_column
 from pymodels.data.tables.values import as_text, measurements, spell
 
 _FEW_VALUES = 6  # a numeric column with no more distinct values may be a code
-_MOST_LEVELS = 0.8  # for each row; a factor with more identifies the rows and does not group them
 _MOSTLY = 0.75  # share of rows with a number, past which the others are stray cells and not labels
 _PADDED = re.compile(r"0[0-9]+")  # 007 is a code
 
@@ -52,7 +51,7 @@ def select_design(
         replace(factor_of(frame, [column[name] for name in grouping], selection), name=":".join(grouping)).take(rows)
         for grouping in groupings
     ]
-    keep = ~np.isnan([values, *(covariate.values for covariate in covariates)]).any(axis=0)
+    keep = ~np.isnan(sum((covariate.values for covariate in covariates), values))
     for factor in [*factors, *units]:
         keep &= factor.codes >= 0
     if not keep.any():
@@ -68,7 +67,7 @@ def select_design(
         has_null_value=selection.null_value is not None or bool(predictors),
         **provenance(frame, resolved, rows, keep),
     )
-    _check(observations)
+    check_design(observations)
     return observations, remarks + [remark for item in observations.covariates for remark in _may_be_code(item)]
 
 
@@ -112,30 +111,6 @@ def _numbers(frame: pd.DataFrame, name: Any, selection: Selection) -> tuple[np.n
     return values, [f"{name} is taken as a number, in {unit}."] if unit else []
 
 
-def factor_of(frame: pd.DataFrame, names: Sequence[Any], selection: Selection) -> Factor:
-    """The labels of one column, or the combinations of several. A row that lacks one has the code -1."""
-    parts = [_in_order(frame, name, selection) for name in names]
-    combined = parts[0]
-    for part in parts[1:]:
-        combined = combined.crossed_with(part)
-    return combined
-
-
-def _in_order(frame: pd.DataFrame, name: Any, selection: Selection) -> Factor:
-    """Labels that are all numbers stand in the order of their values, unless they are ordered as categories."""
-    codes, labels = levels(frame, name, selection)
-    split = [numbers.split_unit(label) for label in labels]
-    is_absent = np.array([label.casefold() in numbers.MISSING for label in labels], bool)
-    read = [numbers.readings(number) for number, _ in split]
-    is_numeric = any(read) and all(found or absent for found, absent in zip(read, is_absent, strict=True))
-    if not is_numeric or isinstance(frame[name].dtype, pd.CategoricalDtype) or len({u for _, u in split if u}) > 1:
-        return Factor(str(name), tuple(labels), codes)
-    order = sorted(np.flatnonzero(~is_absent), key=lambda place: next(iter(read[place].values())))
-    places = np.full(len(labels) + 1, -1)
-    places[order] = np.arange(len(order))
-    return Factor(str(name), tuple(labels[place] for place in order), places[codes])
-
-
 def _may_be_code(covariate: Covariate) -> list[str]:
     distinct = np.unique(covariate.values)
     if len(distinct) > min(_FEW_VALUES, len(covariate.values) / 2):
@@ -144,25 +119,3 @@ def _may_be_code(covariate: Covariate) -> list[str]:
         f"{covariate.name} has only the values {', '.join(map(spell, distinct.tolist()))}, and is taken as a number,"
         f" with one slope. If they stand for groups, give factors={covariate.name!r} (--factors)."
     ]
-
-
-def _check(observations: Observations) -> None:
-    count = len(observations.y)
-    if count < (3 if observations.factors or observations.covariates else 2):
-        raise InputError(f"{count} complete rows of {observations.y_name} are too few to fit.")
-    check_values(observations.y_name, observations.y)
-    for covariate in observations.covariates:
-        check_values(covariate.name, covariate.values)
-    for kind, factors in (("factor", observations.factors), ("unit", observations.units)):
-        for factor in factors:
-            if len(factor.labels) < 2:
-                raise InputError(
-                    f"The {kind} {factor.name!r} has only one level, {factor.labels[0]!r}. It needs at least two."
-                )
-    for factor in observations.factors:
-        if len(factor.labels) > _MOST_LEVELS * count:
-            raise InputError(
-                f"The factor {factor.name!r} has {len(factor.labels):,} levels in {count:,} rows, so it names the rows"
-                " and does not group them. Leave it out."
-            )
-        limits.enforce("groups", len(factor.labels))

@@ -64,6 +64,8 @@ class Observations:
     censored: Ints | None = None  # -1 where the true value is below y, 1 where it is above, and otherwise 0
     left_out: int = 0
     left_out_rows: tuple[str, ...] = ()  # for each reason, such as "summary rows: lines 8-10"
+    rows_averaged: int = 0  # if each y is the mean of one unit, the number of values behind them all
+    averaged_unit: str = ""  # and the name of that unit
     simulated: bool = False  # the name of their file says so
     where: Places | None = field(default=None, compare=False, repr=False)  # their rows in the user's table
 
@@ -129,6 +131,8 @@ class Observations:
 
     def __str__(self) -> str:
         kind = "differences" if self.paired else "observations"
+        if self.rows_averaged:
+            kind = "mean differences" if self.paired else "means"
         kind = f"simulated {kind}" if self.simulated else kind
         text = f"{len(self.y):,} {kind} of {self.y_name}"
         if self.shape == "curve":
@@ -139,6 +143,8 @@ class Observations:
             text += _listing(" by ", [f"{factor.name} ({len(factor.labels)} levels)" for factor in self.factors])
             text += _listing(", against " if self.factors else " against ", [item.name for item in self.covariates])
         text += _listing(", from ", [f"{len(unit.labels):,} units of {unit.name}" for unit in self.units])
+        if self.rows_averaged:
+            text += f", from {self.rows_averaged:,} observations in {len(self.y):,} units of {self.averaged_unit}"
         if not self.left_out:
             return text
         return f"{text}; {self.left_out:,} left out ({'; '.join(self.left_out_rows) or 'empty cells'})"

@@ -10,6 +10,7 @@ from pymodels.base.errors import InputError
 from pymodels.base.names import lookup, quoted
 from pymodels.data.observations import Observations
 from pymodels.data.selection import Selection, select
+from pymodels.data.units import averaged
 from pymodels.engine.source import Source
 from pymodels.language import shapes
 from pymodels.models.declaration import Declaration, as_names
@@ -156,6 +157,7 @@ def prepare(models: list[Declaration], data: object, options: Options) -> list[P
     observations = (
         data if isinstance(data, Observations) else None if direct else select(data, selection_for(models, options))
     )
+    observations = observations and averaged(observations)
     if observations and not models:
         models = resolve(default_models(observations), options)
     priors, seed = given_priors(models, options), options.settings.seed

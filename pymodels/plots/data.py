@@ -22,7 +22,9 @@ def _observations(data: Any, columns: dict[str, Any]) -> Observations:
     found = data.observations if hasattr(type(data), "report") else data
     if found is None and not columns:
         raise InputError("It is not clear which of these data are the observations.")
-    return found if isinstance(found, Observations) else select(found, Options.of(columns).selection)
+    if isinstance(found, Observations):
+        return found
+    return select(found, Options.of({"unit": False} | columns).selection)  # a plot claims no independence
 
 
 def _title(data: Observations, shown: int) -> str:

@@ -52,6 +52,8 @@ class Observations(_Part):
     simulated: bool
     has_null_value: bool = True
     left_out_rows: list[str] = []
+    rows_averaged: int = 0
+    averaged_unit: str = ""
     censored: Array | None = None
 
 

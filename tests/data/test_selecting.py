@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 from pymodels import InputError, dataset, read_table
 from pymodels.cli.arguments import parser
-from pymodels.data.selection import Selection, levels, resolve, select
+from pymodels.data.resolving import levels, resolve
+from pymodels.data.selection import Selection, select
 
 pytestmark = pytest.mark.quick
 

@@ -17,6 +17,7 @@ from pymodels.data.tables.numbers import is_number
 from pymodels.data.tables.sources import SAMPLE, Rows
 
 _RULE = re.compile(r"[-–—=:_]*")  # under the names: a line, or a row of units where there are none
+_MOST_LABELLING = 30  # unused columns that are held as possible labels, so that a wide table stays cheap
 _EDGE = 4  # columns at either side that are read even if unused, since they help to tell summary rows from data
 _PROFILE_CELLS = 50_000  # a wide table shows its layout in fewer rows
 _LEAST_PROFILE_ROWS = 50
@@ -31,6 +32,7 @@ class Sheet:
     lines: Ints
     spacing: int  # the usual step from one row's line to the next
     in_use: list[int]
+    labelling: list[int]  # the other columns that are kept, since they may say which rows belong together
     left_out: dict[int, str] = field(default_factory=dict)  # by line, the reason
 
     def remove(self, lines: Collection[int], reason: str | None = None) -> None:
@@ -57,6 +59,7 @@ class Hints:
     skip: Collection[int]
     keep: Collection[int]
     wanted: Collection[object] | None  # the names of the columns in use, if not all are
+    with_labels: bool = False
 
 
 def arrange(rows: Rows, hints: Hints) -> Sheet:
@@ -68,7 +71,8 @@ def arrange(rows: Rows, hints: Hints) -> Sheet:
     if top and all(len(row.cells) == len(names) + 1 and row.cells[0] == str(n) for n, row in enumerate(top, 1)):
         names = [(), *names]  # R's write.table gives its row numbers no name
     profile = _profile(top, hints)
-    sheet, remarks, too_long = _gather(chain(top, rows), names, hints.wanted, profile.spacing)
+    labelling = _labelling(names, top) if hints.with_labels else []
+    sheet, remarks, too_long = _gather(chain(top, rows), names, hints.wanted, labelling, profile.spacing)
 
     if unknown := set(hints.skip) - set(sheet.lines.tolist() if hints.skip else ()) - set(range(1, heading[-1].line)):
         raise InputError(f"skip= names line {min(unknown)}, which holds no row. Lines count from 1.")
@@ -130,15 +134,28 @@ def _in_use(names: list[tuple[str, ...]], wanted: Collection[object] | None) -> 
     return used if found == sought else list(range(len(names)))
 
 
+def _labelling(names: list[tuple[str, ...]], top: list[Row]) -> list[int]:
+    """The named columns at the edges, which are held anyway, and the first in which most of the top cells repeat."""
+    named = [index for index, parts in enumerate(names) if parts]
+
+    def repeats(index: int) -> bool:
+        cells = [row.cells[index] for row in top if index < len(row.cells)]
+        return 3 * len(set(cells)) <= 2 * len(cells)
+
+    edges = [index for index in named if not _EDGE <= index < len(names) - _EDGE]
+    return sorted({*edges, *islice(filter(repeats, named), _MOST_LABELLING)})
+
+
 def _gather(
     rows: Iterable[tuple[int, Sequence[str]]],
     names: list[tuple[str, ...]],
     wanted: Collection[object] | None,
+    labelling: list[int],
     spacing: int,
 ) -> tuple[Sheet, list[Row], dict[int, int]]:
     """The only pass over all rows. It also gives those that start with #, and the length of those that are too long."""
     width, in_use = len(names), _in_use(names, wanted)
-    held = sorted({*in_use, *range(width)[:_EDGE], *range(width)[-_EDGE:]})
+    held = sorted({*in_use, *labelling, *range(width)[:_EDGE], *range(width)[-_EDGE:]})
     remarks, too_long = [], {}
     lines: list[int] = []
     flat: list[str] = []
@@ -153,7 +170,9 @@ def _gather(
         lines.append(line)
         flat.extend(cells if len(held) == width else [cells[index] for index in held])
     columns = {index: list(map(str.strip, flat[place :: len(held)])) for place, index in enumerate(held)}
-    sheet = Sheet({index: names[index] for index in held}, columns, np.array(lines, np.int64), spacing, in_use)
+    sheet = Sheet(
+        {index: names[index] for index in held}, columns, np.array(lines, np.int64), spacing, in_use, labelling
+    )
     return sheet, remarks, too_long
 
 

@@ -31,13 +31,15 @@ def read_table(
     skip: int | Sequence[int] = (),
     keep: int | Sequence[int] = (),
     only: Collection[object] | None = None,
+    with_labels: bool = False,
 ) -> pd.DataFrame:
     """Read a CSV, TSV or xlsx file. The options are needed only where the file is ambiguous, and an error says so.
 
     `sheet` is a name or a position from 1, and `header` the line or lines of the column names, from 1.
     `comments` says whether rows that start with # are comments. `missing` lists words that mark an empty cell.
     `skip` lists lines to leave out, and `keep` lines that are data whatever they look like.
-    `only` names the columns that are needed, so that the rest of a wide table need not be held.
+    `only` names the columns that are needed, so that the rest of a wide table need not be held. `with_labels`
+    adds those that may say which rows belong together.
     """
     path, marks = Path(path), numbers.missing_marks(missing)
     if decimal not in (None, ".", ","):
@@ -49,6 +51,7 @@ def read_table(
         skip=set(_lines(skip, "skip")),
         keep=set(_lines(keep, "keep")),
         wanted=[only] if isinstance(only, str) else only,
+        with_labels=with_labels,
     )
     if both := set(hints.skip) & set(hints.keep):
         raise InputError(f"Line {min(both)} is named in both skip= and keep=.")
@@ -94,7 +97,7 @@ def _name_columns(
     names: dict[int, str] = {}
     runs: dict[str, list[str]] = {}
     owner: tuple[str, ...] = ()  # the name over the run that the last column belongs to
-    for index in table.in_use:
+    for index in sorted({*table.in_use, *table.labelling}):
         parts, is_numeric = table.names[index], parsed[index].values is not None
         if not parts and not any(table.columns[index]):
             continue
