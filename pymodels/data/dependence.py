@@ -7,6 +7,7 @@ variance of its clusters within the groups. It uses normal scores, so skew, wild
 import re
 from collections.abc import Sequence
 from functools import reduce
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from pymodels.data.resolving import Resolved
 from pymodels.data.tables.values import as_text, as_typed, spell
 
 _FALSE_STOPS = 0.01  # the most that independent rows may be stopped, shared among the columns that are tested
+_MOST_COLUMNS = 40  # that are tested, so that a table with a column for each gene stays quick
 _MOST_CLUSTERS = 2 / 3  # for each row; with more, repeats are chance ties of a measurement
 _NESTED = 0.9  # share of rows whose label is in one group only, which allows for a mistyped one
 _SHARED_EFFECT = 0.05  # p-value below which labels act alike in all groups, as a factor's do and restarted ones do not
@@ -68,19 +70,25 @@ def _names_a_unit(name: object) -> bool:
 
 
 def candidates(selection: Resolved) -> list[pd.Series]:
-    """The unused columns that may hold labels: those that repeat, and are not measurements with decimals."""
-    found = []
-    for name, column in () if selection.others is None else selection.others.items():
-        if column.dtype.kind in "fc" and not _names_a_unit(name):
-            values = column.dropna().to_numpy()
-            if (values != values.round()).any():
-                continue
-        try:
-            if 1 < column.nunique() < len(column):
-                found.append(column)
-        except TypeError:  # cells that hold lists are no labels
-            continue
-    return found
+    """The unused columns that may hold labels. Of very many, those named like units come first, and then text."""
+    others = selection.others
+    if others is None:
+        return []
+    ranks = [(not _names_a_unit(name), dtype.kind in "iufc") for name, dtype in others.dtypes.items()]
+    columns = (others.iloc[:, place] for place in sorted(range(len(ranks)), key=ranks.__getitem__))
+    return list(islice(filter(_may_hold_labels, columns), _MOST_COLUMNS))
+
+
+def _may_hold_labels(column: pd.Series) -> bool:
+    """Labels repeat, and are not measurements with decimals."""
+    if column.dtype.kind in "fc" and not _names_a_unit(column.name):
+        values = column.dropna().to_numpy()
+        if (values != values.round()).any():
+            return False
+    try:
+        return 1 < column.nunique() < len(column)
+    except TypeError:  # its cells hold lists
+        return False
 
 
 def require_independence(samples: Sequence[Sample], selection: Resolved) -> None:
@@ -108,7 +116,7 @@ def require_independence(samples: Sequence[Sample], selection: Resolved) -> None
 
 def _message(found: _Finding, factors: tuple[str, ...], is_single: bool, count: int, can_combine: bool) -> str:
     name, what = found.name, "rows" if factors else "pairs"
-    size = f": the {count:,} {what} may be only {found.clusters:,} replicates" if is_single else ""
+    size = f": the {count:,} {what} may be no more than {found.clusters:,} replicates" if is_single else ""
     advice = f"If {name} is what was replicated, give unit={name!r} (--unit)"
     if factors and can_combine and not found.is_nested:
         advice += f", or unit={':'.join([*factors, name])!r} if its labels start again in each group"
@@ -204,4 +212,4 @@ def _is_made_from_y(rows: pd.DataFrame) -> bool:
         return False
     if "value" in rows and np.sign(bins.groupby("group")["value"].diff().dropna()).nunique() == 1:
         return True
-    return bool(gaps.median() <= _WIDEST_GAP * ((bins["max"] - bins["min"]) / (bins["size"] - 1)).median())
+    return bool(gaps.median() <= _WIDEST_GAP * ((bins["max"] - bins["min"]) / (bins["size"] - 1)).mean())

@@ -10,10 +10,12 @@ import pandas as pd
 
 from pymodels.base.errors import InputError
 from pymodels.base.names import quoted
-from pymodels.data.measuring import check_design, factor_of, measure, provenance, with_unit
+from pymodels.data import dependence
+from pymodels.data.measuring import check_design, factor_of, lone_levels, measure, provenance, with_unit
 from pymodels.data.observations import Covariate, Observations
 from pymodels.data.resolving import Selection, resolve
 from pymodels.data.tables import numbers, times
+from pymodels.data.tables.origin import POSITION
 from pymodels.data.tables.read import file_name, find_column
 from pymodels.data.tables.values import as_text, measurements, spell
 
@@ -28,11 +30,13 @@ def select_design(
     """The rows that are complete in all these columns, and remarks on how the columns were taken.
 
     Each predictor becomes a factor or a covariate, and each grouping a unit, under the name that it was given.
-    The selection says how the table is read. The parts that it gives to columns, `unit` among them, are not used.
+    The selection says how the table is read. The parts that it gives to columns are not used. With no grouping and
+    `unit` None, a remark names any other column that shows that the rows are not independent.
     """
     declared = [selection.factors] if isinstance(selection.factors, str) else list(selection.factors or ())
     grouped = [name for grouping in groupings for name in grouping]
-    reading = replace(selection, y=y, x=None, by=None, columns=None, groups=None, pair=None, paired=False, unit=False)
+    reading = replace(selection, y=y, x=None, by=None, columns=None, groups=None, pair=None, paired=False)
+    reading = replace(reading, unit=None if selection.unit is None and not groupings else False)
     frame, resolved = resolve(data, reading, beside=(), predictors=predictors, labelled=[*declared, *grouped])
     column = {name: find_column(frame, name) for name in [*predictors, *grouped, *declared]}
     _check_names(resolved.y, column, predictors, grouped, declared)
@@ -57,6 +61,7 @@ def select_design(
     if not keep.any():
         raise InputError(f"No row is complete in {quoted(dict.fromkeys([y, *predictors, *grouped]))}.")
     kept = np.flatnonzero(keep)
+    rows_used = frame[POSITION].to_numpy()[rows[kept]]
     observations = Observations(
         y=values[kept],
         y_name=str(selection.label or with_unit(resolved.y, unit)),
@@ -68,6 +73,13 @@ def select_design(
         **provenance(frame, resolved, rows, keep),
     )
     check_design(observations)
+    for factor in observations.factors:
+        if lone := [label for label, _ in lone_levels(factor)]:
+            remarks.append(f"{factor.name} has only one row of {quoted(lone)}. Check for a slip in typing.")
+    try:  # a formula states its model in full, so it is fitted as written
+        dependence.require_independence([dependence.Sample.of(observations, rows_used)], resolved)
+    except InputError as doubt:
+        remarks.append(str(doubt))
     return observations, remarks + [remark for item in observations.covariates for remark in _may_be_code(item)]
 
 

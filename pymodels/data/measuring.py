@@ -122,3 +122,15 @@ def check_design(observations: Observations) -> None:
                 " and does not group them. Leave it out."
             )
         limits.enforce("groups", len(factor.labels))
+        for label, index in lone_levels(factor):
+            if (bare := label.strip(".,;:")) != label and bare in factor.labels:
+                raise InputError(
+                    f"The factor {factor.name!r} has {label!r} only in {observations.row(index)}, and {bare!r}"
+                    " elsewhere. Correct the cell, or give the level a name of its own."
+                )
+
+
+def lone_levels(factor: Factor) -> list[tuple[str, int]]:
+    """The labels that only one observation has, each with its index."""
+    alone = np.flatnonzero(np.bincount(factor.codes)[factor.codes] == 1)
+    return [(factor.labels[factor.codes[index]], int(index)) for index in alone]

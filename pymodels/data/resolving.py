@@ -107,7 +107,7 @@ def _names(frame: pd.DataFrame, value: Any) -> list[Any] | None:
 
 def _name_units(frame: pd.DataFrame, unit: Any) -> tuple[pd.DataFrame, list[tuple[Any, ...]]]:
     """The frame with any values that were given directly, and the columns of each unit."""
-    if unit is None or unit is False or (isinstance(unit, list | tuple) and not unit):
+    if unit is None or unit is False or unit is np.False_ or (isinstance(unit, list | tuple) and not unit):
         return frame, []
     if unit is True:
         raise InputError("unit= takes the column that says what was replicated, such as the animal, or False.")

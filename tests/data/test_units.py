@@ -9,6 +9,8 @@ from pymodels.data.designs import select_design
 from pymodels.data.selection import Selection, select
 from pymodels.data.units import averaged
 
+pytestmark = pytest.mark.quick
+
 
 def cells(seed=0, between=2.0):
     rng, mouse = np.random.default_rng(seed), np.repeat(np.arange(6), [8, 10, 12, 9, 11, 10])
@@ -34,9 +36,15 @@ def test_rows_that_share_a_unit_stop_the_comparison(name, labels, tmp_path):
     noise = pd.DataFrame(np.random.default_rng(1).normal(size=(60, 40))).add_prefix("v")
     pd.concat([noise.iloc[:, :20], table, noise.iloc[:, 20:]], axis=1).to_csv(tmp_path / "t.csv", index=False)
     for data in (table, table.to_dict("list"), tmp_path / "t.csv"):
-        with pytest.raises(InputError, match=f"same '{name}'.*only 6 replicates.*unit=False"):
+        with pytest.raises(InputError, match=f"same '{name}'.*than 6 replicates.*unit=False"):
             chosen(data)
         assert len(chosen(data, unit=False).y) == 60
+
+
+def test_a_design_that_leaves_out_its_units_says_so():
+    assert "same 'mouse'" in select_design(cells(), Selection(), "size", ["arm"], [])[1][0]
+    assert not select_design(cells(), Selection(unit=False), "size", ["arm"], [])[1]
+    assert not select_design(cells(), Selection(), "size", ["arm"], [("mouse",)])[1]
 
 
 def test_other_columns_that_follow_y_do_not_stop_it():
@@ -112,6 +120,7 @@ def test_a_design_keeps_complete_rows_and_says_how_codes_were_taken(tmp_path):
     [
         (["size"], (), "cannot also be a predictor"),
         (["stray"], (), "'oops' in row 60"),
+        (["slip"], (), "'a.' only in row 60"),
         (["flat"], (), "constant"),
         (["flat"], "flat", "only one level"),
         (["name"], (), "names the rows"),
@@ -120,5 +129,6 @@ def test_a_design_keeps_complete_rows_and_says_how_codes_were_taken(tmp_path):
 )
 def test_bad_designs(predictors, factors, message):
     table = cells().assign(stray=[*range(59), "oops"], flat=1, name=[f"r{n}" for n in range(60)])
+    table["slip"] = ["a"] * 30 + ["b"] * 29 + ["a."]
     with pytest.raises(InputError, match=message):
         select_design(table, Selection(factors=factors), "size", predictors, [])
