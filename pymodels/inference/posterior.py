@@ -141,7 +141,7 @@ def _weighted(
 
 def integrate_directly(problem: Problem, rng: np.random.Generator, effort: Effort) -> Integral | None:
     """With no MCMC and no draws. None unless importance sampling can vouch for it."""
-    if problem.is_collapsed and problem.variances == 1:
+    if problem.is_collapsed and problem.variances <= 1:
         return warping.along_line(problem.for_evidence(), *_LOG_G_RANGE)
     if not problem.is_normalised or not (found := _weighted(problem, survey(problem, rng)[0], rng, effort)):
         return None

@@ -67,7 +67,8 @@ class Collapsed(Design):
         return super().bind({name: value for name, value in data.items() if np.size(value)})
 
     def for_evidence(self) -> Density:
-        return self.bind({**self.data, "has_sigma": 0})
+        """With no variances, sigma's parameter stays: an integral needs one."""
+        return self.bind({**self.data, "has_sigma": int(not self.variances)})
 
     def prior_only(self) -> Density:
         raise Refusal("A formula's effects are integrated out, so it has no maximum likelihood. See its summary.")
