@@ -16,7 +16,9 @@ from pymodels.inference import normalising, optima, pointwise, posterior, variab
 from pymodels.inference.normalising import Evidence
 
 _LARGEST_R_HAT = 1.05  # for LOO, which needs less of the chains than the evidence does
-_FEWEST_DRAWS, _COLLAPSED_TERMS = 400, 1_000_000  # draws, and draws times rows, for LOO with the effects integrated out
+# With the effects integrated out, log_lik is costly and barely varies, so fewer draws serve for LOO.
+_COLLAPSED_TERMS = 2_000_000  # draws times rows: about a second
+_FEWEST_SCREENED, _FEWEST_SMOOTHED = 32, 400  # draws for a mean and a variance, and for the fit of a Pareto tail
 
 
 @kept("fingerprint")
@@ -91,19 +93,16 @@ def by_observation(fit: Fitted, smooths_all: bool) -> pointwise.Pointwise:
     return _scored(fit, fit.problem.log_lik, fit.problem.size, smooths_all)
 
 
-def for_scoring(fit: Fitted, size: int) -> Floats:
-    """Chains of draws. Where the effects are integrated out, log_lik is costly and barely varies, so a few serve."""
-    chains = sampled(fit).chains.points
-    if not fit.problem.is_collapsed:
-        return chains
-    return chains[:, spread(chains.shape[1], max(_FEWEST_DRAWS, _COLLAPSED_TERMS // size) // len(chains))]
-
-
 def _scored(fit: Fitted, log_lik: pointwise.LogLik, size: int, smooths_all: bool) -> pointwise.Pointwise:
-    diagnostics, chains, efficiency = sampled(fit).diagnostics, for_scoring(fit, size), relative_efficiency(fit)
-    if diagnostics.r_hat > _LARGEST_R_HAT:
-        raise Refusal(diagnostics.problem)
-    scores = pointwise.score(log_lik, chains.reshape(-1, chains.shape[2]), size, efficiency, smooths_all)
+    found, efficiency, first_pass = sampled(fit), relative_efficiency(fit), None
+    if found.diagnostics.r_hat > _LARGEST_R_HAT:
+        raise Refusal(found.diagnostics.problem)
+    chains = found.chains.points
+    if fit.problem.is_collapsed:
+        first_pass = max(_FEWEST_SCREENED, _COLLAPSED_TERMS // size)
+        if smooths_all:
+            chains = chains[:, spread(chains.shape[1], max(_FEWEST_SMOOTHED, first_pass) // len(chains))]
+    scores = pointwise.score(log_lik, chains.reshape(-1, chains.shape[2]), size, efficiency, smooths_all, first_pass)
     return pointwise.match_moments(scores, log_lik, fit.problem.density, chains, efficiency)
 
 

@@ -61,7 +61,7 @@ class Pointwise:
         if self.matched:
             notes.append(f"Moment matching repaired LOO for {self.matched} observations.")
         if self.added_se:
-            notes.append(f"LOO and WAIC use {self.draws} of the draws, which adds an error of {self.added_se:.2g}.")
+            notes.append(f"LOO and WAIC use only some of the draws, which adds an error of {self.added_se:.2g}.")
         return " ".join(notes)
 
 
@@ -130,14 +130,20 @@ def _moments(log_lik: LogLik, points: Floats, size: int) -> tuple[Floats, Floats
     return reference + np.log(up), variance, reference - np.log(down), np.concatenate(totals)
 
 
-def score(log_lik: LogLik, points: Floats, size: int, r_eff: float, everywhere: bool) -> Pointwise:
-    """Unless `everywhere`, only the influential observations are smoothed; the rest would barely change."""
+def score(
+    log_lik: LogLik, points: Floats, size: int, r_eff: float, everywhere: bool, first_pass: int | None = None
+) -> Pointwise:
+    """Unless `everywhere`, only the influential observations are smoothed; the rest would barely change.
+
+    `first_pass` limits the draws that score the rest, for a log_lik that is costly and barely varies.
+    """
     if size < 2:
         raise Refusal("LOO and WAIC need a log_lik in the generated quantities, with an entry for each observation.")
     thinned = len(points) * size > _MOST_CELLS and not everywhere
     points = points[spread(len(points), max(_FEWEST_DRAWS, int(_MOST_CELLS / size)))] if thinned else points
+    screened = points[spread(len(points), first_pass or len(points))]
     with np.errstate(all="ignore"):
-        lppd, variance, loo, totals = _moments(log_lik, points, size)
+        lppd, variance, loo, totals = _moments(log_lik, screened, size)
     if not np.isfinite(totals).all():
         raise Refusal(
             f"log_lik[{np.isfinite(variance).argmin() + 1}] is not finite at some draws, so LOO is undefined."
@@ -153,7 +159,8 @@ def score(log_lik: LogLik, points: Floats, size: int, r_eff: float, everywhere: 
             log_mean_exp(block, axis=1),
             log_mean_exp(block + weights, axis=1) + np.log(len(points)),
         )
-    added_se = float(totals.std() / len(points) ** 0.5) if thinned else 0.0
+    added_se = float(totals.std() / len(screened) ** 0.5) if thinned or len(screened) < len(points) else 0.0
+    added_se = 0.0 if len(chosen) == size and not thinned else added_se
     return Pointwise(lppd, variance, loo, pareto_k, len(points), added_se)
 
 

@@ -156,7 +156,7 @@ def sample_directly(
     """Independent draws and the integral, with no MCMC. None unless importance sampling can vouch for them."""
     count = shape[0] * shape[1]
     effort = replace(effort, evaluations=min(effort.evaluations, _MOST_POINTS_HELD))
-    wanted = _POINTS_A_DRAW * count
+    wanted = count if problem.is_collapsed else _POINTS_A_DRAW * count  # its effects are drawn afresh at each point
     if wanted > _MOST_POINTS_HELD or not (found := _weighted(problem, modes, rng, effort, wanted)):
         return None
     picked = rng.permutation(found.resampled(count, rng)).reshape(shape)

@@ -78,7 +78,7 @@ def test_a_large_matrix_is_thinned_with_its_error_and_never_held(monkeypatch):
     whole = pointwise.score(fit.fitted.problem.log_lik, fitting.points(fit.fitted), 6000, 1, False)
     monkeypatch.setattr(pointwise, "_MOST_CELLS", 1e6)
     table = compare([fit]).table.iloc[0]
-    assert "use 500 of the draws" in table.note
+    assert "use only some of the draws" in table.note
     assert abs(table.elpd_loo - whole.loo.sum()) < 4 * fit.fitted.results["pointwise", False].added_se
     lazy = fit.idata.log_likelihood.y
     assert not lazy.variable._in_memory
