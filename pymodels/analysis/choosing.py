@@ -50,7 +50,8 @@ def _sub_models(
 def for_terms(formula: object, data: object, options: Options) -> Choice:
     """Every sub-model of a formula."""
     model = formula if isinstance(formula, Declaration) and formula.formula else Declaration.from_formula(formula)  # type: ignore[arg-type]
-    (model,), observations, remarks = preparing.formulas_with_data(preparing.resolve([model], options), data, options)
+    resolved = preparing.resolve([model], options)
+    (model,), observations, remarks = preparing.formulas_with_data(resolved, data, options, stops=True)
     return _sub_models(model, observations, options, remarks)
 
 

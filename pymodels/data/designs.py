@@ -25,13 +25,19 @@ _PADDED = re.compile(r"0[0-9]+")  # 007 is a code
 
 
 def select_design(
-    data: object, selection: Selection, y: str, predictors: Sequence[str], groupings: Sequence[tuple[str, ...]]
+    data: object,
+    selection: Selection,
+    y: str,
+    predictors: Sequence[str],
+    groupings: Sequence[tuple[str, ...]],
+    stops: bool = False,
 ) -> tuple[Observations, list[str]]:
     """The rows that are complete in all these columns, and remarks on how the columns were taken.
 
     Each predictor becomes a factor or a covariate, and each grouping a unit, under the name that it was given.
     The selection says how the table is read. The parts that it gives to columns are not used. With no grouping and
-    `unit` None, a remark names any other column that shows that the rows are not independent.
+    `unit` None, a remark names any other column that shows that the rows are not independent. With `stops`,
+    that is an error.
     """
     declared = [selection.factors] if isinstance(selection.factors, str) else list(selection.factors or ())
     grouped = [name for grouping in groupings for name in grouping]
@@ -76,9 +82,11 @@ def select_design(
     for factor in observations.factors:
         if lone := [label for label, _ in lone_levels(factor)]:
             remarks.append(f"{factor.name} has only one row of {quoted(lone)}. Check for a slip in typing.")
-    try:  # a formula states its model in full, so it is fitted as written
+    try:
         dependence.require_independence([dependence.Sample.of(observations, rows_used)], resolved)
     except InputError as doubt:
+        if stops:
+            raise
         remarks.append(str(doubt))
     return observations, remarks + [remark for item in observations.covariates for remark in _may_be_code(item)]
 

@@ -114,12 +114,13 @@ def extra_data(options: Options) -> Mapping[str, Any]:
 
 
 def formulas_with_data(
-    models: list[Declaration], data: object, options: Options
+    models: list[Declaration], data: object, options: Options, stops: bool = False
 ) -> tuple[list[Declaration], Observations, list[str]]:
     """The models with the random terms that unit= asks for, the rows that all share, and remarks."""
     written = [model.formula for model in models if model.formula]
-    observations, remarks = formulas.observations(written, data, options.selection)
+    observations, remarks = formulas.observations(written, data, options.selection, stops)
     completed, more = formulas.with_units(written, observations, formulas.units_asked_for(options.selection))
+    more += formulas.missing_slopes(max(completed, key=lambda formula: len(formula.term_names)), observations)
     later = iter(completed)
     models = [replace(model, formula=next(later)) if model.formula else model for model in models]
     return models, observations, [*remarks, *more]

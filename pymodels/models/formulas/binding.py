@@ -31,7 +31,9 @@ def _named_units(selection: Selection) -> list[Term]:
     return [tuple(name.strip() for name in unit.split(":")) for unit in units]
 
 
-def observations(formulas: list[Formula], data: object, selection: Selection) -> tuple[Observations, list[str]]:
+def observations(
+    formulas: list[Formula], data: object, selection: Selection, stops: bool
+) -> tuple[Observations, list[str]]:
     """The rows that are complete in every column that any of the models uses, and remarks on how they were read."""
     if isinstance(data, Observations):
         return data, []
@@ -48,8 +50,10 @@ def observations(formulas: list[Formula], data: object, selection: Selection) ->
     if "by" in beside:
         factors = [selection.factors] if isinstance(selection.factors, str) else selection.factors or ()
         selection = replace(selection, factors=[*factors, beside["by"]])
-    plain = replace(selection, y=None, by=None, x=None, unit=None)
-    return select_design(data, plain, outcomes[0], list(dict.fromkeys(predictors)), list(dict.fromkeys(groupings)))
+    plain = replace(selection, y=None, by=None, x=None)
+    return select_design(
+        data, plain, outcomes[0], list(dict.fromkeys(predictors)), list(dict.fromkeys(groupings)), stops
+    )
 
 
 def for_other_models(data: Observations, selection: Selection) -> Observations:
@@ -105,6 +109,21 @@ def with_units(formulas: list[Formula], data: Observations, units: list[str]) ->
                 f" measures. If the labels only restart in each group, use unit='{within[0]}:{unit}'."
             )
     return formulas, remarks
+
+
+def missing_slopes(formula: Formula, data: Observations) -> list[str]:
+    """A remark for each unit whose replicates would count as independent evidence for a factor."""
+    remarks, factors = [], {factor.name for factor in data.factors}
+    for unit in dict.fromkeys(random.unit for random in formula.random):
+        whole = random_term(data, unit, [term for term in formula.fixed if set(term) <= factors])
+        held = {term for random in formula.random if random.unit == unit for term in random.terms}
+        inner = {name for random in formula.random if random.unit != unit for name in random.grouping}
+        if whole and (lacking := [":".join(t) for t in whole.terms if t not in held and not set(t) <= inner]):
+            remarks.append(
+                f"The formula takes the effect of {' and '.join(lacking)} to be the same in every {unit}. If it is not,"
+                f" the evidence is overstated. To let it vary, write {whole}."
+            )
+    return remarks
 
 
 def _is_repeated(data: Observations, unit: str, name: str) -> bool:
