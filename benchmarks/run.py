@@ -5,12 +5,13 @@ import sys
 import accuracy
 import calibration
 import checks
+import designs
 import discoveries
 import speed
 import units
 import verdicts
 
-PARTS = speed.PARTS | accuracy.PARTS | calibration.PARTS | discoveries.PARTS
+PARTS = speed.PARTS | accuracy.PARTS | calibration.PARTS | discoveries.PARTS | designs.PARTS
 PARTS |= {"checks": checks.main, "spreads": verdicts.spreads, "shapes": verdicts.shapes, "units": units.main}
 
 if __name__ == "__main__":
