@@ -8,6 +8,6 @@ from pymodels.data.tables.read import read_table
 
 
 def dataset(name: str) -> pd.DataFrame:
-    """One of sleep, plant_growth, puromycin, gradients_simulated and spindles_simulated."""
+    """A table by its file's name, such as sleep or puromycin."""
     paths = {path.stem: path for path in sorted(files.DATA.glob("*.csv"))}
     return read_table(paths[lookup(name, paths, "data set")])

@@ -16,7 +16,8 @@ EXPECTED = json.loads((TESTS / "designs" / "expected.json").read_text())
 
 
 def read(name):
-    return pd.read_csv(TESTS / "designs" / f"{name}.csv")
+    path = TESTS / "designs" / f"{name}.csv"
+    return pd.read_csv(path) if path.exists() else dataset(name)
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +72,14 @@ def test_units_are_counted_and_weighed():
     assert result.effects.log_bf["arm"] == pytest.approx(42.0495 - 41.7267, abs=0.005)
     assert "118 rows come from 6 units of mouse" in result.verdict
     assert result.fits["size ~ arm + (1 | mouse)"].loo(unit="mouse").elpd_i.sizes == {"mouse": 6}
+
+
+def test_a_formula_that_ignores_the_units_is_stopped_or_told():
+    with pytest.raises(InputError, match="unit='mouse'"):
+        compare_terms("size ~ arm", read("cells_simulated"))
+    assert "unit='mouse'" in " ".join(compare(["size ~ 1", "size ~ arm"], read("cells_simulated"), seed=1).remarks)
+    with_unit = compare_terms("size ~ arm", read("cells_simulated"), unit="mouse", seed=1)
+    assert with_unit.effects.log_bf["arm"] == pytest.approx(42.0495 - 41.7267, abs=0.005)
 
 
 def test_replicates_within_units_get_slopes():
