@@ -72,6 +72,10 @@ def details(table: pd.DataFrame) -> str:
 
 
 def units(data: Observations | None) -> str:
+    if data and data.rows_averaged:
+        return (
+            f"The {data.rows_averaged:,} rows were taken as {len(data.y):,} means, one for each {data.averaged_unit}."
+        )
     if not data or not data.units:
         return ""
     counts = " and ".join(f"{len(unit.labels):,} units of {unit.name}" for unit in data.units)

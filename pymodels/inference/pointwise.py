@@ -23,6 +23,7 @@ _WAIC_VARIANCE = 0.4  # of an observation's log_lik, above which WAIC is unrelia
 _TAIL = 20  # largest weights, which must differ for a tail to be fitted
 _GAP_WEIGHT = 10  # a gap is of higher order than the variance, so a small one already counts
 _MILD = 0.25  # a variance of log_lik below which smoothing changes an observation's elpd by about 1e-3 at most
+_WORTH_TELLING = 0.1  # an error of the total elpd; differences below 1 decide nothing
 _MOST_MATCHED = 30  # observations; each costs several passes over the draws
 _ONE_THREAD = threading.Lock()  # catch_warnings changes the whole process
 # ArviZ takes the variance over the one observation that it is given. Other threads can undo a filter set for a while.
@@ -60,7 +61,7 @@ class Pointwise:
             notes.append(f"LOO is unreliable: Pareto k is above {self.good_k:.2g} for {self.high_k} observations.")
         if self.matched:
             notes.append(f"Moment matching repaired LOO for {self.matched} observations.")
-        if self.added_se:
+        if self.added_se > _WORTH_TELLING:
             notes.append(f"LOO and WAIC use only some of the draws, which adds an error of {self.added_se:.2g}.")
         return " ".join(notes)
 

@@ -57,12 +57,13 @@ def observations(
 
 
 def for_other_models(data: Observations, selection: Selection) -> Observations:
-    """As zoo models and Stan files see the same rows: with by= and x=, or else with the formulas' columns."""
+    """As zoo models and Stan files see the same rows: with by= and x=, or else with the formulas' one column."""
     units = tuple(unit for unit in data.units if tuple(unit.name.split(":")) in _named_units(selection))
     if units:
         raise InputError("unit= would give the other models other data. Write (1 | unit) in the formulas.")
     if selection.by is None and selection.x is None:
-        return replace(data, units=())
+        plain = replace(data, units=())
+        return replace(plain, factors=(), covariates=()) if data.shape == "design" else plain
     factors = tuple(factor for factor in data.factors if factor.name == selection.by)
     return replace(
         data, factors=factors, covariates=tuple(c for c in data.covariates if c.name == selection.x), units=()

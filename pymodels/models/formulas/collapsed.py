@@ -26,6 +26,7 @@ class Collapsed(Design):
     """Its parameters are each term's g, the correlations, and one that gives sigma."""
 
     is_collapsed = True
+    _last_scoring: tuple[bytes, Density | None] = b"", None
 
     def __init__(self, model: Declaration, seed: int, frame: Frame, priors: Mapping[str, Prior]) -> None:
         super().__init__(model, seed, frame, priors)
@@ -99,14 +100,21 @@ class Collapsed(Design):
     def _rows(self, which: Ints | None) -> Ints:
         return np.arange(self.size) if which is None else which
 
-    @cached_property
-    def _every_row(self) -> Density:
-        return self._generating(self._rows(None), scores=1)
+    def _scoring(self, rows: Ints) -> Density:
+        """The last one is kept, since the same rows are scored at one batch of points after another."""
+        key, density = self._last_scoring
+        if density is None or key != rows.tobytes():
+            density = self._generating(rows, scores=1)
+            self._last_scoring = rows.tobytes(), density
+        return density
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_last_scoring": (b"", None)}
 
     def log_lik(self, points: Floats, which: Ints | None = None) -> Floats:
         """Of each row given all the others. As ratios for leaving that row out, these are far steadier than densities
         given the effects, and the estimate that they give is of the same thing."""
-        density = self._every_row if which is None else self._generating(which, scores=1)
+        density = self._scoring(self._rows(which))
         return density.values(points, density.layout.generated["log_lik"]) + self.log_jacobians[self._rows(which)]
 
     def by_unit(self, unit: str) -> tuple[tuple[str, ...], Any]:
