@@ -18,6 +18,8 @@ def _of_fit(fit: Fitted) -> None:
         attempt(compute, fit)
     attempt(predictive.simulated, fit, "posterior", predictive.LEVELS)
     attempt(predictive.curve, fit, "posterior", predictive.LEVELS, None)
+    if fit.record.terms is not None:
+        attempt(predictive.fitted_means, fit)
 
 
 def compute_all(compared: Compared) -> None:

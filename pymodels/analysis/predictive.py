@@ -5,18 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymodels.analysis import scores
+from pymodels.analysis import layouts, scores
 from pymodels.analysis.fitting import sampled
 from pymodels.analysis.records import Fitted, kept
 from pymodels.base.arrays import Floats, Ints, generator, spread
 from pymodels.base.errors import InputError, Refusal
 from pymodels.base.names import lookup
-from pymodels.data.observations import Observations
+from pymodels.data.observations import Factor, Observations
 from pymodels.inference import pointwise
+from pymodels.models.formulas.design import Design
 
 LEVELS = (0.95, 0.8, 0.5)
-MOST_POINTS, MOST_PANELS = 5000, 12
+MOST_POINTS = 5000
 _CELLS, _GRID = 3_000_000, 120
+_LINE_POINTS, _MEAN_DRAWS = 30, 2000  # enough for a fitted line, and for its interval, to look smooth
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,15 @@ class Simulated:
 class LeaveOneOut:
     pit: Floats | None
     pareto_k: Floats
+
+
+@dataclass(frozen=True)
+class FittedMeans:
+    """What a formula's fixed terms give, on the scale of y. Under lognormal noise, these are medians."""
+
+    at: Floats  # values of the one covariate, or else the codes of the factor on the x axis
+    edges: Floats  # 2.5%, 50% and 97.5%, by the layout's panel, its colour and `at`
+    at_rows: Floats  # for `some` of the observations
 
 
 def arguments(source: str, levels: Sequence[float]) -> tuple[str, tuple[float, ...]]:
@@ -89,8 +100,10 @@ def _pit(values: Floats, y: Floats, weights: Floats | float, rng: np.random.Gene
     return (below + rng.random(len(y)) * (equal + share)) / (1 + share)
 
 
-def panels(data: Observations) -> Ints:
-    return data.codes * (len(data.labels) <= MOST_PANELS)
+def panels(data: Observations) -> Factor:
+    """The groups or cells, or all together if there are too many."""
+    cells = layouts.cells(data)
+    return cells if len(cells.labels) <= layouts.MOST_PANELS else Factor("", ("",), 0 * cells.codes)
 
 
 def _ecdf_bands(values: Floats, y: Floats, levels: tuple[float, ...]) -> Bands:
@@ -105,7 +118,8 @@ def simulated(fit: Fitted, source: str, levels: tuple[float, ...]) -> Simulated:
     which = some(observed(fit))
     data, values = observed(fit).take(which), _simulate(fit, source, which)
     pit = _pit(values, data.y, 1 / len(values), generator(fit.seed_for("ties")))
-    members = [panels(data) == panel for panel in np.unique(panels(data))]
+    codes = panels(data).codes
+    members = [codes == panel for panel in np.unique(codes)]
     ecdfs = [_ecdf_bands(values[:1000, member], data.y[member], levels) for member in members]
     return Simulated(
         which, Bands(data.codes.astype(float) if data.x is None else data.x, _edges(values, levels)), pit, ecdfs
@@ -129,6 +143,27 @@ def curve(fit: Fitted, source: str, levels: tuple[float, ...], x_range: tuple[fl
     if start and low >= 0:
         grid[1:] = np.geomspace(low or start, high, _GRID)[1:]
     return Bands(grid, _edges(_simulate(fit, source, x=grid), levels))
+
+
+@kept("fitted_means")
+def fitted_means(fit: Fitted) -> FittedMeans:
+    """Factors that have no part in the layout are averaged over."""
+    problem, data = fit.problem, observed(fit)
+    if not isinstance(problem, Design):
+        raise Refusal(f"{fit.name} is not a formula.")
+    points, layout, columns = sampled(fit).points, layouts.of(data), problem.frame.columns
+    fixed = problem.effects(points[spread(len(points), _MEAN_DRAWS)], fit.seed_for("means")).fixed
+    terms, along = [(), *columns.formula.fixed], layout.along.name if data.x is None else data.x_name
+    at = (
+        np.arange(len(layout.along.labels)) if data.x is None else np.linspace(data.x.min(), data.x.max(), _LINE_POINTS)
+    )
+    edges = np.empty((3, len(layout.panel.labels), len(layout.colour.labels), len(at)))
+    for panel, colour in np.ndindex(edges.shape[1:3]):
+        places = {layout.panel.name: np.full(len(at), panel), layout.colour.name: np.full(len(at), colour), along: at}
+        edges[:, panel, colour] = _edges(fixed @ columns.coding.columns(terms, places, len(at)).T, (0.95,))
+    rows = some(data)
+    at_rows = columns.coding.columns(terms, columns.coding.at_rows(rows), len(rows)) @ fixed.mean(axis=0)
+    return FittedMeans(at.astype(float), problem.restored(edges), problem.restored(at_rows))
 
 
 @kept("leave_one_out")

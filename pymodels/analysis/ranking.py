@@ -149,3 +149,9 @@ def table(compared: Compared) -> pd.DataFrame:
     )
     columns |= {flag: columns[flag] == 1 for flag in ("laplace_reliable", "as_written")}
     return pd.DataFrame(columns, index=pd.Index(list(rows), name="model")).iloc[order]
+
+
+def with_draws(compared: Compared) -> list[Fitted]:
+    """The fits that have draws, the best first."""
+    detailed = compared.detailed
+    return [detailed[name] for name in table(compared).index if name in detailed]

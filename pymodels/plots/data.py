@@ -2,29 +2,19 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import iqplot
 import numpy as np
 import pandas as pd
 
-from pymodels.analysis import predictive
+from pymodels.analysis import layouts, predictive
 from pymodels.base.errors import InputError
 from pymodels.data.observations import Observations
-from pymodels.data.selection import select
-from pymodels.models.options import Options
-from pymodels.plots import style
+from pymodels.plots import arguments, designs, style
 
 _MOST_SWARMED = 300  # in a group
-
-
-def _observations(data: Any, columns: dict[str, Any]) -> Observations:
-    found = data.observations if hasattr(type(data), "report") else data
-    if found is None and not columns:
-        raise InputError("It is not clear which of these data are the observations.")
-    if isinstance(found, Observations):
-        return found
-    return select(found, Options.of({"unit": False} | columns).selection)  # a plot claims no independence
 
 
 def _title(data: Observations, shown: int) -> str:
@@ -35,9 +25,10 @@ def _title(data: Observations, shown: int) -> str:
 def _by_group(draw: Any, data: Observations, sample: bool, **options: Any) -> Any:
     """iqplot reads column names as Bokeh fields, so it gets fixed ones."""
     shown = data.take(predictive.some(data)) if sample else data
-    labels = np.array([style.inert(label) for label in (data.labels if data.group is not None else [" "])])
-    frame = pd.DataFrame({"value": shown.y, "group": labels[shown.codes]})
-    present = [str(label) for label in labels[np.unique(shown.codes)]]
+    cells = layouts.cells(shown)
+    labels = np.array([style.inert(label or " ") for label in cells.labels])
+    frame = pd.DataFrame({"value": shown.y, "group": labels[cells.codes]})
+    present = [str(label) for label in labels[np.unique(cells.codes)]]
     options = {"frame_width": 620, "frame_height": min(1200, 60 + 70 * len(present)), **options}
     with warnings.catch_warnings(action="ignore"):
         plot = draw(frame, q="value", cats="group", order=present, title=_title(data, len(shown.y)), **options)
@@ -46,25 +37,28 @@ def _by_group(draw: Any, data: Observations, sample: bool, **options: Any) -> An
 
 
 def swarm(data: Any = None, **columns: Any) -> Any:
-    """A beeswarm for each group; jittered points where there are too many to swarm."""
-    found = _observations(data, columns)
-    spread = "swarm" if np.bincount(found.codes).max() <= _MOST_SWARMED else "jitter"
+    """A beeswarm for each group; jittered points where there are too many to swarm. Units get their means."""
+    found = arguments.observations(data, columns)
+    if found.units:
+        return designs.draw(replace(found, covariates=()))
+    spread = "swarm" if np.bincount(layouts.cells(found).codes).max() <= _MOST_SWARMED else "jitter"
     markers = {"color": style.INK, "alpha": 0.6, "size": 6 if len(found.y) < 100 else 4}
     return _by_group(iqplot.strip, found, True, spread=spread, marker_kwargs=markers)
 
 
 def box(data: Any = None, **columns: Any) -> Any:
     """Quartiles, with whiskers to the last points within 1.5 IQR of the box."""
-    found = _observations(data, columns)
+    found = arguments.observations(data, columns)
     looks = {"box_kwargs": {"fill_color": style.MUTED, "line_color": None}, "outlier_kwargs": {"color": style.INK}}
     return _by_group(iqplot.box, found, False, display_points=len(found.y) <= 20 * predictive.MOST_POINTS, **looks)
 
 
 def ecdf(data: Any = None, **columns: Any) -> Any:
     """The empirical distribution function of each group."""
-    found = _observations(data, columns)
-    palette = [style.colour(place) for place in range(len(found.labels) + 1)]
-    options = {"frame_height": 260, "frame_width": 520, "show_legend": 1 < len(found.labels) <= 12 and not found.paired}
+    found = arguments.observations(data, columns)
+    count = len(layouts.cells(found).labels)
+    palette = [style.colour(place) for place in range(count + 1)]
+    options = {"frame_height": 260, "frame_width": 520, "show_legend": 1 < count <= layouts.MOST_PANELS}
     return _by_group(iqplot.ecdf, found, True, style="staircase", palette=palette, **options)
 
 
@@ -88,8 +82,10 @@ def curve_canvas(
 
 
 def scatter(data: Any = None, **columns: Any) -> Any:
-    """y against x."""
-    found = _observations(data, columns)
+    """y against x, by group if there are groups; or against each of several covariates."""
+    found = arguments.observations(data, columns)
+    if found.covariates and (found.shape == "design" or found.units):
+        return designs.draw(found)
     shown = found.take(predictive.some(found))
     if shown.x is None:
         raise InputError("A scatter plot needs x=.")

@@ -15,6 +15,7 @@ from pymodels.base.arrays import Floats
 from pymodels.base.errors import InputError, Refusal
 from pymodels.base.names import lookup
 from pymodels.inference import pointwise
+from pymodels.inference.variables import Variable
 from pymodels.plots import arguments, style
 
 _MOST_SHOWN = 6
@@ -30,12 +31,19 @@ def _drawn(function: Callable[..., Any], data: Any, size: tuple[int, int], **opt
     return style.styled(root)
 
 
+def _is_shown(variable: Variable, fit: Fitted) -> bool:
+    """A formula's g have tails too long to draw, so its slopes and sds stand for them."""
+    if fit.record.terms is None:
+        return variable.is_parameter
+    return variable.name in ("slope", "sd") or (variable.is_parameter and variable.role != "unlisted")
+
+
 def _draws(fit: Fitted, parameters: Sequence[str] | None, most: int, draws: int) -> xr.DataTree:
     """By default the first few parameters, and `draws` of each chain."""
     entries = {
         label: values
         for variable in estimates.variables(fit)
-        if variable.is_parameter or parameters
+        if parameters or _is_shown(variable, fit)
         for label, values in variable.entries()
     }
     wanted = [parameters] if isinstance(parameters, str) else parameters

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 
 from pymodels.analysis import predictive
+from pymodels.analysis.records import Fitted
 from pymodels.base.arrays import Floats
 from pymodels.base.errors import InputError, Refusal
+from pymodels.data.observations import Observations
 from pymodels.plots import arguments, style
 from pymodels.plots.data import add_points, curve_canvas
 
 _SOURCES = {"posterior": "", "mle": ", from the MLE", "prior": ", from the prior"}
 _MOST_VERTICES = 400
+_SMOOTH_VERTICES = 20  # rows with like predictions differ in their spread, so a band through each would be jagged
 
 
 def _draw_bands(plot: Any, at: Floats, edges: Floats, colour: str, steps: bool = False) -> None:
@@ -24,10 +27,10 @@ def _draw_bands(plot: Any, at: Floats, edges: Floats, colour: str, steps: bool =
     plot.line(at, edges[len(edges) // 2], color=colour, line_width=2)
 
 
-def _averaged(x: Floats, edges: Floats) -> tuple[Floats, Floats]:
+def _averaged(x: Floats, edges: Floats, most: int = _MOST_VERTICES) -> tuple[Floats, Floats]:
     """One vertex for each distinct x, or for each run of neighbours where there are very many."""
     distinct, cell = np.unique(x, return_inverse=True)
-    cell = cell * min(len(distinct), _MOST_VERTICES) // len(distinct)
+    cell = cell * min(len(distinct), most) // len(distinct)
     means = np.array([np.bincount(cell, row) for row in [x, *edges]]) / np.bincount(cell)
     return means[0], means[1:]
 
@@ -42,6 +45,17 @@ def checked_range(x_range: Sequence[float] | None) -> tuple[float, float] | None
     return None if x_range is None else (float(x_range[0]), float(x_range[1]))
 
 
+def _against_predicted(fit: Fitted, shown: Observations, edges: Floats, difference: bool) -> Any:
+    median, name = edges[len(edges) // 2], shown.y_name
+    origin = median if difference else 0 * median
+    plot = style.canvas(fit.name, f"predicted {name}", f"{name} − predicted median" if difference else name)
+    at, gaps = _averaged(median, edges - median, _SMOOTH_VERTICES)
+    at[[0, -1]] = median.min(), median.max()
+    _draw_bands(plot, at, gaps if difference else gaps + at, style.colour(fit.place))
+    add_points(plot, median, shown.y - origin)
+    return plot
+
+
 def predictive_regression(
     fit: Any,
     *,
@@ -54,10 +68,14 @@ def predictive_regression(
     """Bands of simulated y against x. With `difference`, at the measured x and with the median subtracted.
 
     `source` is "posterior", "mle" or "prior". Simulated values below `floor` are raised to it.
+    If a formula has more than one covariate to go by, x is the value that it predicts for each row.
     """
     fit = arguments.fitted(fit)
     (source, levels), data = predictive.arguments(source, levels), predictive.observed(fit)
     shown = data.take(predictive.some(data))
+    if fit.record.terms is not None and (data.units or data.shape == "design") and x_range is None:
+        edges = _floored(predictive.simulated(fit, source, levels).pointwise.edges, floor)
+        return _against_predicted(fit, shown, edges, difference)
     if shown.x is None:
         raise InputError(f"{fit.name} was fitted with no x. Use predictive_ecdf.")
     y, bands = shown.y, None
@@ -92,7 +110,8 @@ def predictive_ecdf(
     source, levels = predictive.arguments(source, levels)
     simulated = predictive.simulated(fit, source, levels)
     data, plots = predictive.observed(fit).take(simulated.which), []
-    panel = predictive.panels(data)
+    panels = predictive.panels(data)
+    panel, gap = panels.codes, ": " if fit.record.terms is None else "\n"
     for index, bands in zip(np.unique(panel), simulated.ecdfs, strict=True):
         y, at, edges = np.sort(data.y[panel == index]), bands.at, bands.edges
         if floor is not None and at[0] < floor:
@@ -101,7 +120,7 @@ def predictive_ecdf(
         median = edges[len(levels)] * difference
         steps = np.unique([*y[:: 1 + len(y) // _MOST_VERTICES], *at])
         below = np.r_[0, median][np.searchsorted(at, steps, "right")]
-        title = fit.name + _SOURCES[source] + (f": {data.labels[index]}" if len(simulated.ecdfs) > 1 else "")
+        title = fit.name + _SOURCES[source] + (gap + panels.labels[index] if len(simulated.ecdfs) > 1 else "")
         size = {"width": 315, "height": 240} if len(simulated.ecdfs) > 2 else {}
         plot = style.canvas(title, data.y_name, "ECDF − predicted median" if difference else "ECDF", **size)
         _draw_bands(plot, at, edges - median, style.colour(fit.place), steps=True)

@@ -1,17 +1,19 @@
 """What all the plots share."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 from bokeh.layouts import gridplot
-from bokeh.models import Plot
+from bokeh.models import Plot, Span
 from bokeh.plotting import figure
 
 INK, MUTED = "#22262b", "#6b7280"
 # Okabe & Ito's colour-blind safe palette, then some of Paul Tol's.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933", "#44AA99")
 WIDTH, HEIGHT = 470, 300
+_LABEL_LETTERS = 40  # on a line; more would crowd out the plot
 
 
 def colour(place: int) -> str:
@@ -21,6 +23,15 @@ def colour(place: int) -> str:
 def inert(text: object) -> str:
     """Bokeh typesets whatever stands between TeX's delimiters. A word joiner, which is invisible, breaks them."""
     return re.sub(r"\$(?=\$)|\\(?=[][()])", lambda match: match[0] + "\u2060", str(text))
+
+
+def wrapped(text: object) -> str:
+    """A label for an axis, on at most two lines."""
+    return inert(textwrap.fill(str(text), _LABEL_LETTERS, max_lines=2, placeholder=" …"))
+
+
+def rule(plot: Any, dimension: str, at: float = 0) -> None:
+    plot.add_layout(Span(location=at, dimension=dimension, line_color=MUTED, line_dash="dashed"))
 
 
 def styled(root: Any) -> Any:

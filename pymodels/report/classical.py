@@ -13,6 +13,11 @@ MEANING = (
 )
 
 
+def apply_to(data: Observations) -> bool:
+    """They take rows as independent, and know of one factor at most."""
+    return not data.units and not data.covariates and len(data.factors) <= 1
+
+
 def tests(data: Observations) -> pd.DataFrame:
     groups = data.by_group()
     with warnings.catch_warnings(action="ignore"):

@@ -17,7 +17,7 @@ from pymodels.engine import jobs
 from pymodels.plots import style
 from pymodels.plots.predictions import checked_range
 from pymodels.report import sections
-from pymodels.report.blocks import Block, Fold, Plots, Section
+from pymodels.report.blocks import Block, Fold, Plots, Row, Section
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
@@ -26,7 +26,10 @@ _TEMPLATES = jinja2.Environment(
 
 def _plots(blocks: Iterable[Block]) -> Iterator[Any]:
     for block in blocks:
-        yield from block.plots if isinstance(block, Plots) else _plots(block.blocks) if isinstance(block, Fold) else ()
+        if isinstance(block, Plots):
+            yield from block.plots
+        elif isinstance(block, Fold | Row):
+            yield from _plots(block.blocks)
 
 
 def render(title: str, headline: str, shown: Sequence[Section], **context: Any) -> str:
@@ -65,6 +68,6 @@ def write(
             [first, *extra, *rest],
             answers=sections.summary(result),
             simulated=bool(data and data.simulated),
-            colours={name: style.colour(fit.place) for name, fit in result.fits.items()},
+            colours={name: style.colour(fit.place) for name, fit in result.detailed.items()},
         )
     return files.write_text(path, page)

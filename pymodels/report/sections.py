@@ -1,22 +1,25 @@
 """What a report says, in order."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from pymodels import plots
-from pymodels.analysis import checks, estimates, ranking, scores, sensitivity, verdicts, wording
+from pymodels.analysis import checks, estimates, layouts, ranking, scores, sensitivity, verdicts, wording
 from pymodels.analysis.fitting import sampled
 from pymodels.analysis.records import Compared, Fitted, attempt
+from pymodels.analysis.sensitivity import Sensitivity
 from pymodels.inference.residuals import LEVEL
-from pymodels.report import classical, methods
-from pymodels.report.blocks import Block, Fold, Plots, Section, Table, Text, numbers
+from pymodels.plots.designs import shown_fit
+from pymodels.plots.results import by_term
+from pymodels.report import classical, designs, methods
+from pymodels.report.blocks import Block, Fold, Plots, Section, Table, Text, numbers, rounded
 
 _MOST_DRAWN, _MOST_ROWS = 6, 60  # models, and parameters of one
+_MOST_MODELS = 12  # in the table, if some have only an evidence
 _MOST_GROUPS = 50  # that a plot of the data can show
 
 
@@ -25,10 +28,6 @@ class View:
     negligible: float | Sequence[float] | None = None
     floor: float | None = None
     x_range: Sequence[float] | None = None
-
-
-def _ranked(result: Compared) -> list[Fitted]:
-    return [result.fits[name] for name in ranking.table(result).index if name in result.fits]
 
 
 def _drawn(makers: Iterable[Callable[[], Any]]) -> list[Block]:
@@ -40,32 +39,44 @@ def _drawn(makers: Iterable[Callable[[], Any]]) -> list[Block]:
 
 def summary(result: Compared) -> list[tuple[str, str]]:
     """The questions that a co-author asks after "which model won?", with their answers."""
-    best = _ranked(result)[0]
+    best = ranking.with_draws(result)[0]
     check, widths = attempt(checks.check, best)[0], attempt(sensitivity.of, result)[0]
     answers = {
         "Do other methods agree?": verdicts.details(result),
         "Did the priors decide it?": str(widths or ""),
     }
+    has_formulas = designs.has_formulas(result)
+    if result.asks_terms or (has_formulas and len(result.fits) == 1):  # the terms and their plot need the room
+        answers = {"The data": f"{result.observations}."}
     if check:
-        answers[f"Does {best.name} fit?"] = (
+        subject = best.name if not has_formulas else "the model" if len(result.fits) == 1 else "the best model"
+        answers[f"Does {subject} fit?"] = (
             f"{check.finding} {check.outside[0.8]:.0%} of the points fall outside its 80% band, where about 20% should."
         )
     return [(question, answer) for question, answer in answers.items() if answer]
 
 
 def _comparison(result: Compared) -> Section:
-    described = []
-    for record in (fit.record for fit in _ranked(result)):
+    described, table = [], ranking.table(result)
+    shown = table.head(_MOST_MODELS) if len(result.detailed) < len(result.fits) else table
+    for record in (fit.record for fit in ranking.with_draws(result) if fit.record.terms is None):
         is_equation = record.family == "curves" and not record.is_users
         described.append(f"{record.name}: {'y = ' if is_equation else ''}{record.description}")
     blocks: list[Block] = [
-        Table(wording.readable(ranking.table(result))),
+        Table(wording.readable(shown)),
         Text(wording.GUIDE + " A ? marks an unreliable value.", "note"),
     ]
-    has_none = ranking.table(result).log_evidence.isna()
-    blocks += [Text(remark, "note") for remark in result.remarks]
+    if len(shown) < len(table):
+        blocks.insert(0, Text(f"These are the best {len(shown)} of {len(table):,} models. The result's table has all."))
+    has_none = table.log_evidence.isna()
+    if hidden := has_none[len(shown) :].sum():
+        blocks.append(Text(f"{hidden:,} of the other models gave no evidence. The table's notes say why.", "warning"))
+    if not shown_fit(result):  # or else they stand under its plot
+        blocks += [Text(remark, "note") for remark in result.remarks]
     blocks += [
-        Text(note, "warning" if has_none[name] else "note") for name, note in verdicts.model_notes(result).items()
+        Text(note, "warning" if has_none[name] else "note")
+        for name, note in verdicts.model_notes(result).items()
+        if name in shown.index
     ]
     blocks += [Text(note, "note") for note in verdicts.general_notes(result)]
     if len(result.fits) > 1:
@@ -76,48 +87,69 @@ def _comparison(result: Compared) -> Section:
     explanation = (
         "The evidence is the probability of the data under a model, averaged over its priors. A Bayes factor is the"
         " ratio of two evidences. LOO and WAIC ask something else: how well the fitted model would predict a new"
-        " observation."
+        " observation. They leave out one row at a time."
     )
-    return Section("The comparison", [Text(explanation), *blocks, Text("\n".join(described), "note")])
+    return Section(
+        "The models" if designs.has_formulas(result) else "The comparison",
+        [Text(explanation), *blocks, Text("\n".join(described), "note")],
+    )
 
 
 def _data(result: Compared) -> Section:
     data = result.observations
-    if data is None or data.x is not None:
-        return Section("The data", [Text(f"{data}."), Plots([plots.scatter(data)])] if data else [])
-    groups = dict(zip(data.labels if data.group is not None else [data.y_name], data.by_group(), strict=True))
+    if data is None:
+        return Section("The data")
+    if data.covariates:
+        is_drawn = designs.has_formulas(result) and len(data.covariates) == 1  # with the fit, at the top
+        return Section("The data", [Text(f"{data}."), *([] if is_drawn else [Plots([plots.scatter(data)])])])
+    cells = layouts.cells(data)
+    labels = cells.labels if data.factors else [data.y_name]
+    groups = dict(zip(labels, replace(data, factors=(cells,)).by_group(), strict=True))
     rows = {label: {"n": len(y), "mean": y.mean(), "sd": y.std(ddof=min(1, len(y) - 1))} for label, y in groups.items()}
     pictures: list[Block] = [
-        Plots([plots.swarm(data)]),
+        *([] if designs.has_formulas(result) else [Plots([plots.swarm(data)])]),
         Fold("Box plot and ECDF", [Plots([plots.box(data), plots.ecdf(data)])]),
     ]
     blocks: list[Block] = [
         Text(f"{data}."),
-        numbers(pd.DataFrame.from_dict(rows, "index")),
+        numbers(pd.DataFrame.from_dict(rows, "index").rename_axis(cells.name if len(data.factors) > 1 else None)),
         *(pictures if len(groups) <= _MOST_GROUPS else []),
     ]
-    if data.group is not None or any(fit.record.family in ("sample", "pairs") for fit in result.fits.values()):
+    if not classical.apply_to(data):
+        ignored = "that rows share units" if data.units else "all but one factor"
+        blocks.append(
+            Text(f"These describe rows. No t-test or one-way ANOVA is shown: it would ignore {ignored}.", "note")
+        )
+    elif data.group is not None or any(fit.record.family in ("sample", "pairs") for fit in result.fits.values()):
         blocks += [numbers(classical.tests(data), 3), Text(classical.MEANING, "note")]
     return Section("The data", blocks)
 
 
 def _checks(result: Compared, view: View) -> Section:
-    fits, rows = _ranked(result)[:_MOST_DRAWN], {}
-    for fit in _ranked(result):
+    fits, rows = ranking.with_draws(result)[:_MOST_DRAWN], {}
+    for fit in ranking.with_draws(result):
         if check := attempt(checks.check, fit)[0]:
             rows[fit.name] = {f"outside the {level:.0%} band": f"{share:.0%}" for level, share in check.outside.items()}
             rows[fit.name]["test"] = check.finding
-    curves = [fit for fit in fits if fit.record.observations and fit.record.observations.x is not None]
+    if result.asks_terms:  # its sub-models look much alike
+        fits = fits[:1]
+    curves = [fit for fit in fits if fit.record.observations and fit.record.observations.covariates]
     others = [fit for fit in fits if fit not in curves]
     regression, ecdf = (
         partial(draw, floor=view.floor) for draw in (plots.predictive_regression, plots.predictive_ecdf)
     )
-    forms: list[dict[str, Any]] = [{"x_range": view.x_range}, {"difference": True}]
+
+    def forms(fit: Fitted) -> list[dict[str, Any]]:
+        return [{"x_range": view.x_range if fit.record.terms is None else None}, {"difference": True}]
+
     blocks = [
-        Text("Each model simulated new data. The bands hold 50%, 80% and 95% of them; the observations are in black."),
+        Text(
+            f"{'The best' if result.asks_terms else 'Each'} model simulated new data. The bands hold 50%, 80% and 95%"
+            " of them; the observations are in black."
+        ),
         *_drawn(
             [
-                *(partial(regression, fit, **form) for fit in curves for form in forms),
+                *(partial(regression, fit, **form) for fit in curves for form in forms(fit)),
                 *(partial(ecdf, fit) for fit in others),
             ]
         ),
@@ -134,41 +166,46 @@ def _checks(result: Compared, view: View) -> Section:
 
 def _sensitivity(result: Compared) -> Section:
     found, reason = attempt(sensitivity.of, result)
+    if result.asks_terms and not (found and found.terms):  # a large set, unless the user has had it all weighed again
+        found = next((one for one in result.results.values() if isinstance(one, Sensitivity) and one.terms), found)
     blocks: list[Block] = [Text(reason, "note")] if len(result.fits) > 1 else []
     if found:
         failed = found.table[found.table.log_evidence.isna()]
         lead = "An evidence falls as a prior widens past the values that fit. Here the unshared priors are scaled."
-        blocks = [Text(f"{lead} {found}"), Plots([plots.sensitivity(result)])]
+        blocks = [Text(f"{lead} {found}"), Plots([by_term(found) if found.terms else plots.sensitivity(result)])]
+        if found.terms:
+            blocks.insert(1, designs.by_width(found))
+        elif result.asks_terms:
+            covered = (
+                f"This covers {len(found.log_evidence)} of the {len(result.fits):,} models, and so no term. For the"
+                " terms, call sensitivity(factors=[0.5, 1, 2]) before the report. It weighs every model again."
+            )
+            blocks.append(Text(covered, "note"))
         blocks += [Text(f"{row.model} at {row.factor:.2g}×: {row.method}", "note") for row in failed.itertuples()]
     return Section("Did the priors decide it?", blocks)
 
 
-def _to_its_precision(row: pd.Series) -> pd.Series:
-    """As many digits as the posterior sd makes worth reading."""
-    place = np.floor(np.log10(row.sd)) - 1 if 0 < row.sd < np.inf else -3
-    digits = np.clip(np.floor(np.log10(abs(row.fillna(1)) + 1e-300)) - place + 1, 1, 15)
-    form = f".{max(0, -place):.0f}f" if -7 < place < 5 else None
-    return pd.Series(
-        {
-            key: "–" if np.isnan(value) else format(value, form or f".{digits[key] - 1:.0f}e")
-            for key, value in row.items()
-        }
-    )
-
-
 def _estimates(result: Compared, view: View) -> Section:
-    blocks: list[Block] = []
-    differing = [fit for fit in _ranked(result) if attempt(estimates.difference, fit)[0]]
+    blocks = designs.estimated(result)
+    if (shown := shown_fit(result)) and view.negligible is not None:
+        blocks += _drawn(
+            partial(plots.difference, shown, label, one.labels[0], factor=one.dimension, negligible=view.negligible)
+            for one in estimates.variables(shown)
+            if one.role == "levels" and one.dimension != "cell"
+            for label in one.labels[1:_MOST_DRAWN]
+        )
+    fits = [fit for fit in ranking.with_draws(result) if fit.record.terms is None]
+    differing = [fit for fit in fits if attempt(estimates.difference, fit)[0]]
     if differing and (data := differing[0].record.observations):
         draw = partial(plots.difference, differing[0])
         later = data.labels[1:_MOST_DRAWN] if data.group is not None else ()
         pairs: Sequence[tuple[str, ...]] = [(label, data.labels[0]) for label in later] or [()]
         makers = [partial(draw, *pair, negligible=view.negligible) for pair in pairs]
         blocks += _drawn(makers + ([partial(draw, relative=True)] if len(later) == 1 else []))
-    for fit in _ranked(result):
+    for fit in fits:
         table, mle = estimates.summary(fit).drop(columns="50%")[:_MOST_ROWS], attempt(scores.maximum_likelihood, fit)[0]
         table = table.join(mle.table.set_axis(["MLE", "its se"], axis=1)) if mle else table
-        blocks.append(Table(table.apply(_to_its_precision, axis=1).rename_axis(fit.name)))
+        blocks.append(rounded(table.rename_axis(fit.name)))
         blocks += [Text(mle.reason, "note")] if mle and mle.reason else []
     return Section("Estimates", blocks)
 
@@ -183,13 +220,13 @@ def _diagnostics(result: Compared) -> Section:
             "largest Pareto k": ranking.table(result).max_pareto_k[fit.name],
             "sampler": sampled(fit).diagnostics.sampler,
         }
-        for fit in _ranked(result)
+        for fit in ranking.with_draws(result)
     }
     limits = (
         "A fit gets an evidence only with R-hat at most 1.01 and enough effective draws. LOO needs Pareto k below 0.7."
     )
     blocks: list[Block] = [numbers(pd.DataFrame.from_dict(rows, "index"), 2), Text(limits, "note")]
-    for place, fit in enumerate(_ranked(result)[:_MOST_DRAWN]):
+    for place, fit in enumerate(ranking.with_draws(result)[:_MOST_DRAWN]):
         closer = place == 0 or not sampled(fit).diagnostics.converged
         draw: list[Callable[[Fitted], Any]] = [
             plots.pareto_k,
@@ -201,18 +238,20 @@ def _diagnostics(result: Compared) -> Section:
 
 
 def _methods(result: Compared) -> Section:
-    text, fits = methods.paragraph(result), list(result.fits.values())
+    text, fits = methods.paragraph(result), list(result.detailed.values())
     versions = ", ".join(f"{name} {version}" for name, version in fits[0].record.versions.items())
     blocks: list[Block] = [Text(f"{fit.name}: {wording.prior_line(fit.record.priors)}", "code") for fit in fits]
     stated = (wording.likelihood_line(fit.record.observations, fit.record.likelihood, fit.name) for fit in fits)
     blocks += [Text(line, "code") for line in stated if line]
-    for fit in fits:
+    formulas = {fit.record.program: fit for fit in fits if fit.record.terms is not None}  # they share a program
+    for fit in [*(fit for fit in fits if fit.record.terms is None), *formulas.values()]:
+        name = fit.name if fit.record.terms is None else "the formulas"
         whole = (
             [Fold("With its includes", [Text(fit.record.program, "code")])]
             if fit.record.program != fit.record.source
             else []
         )
-        blocks.append(Fold(f"Stan source of {fit.name}", [Text(fit.record.source, "code"), *whole]))
+        blocks.append(Fold(f"Stan source of {name}", [Text(fit.record.source, "code"), *whole]))
     blocks.append(
         Text(f"Seed {', '.join(dict.fromkeys(str(fit.record.settings.seed) for fit in fits))}. {versions}.", "note")
     )
@@ -220,6 +259,17 @@ def _methods(result: Compared) -> Section:
 
 
 def standard(result: Compared, view: View) -> list[Section]:
+    if designs.has_formulas(result):
+        return [
+            designs.answer(result),
+            _estimates(result, view),
+            _comparison(result),
+            _data(result),
+            _checks(result, view),
+            _sensitivity(result),
+            _diagnostics(result),
+            _methods(result),
+        ]
     return [
         _comparison(result),
         _data(result),

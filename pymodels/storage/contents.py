@@ -33,6 +33,7 @@ _RECORDS: dict[str, Any] = {
     "check": Check,
     "simulated": predictive.Simulated,
     "curve": predictive.Bands,
+    "fitted_means": predictive.FittedMeans,
     "leave_one_out": predictive.LeaveOneOut,
     "sensitivity": Sensitivity,
 }
@@ -103,10 +104,9 @@ def read(text: Any, array: Callable[[str], np.ndarray]) -> tuple[Fitted | Compar
 
     contents = _checked(text)
     groups = {fit.record.name: fit.group for fit in contents.fits}
-    fits = [
-        Fitted(as_record(fit.record, Record), None, results(fit.results), place=place)
-        for place, fit in enumerate(contents.fits)
-    ]
+    fits = [Fitted(as_record(fit.record, Record), None, results(fit.results)) for fit in contents.fits]
+    for place, fit in enumerate(fit for fit in fits if not fit.record.evidence_only):
+        fit.place = place
     if not (whole := contents.comparison):
         return fits[0], groups
     by_name = {fit.name: fit for fit in fits}

@@ -199,6 +199,12 @@ class Simulated(_Part):
     ecdfs: list[Bands]
 
 
+class FittedMeans(_Part):
+    at: Array
+    edges: Array
+    at_rows: Array
+
+
 class LeaveOneOut(_Part):
     pit: Array | None
     pareto_k: Array
@@ -230,6 +236,7 @@ VALUES: dict[str, object] = {
     "check": Check,
     "simulated": Simulated,  # the source of the parameters, and the bands' levels
     "curve": Bands,  # the same, and the range of x
+    "fitted_means": FittedMeans,
     "leave_one_out": LeaveOneOut,
     "sensitivity": Sensitivity,  # the parameters, and the factors
 }
