@@ -112,5 +112,5 @@ def test_large_data_are_thinned_but_a_units_mean_is_of_all_its_rows():
     y, unit = np.random.default_rng(3).normal(size=96_000), np.arange(2400).repeat(40)
     data = Observations(y, units=(Factor("who", tuple(map(str, range(2400))), unit),))
     plot = plots.design(data)
-    assert plot.title.text == "Data: 2,000 of 96,000 points, from 100 of 2,400 units"
+    assert plot.title.text.replace("\n", " ") == "Data: 2,000 of 96,000 points, from 100 of 2,400 units"
     assert np.isin(drawn(plot, "unit means").y.round(10), y.reshape(2400, 40).mean(axis=1).round(10)).all()
