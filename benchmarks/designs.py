@@ -75,7 +75,7 @@ def growth():
     show("The whole command, on simulated data", rows)
 
 
-def nulls(simulations=200):
+def nulls(simulations=500):
     rows, rng = [], np.random.default_rng(0)
     for design, mice, cells, sd in (
         ("nested", 3, 20, 1),
