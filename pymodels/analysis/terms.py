@@ -8,12 +8,13 @@ import pandas as pd
 from pymodels.analysis import wording
 from pymodels.analysis.records import Compared
 from pymodels.data.observations import Observations
+from pymodels.language.formulas import is_random
 
 _MOST_NAMED = 12  # terms in a verdict; result.effects has all
 
 
 def _key(term: str) -> str:
-    return ":".join(sorted(term.split(":")))
+    return term if is_random(term) else ":".join(sorted(term.split(":")))
 
 
 def matched(compared: Compared) -> dict[str, dict[str, bool]]:
@@ -68,6 +69,19 @@ def details(table: pd.DataFrame) -> str:
     return (
         "Each Bayes factor sets the models that have the term against the same models without it."
         f" The best of the {len(table):,} is {table.index[0]}."
+    )
+
+
+def confusion(compared: Compared, table: pd.DataFrame) -> str:
+    """A sentence if the best two models differ in their units as well, whose evidence could pass for an effect's."""
+    best = [set(map(_key, compared.fits[name].record.terms or ())) for name in table.log_evidence.dropna().index[:2]]
+    differing = best[0] ^ best[1] if len(best) == 2 else set()
+    random = sorted(filter(is_random, differing))
+    if not (random and (fixed := sorted(differing - set(random)))):
+        return ""
+    return (
+        f"The two also differ by {' and '.join(random)}, so this is no evidence about {' or '.join(fixed)}."
+        " For that, give both the same random terms."
     )
 
 

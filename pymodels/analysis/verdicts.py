@@ -75,7 +75,8 @@ def headline(compared: Compared) -> str:
     elif averaged(compared) and compared.observations:
         answer = wording.effect_headline(compared.observations, effects_of(compared).log_bf.iloc[0])
     else:
-        answer = wording.headline(ranking.table(compared))
+        table = ranking.table(compared)
+        answer = f"{wording.headline(table)} {terms.confusion(compared, table)}".strip()
     warning = misfit(compared)
     return wording.despite(warning, answer) if warning else answer
 

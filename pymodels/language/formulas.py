@@ -79,6 +79,11 @@ def _spelled(term: Term) -> str:
     return ":".join(name if _PLAIN_NAME.fullmatch(name) else f"`{name}`" for name in term)
 
 
+def is_random(name: str) -> bool:
+    """Of one of `Formula.term_names`."""
+    return name.startswith("(") and "|" in name
+
+
 def margins(term: Term) -> Iterator[Term]:
     """The terms with one column fewer, but for the constant."""
     return (margin for margin in combinations(term, len(term) - 1) if margin) if term else iter(())

@@ -82,6 +82,11 @@ def test_a_formula_that_ignores_the_units_is_stopped_or_told():
     assert with_unit.effects.log_bf["arm"] == pytest.approx(42.0495 - 41.7267, abs=0.005)
 
 
+def test_evidence_for_the_units_does_not_pass_for_an_effect():
+    result = compare(["size ~ 1", "size ~ arm + (1 | mouse)"], read("cells_simulated"), seed=1)
+    assert "no evidence about arm" in result.verdict
+
+
 def test_replicates_within_units_get_slopes():
     """Each of six people has an effect of their own, and those average zero."""
     rng = np.random.default_rng(0)
