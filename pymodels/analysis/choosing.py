@@ -76,6 +76,8 @@ def for_data(data: object, options: Options, prior_odds: Any = None) -> Choice:
     has_replicates = any(len(unit.labels) < len(observations.y) for unit in observations.units)
     if observations.factors and not observations.covariates and (has_replicates or len(observations.factors) > 1):
         return _for_design(observations, options, prior_odds)
+    if options.selection.by is None:
+        defaults.check_not_codes(observations)
     observations, remarks = defaults.without_constant_group(observations)
     names = defaults.default_models(observations)
     log_odds = ranking.log_prior_odds(names, prior_odds)

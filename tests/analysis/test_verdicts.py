@@ -144,3 +144,10 @@ def test_the_summary_tells_separate_modes_apart(sampler):
     assert sorted(modes) == pytest.approx([y.mean(), 40 - y.mean()], abs=0.5)
     assert "2 separate modes" in str(fit)
     assert (fit.diagnostics.sampler == "importance sampling") == (sampler == "auto")
+
+
+@pytest.mark.usefixtures("no_toolchain")
+def test_group_codes_beside_measurements_get_a_question():
+    table = {"weight": np.random.default_rng(0).normal(20, 2, 12), "treated": [0, 1] * 6}
+    with pytest.raises(InputError, match="y='weight' and by='treated'"):
+        compare(None, table)

@@ -1,6 +1,7 @@
 """The models that are compared when none is named."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 
@@ -24,6 +25,8 @@ _CURVES = {
     "exponential_growth": (3, False),
     "sigmoid": (4, False),
 }
+_GROUP_CODES = ({0, 1}, {1, 2})
+_FEWEST_CODES = 8  # a shorter column may hold two values by chance
 _FEWEST_FOR_A_BEND = 5  # observations; with fewer, a curve that bends passes through them all
 
 
@@ -31,6 +34,19 @@ def _curves(x: np.ndarray, y: np.ndarray) -> list[str]:
     distinct = len(np.unique(x)) if len(x) >= _FEWEST_FOR_A_BEND else 2
     names = [name for name, (fewest, doses) in _CURVES.items() if distinct >= fewest and not (doses and x.min() < 0)]
     return [name for name in names if name != "michaelis_menten" or y.mean() > 0]
+
+
+def check_not_codes(data: Observations) -> None:
+    """A column of group codes, passed as a second sample, would differ from the measurements beyond all doubt."""
+    if data.shape != "groups" or len(data.labels) != 2:
+        return
+    for (name, codes), (other, y) in permutations(zip(data.labels, data.by_group(), strict=True)):
+        is_coded = set(codes.tolist()) in _GROUP_CODES and len(codes) == len(y) >= _FEWEST_CODES
+        if is_coded and len(np.unique(y)) > len(y) / 2 and ((y != y.round()).any() or y.min() > codes.max()):
+            raise InputError(
+                f"{name!r} holds only {codes.min():g} and {codes.max():g}. Are those the groups of {other!r}? Then give"
+                f" y={other!r} and by={name!r}. If both are measurements, name the models: same_mean,effect_size."
+            )
 
 
 def default_models(data: Observations) -> list[str]:
