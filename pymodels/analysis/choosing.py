@@ -39,7 +39,7 @@ def _sub_models(
     assert model.formula
     if not model.formula.fixed:
         raise InputError(f"{model.name} has no fixed terms to compare. Fit it with Model.from_formula(...).fit.")
-    priors, _ = formulas.given_priors([model.formula], options.priors, alone=True)
+    priors, _ = formulas.given_priors([model], options.priors, alone=True)
     problems = formulas.bind_sub_models(model, data, priors, options.settings.seed)
     log_odds = ranking.log_prior_odds([problem.model.name for problem in problems], odds)
     if model.options:

@@ -15,6 +15,7 @@ LIMITS = {
     "characters in a formula": 10_000,
     "terms in a formula": 200,
     "models": 4_096,
+    "sub-models with Student-t noise or unequal spreads": 32,
     "effects of one unit": 100,
     "effects outside the largest unit": 1_000,
 }

@@ -113,9 +113,12 @@ def _simulate(problems: list[Problem], truths: list[Floats], settings: Settings)
 
 def _ranks(problem: Problem, draws: Floats, truth: Floats, rng: np.random.Generator) -> dict[str, float]:
     points = np.vstack([truth, draws[spread(len(draws), len(draws) // 5)]])
-    columns = dict(list(variables.parameter_columns(problem).items())[:_MOST_PARAMETERS])
+    own = problem.prior_coordinates
+    named = variables.parameter_columns(problem) if own is None else {problem.density.names[k]: k for k in own}
+    columns = dict(list(named.items())[:_MOST_PARAMETERS])
     quantities = dict(zip(columns, problem.density.values(points, np.array(list(columns.values()))).T, strict=True))
-    if problem.size:  # the parameters' ranks alone would pass a posterior that ignores the data (Modrák et al. 2023)
+    # The parameters' ranks alone would pass a posterior that ignores the data (Modrák et al. 2023).
+    if problem.size and own is None:
         quantities["log likelihood"] = problem.log_lik(points).sum(axis=1)
     return {name: ((values[1:] < values[0]).sum() + rng.random()) / len(points) for name, values in quantities.items()}
 

@@ -129,9 +129,7 @@ def formulas_with_data(
 def _with_formulas(models: list[Declaration], data: object, options: Options) -> list[Problem]:
     models, observations, remarks = formulas_with_data(models, data, options)
     others = [model for model in models if not model.formula]
-    priors, rest = formulas.given_priors(
-        [model.formula for model in models if model.formula], options.priors, not others
-    )
+    priors, rest = formulas.given_priors(models, options.priors, not others)
     seen = formulas.for_other_models(observations, options.selection) if others or options.selection.by else None
     problems = iter(prepare(others, seen, replace(options, priors=rest)) if others else ())
     found = [

@@ -79,6 +79,11 @@ class Problem(ABC):
         """What each prior that is data applies to, if its name does not say."""
         return None
 
+    @property
+    def prior_coordinates(self) -> list[int] | None:
+        """If some coordinates depend on y: the others, which alone mean the same after `with_y`."""
+        return None
+
     def for_evidence(self) -> Density:
         """A density with the same integral, and perhaps fewer parameters."""
         return self.density

@@ -16,9 +16,10 @@ from pymodels.models.formulas import scales, support
 from pymodels.models.formulas.coding import Coding, combined
 from pymodels.models.formulas.collapsed import Collapsed
 from pymodels.models.formulas.design import Design, Frame
-from pymodels.models.priors import Prior
+from pymodels.models.formulas.sampled import Sampled, noise_priors
+from pymodels.models.priors import Prior, parse
 
-_OPTIONS = ("normal", "lognormal")
+_OPTIONS = ("normal", "lognormal", "student_t", "unequal")
 _OTHER_SHAPES = ("columns", "groups", "pair", "null_value")
 
 
@@ -144,12 +145,17 @@ def crossing(data: Observations) -> Formula:
     return Formula(data.y_name, tuple(terms))
 
 
-def given_priors(formulas: list[Formula], priors: Mapping[str, object], alone: bool) -> tuple[dict[str, Prior], dict]:
+def given_priors(models: list[Declaration], priors: Mapping[str, object], alone: bool) -> tuple[dict[str, Prior], dict]:
     """Those that the formulas take, and the rest. With no other models beside them, there must be no rest."""
-    known = {fold(name): name for formula in formulas for name in scales.names_of(formula)}
+    of_noise = {name for model in models if model.formula for name in noise_priors(model)}
+    names = [name for model in models if model.formula for name in scales.names_of(model.formula)]
+    known = {fold(name): name for name in (*names, *of_noise)}
+    shared = {name for model in models if not model.formula for name in noise_priors(model)}
     taken = {key: lookup(key, known.values(), "prior called") for key in priors if alone or fold(key) in known}
-    rest = {key: value for key, value in priors.items() if key not in taken}
-    return {name: scales.as_prior(priors[key], name) for key, name in taken.items()}, rest
+    rest = {key: value for key, value in priors.items() if key not in taken or taken[key] in shared}
+    return {
+        name: (parse if name in of_noise else scales.as_prior)(priors[key], name) for key, name in taken.items()
+    }, rest
 
 
 def _frame(model: Declaration, data: Observations, groups: Observations | None) -> Frame:
@@ -161,19 +167,25 @@ def _frame(model: Declaration, data: Observations, groups: Observations | None) 
     return frame
 
 
+def _kind(model: Declaration) -> type[Design]:
+    return Sampled if noise_priors(model) else Collapsed
+
+
 def bind(
     model: Declaration, data: Observations, groups: Observations | None, priors: Mapping[str, Prior], seed: int
 ) -> Design:
     """`groups` are the observations of any zoo models beside it."""
-    return Collapsed(model, seed, _frame(model, data, groups), priors)
+    return _kind(model)(model, seed, _frame(model, data, groups), priors)
 
 
 def bind_sub_models(model: Declaration, data: Observations, priors: Mapping[str, Prior], seed: int) -> list[Design]:
     assert model.formula
     formulas = sub_models(model.formula)
+    if noise_priors(model):
+        limits.enforce("sub-models with Student-t noise or unequal spreads", len(formulas))
     frame = _frame(model, data, None)
     models = [
         replace(model, name=str(formula), formula=formula, description=f"The linear model {formula}")
         for formula in formulas
     ]
-    return [Collapsed(one, seed, frame, priors) for one in models]
+    return [_kind(model)(one, seed, frame, priors) for one in models]

@@ -168,6 +168,13 @@ class Collapsed(Design):
         ]
         values = density.values(points, np.array([column for span in spans for column in span]), seed)
         sigma, covariance, dense, local = np.split(values, np.cumsum([len(span) for span in spans])[:-1], axis=1)
+        return self.unpacked(points, sigma, covariance, dense, local, kept)
+
+    def unpacked(
+        self, points: Floats, sigma: Floats, covariance: Floats, dense: Floats, local: Floats, kept: int
+    ) -> Effects:
+        """From Stan's flat variables. `local` has the effects of `kept` main units."""
+        columns = self.frame.columns
         dense = dense @ self._map[:-1, :-1].T
         local = local.reshape(len(points), columns.local_count, kept)
 
