@@ -14,6 +14,7 @@ from pymodels.data.selection import select
 from pymodels.engine import jobs
 from pymodels.inference import posterior
 from pymodels.models import preparing
+from pymodels.models.curves import binding as curves
 from pymodels.models.declaration import Declaration
 from pymodels.models.formulas import binding as formulas
 from pymodels.models.options import Options
@@ -61,6 +62,19 @@ def _for_design(data: Observations, options: Options, prior_odds: Any) -> Choice
     (model,) = preparing.resolve([replace(Declaration.from_formula("y ~ 1"), formula=formula)], options)
     chosen = f"No models were named, so the sub-models of {formula} were compared."
     return _sub_models(model, data, options, [chosen, *remarks], prior_odds)
+
+
+def asks_conditions(models: list[Declaration], options: Options) -> bool:
+    """Whether one curve was named with conditions, and not told which of its parameters differ."""
+    has_conditions = options.selection.x is not None and options.selection.by is not None
+    return has_conditions and len(models) == 1 and models[0].family == "curves" and models[0].differ is None
+
+
+def for_conditions(model: Declaration, data: object, options: Options, prior_odds: Any) -> Choice:
+    """Every subset of a curve's parameters may be the one that differs."""
+    problems = preparing.prepare(curves.subsets(model), data, options)
+    log_odds = ranking.log_prior_odds([problem.model.name for problem in problems], prior_odds)
+    return Choice(problems, log_odds, [], asks_terms=True)
 
 
 def _rough_log_evidence(problems: list[Problem]) -> float:

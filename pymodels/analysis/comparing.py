@@ -91,6 +91,8 @@ def _named(items: list[Any], data: object, options: Options, prior_odds: Any) ->
     models = preparing.resolve([item for item in items if not isinstance(item, Fitted)], options)
     if options.priors and not models:
         raise InputError("These models are already fitted, so priors= cannot change them.")
+    if len(items) == 1 and choosing.asks_conditions(models, options):
+        return choosing.for_conditions(models[0], data, options, prior_odds)
     problems = preparing.prepare(models, data, options) if models else []
     later = (problem.model.name for problem in problems)
     names = [item.name if isinstance(item, Fitted) else next(later) for item in items]

@@ -47,6 +47,8 @@ def levels(
     variables: Sequence[Variable], data: Observations | None, is_logged: bool
 ) -> tuple[tuple[str, ...], Floats] | None:
     """The labels and draws (chain, draw, level) of the means that differ; medians under lognormal noise."""
+    if data is not None and data.x is not None:
+        return None
     found = {variable.name: variable for variable in variables}
     restore = np.exp if is_logged else np.asarray
     if (
@@ -72,6 +74,16 @@ def between(labels: Sequence[str], means: Floats, later: int, earlier: int, rela
         if relative
         else Difference(name, draws)
     )
+
+
+def of_parameter(parameter: Variable, is_positive: bool) -> Variable:
+    """A curve's parameter in each condition against each earlier one; among many, against the first alone."""
+    labels, values = parameter.labels, parameter.values
+    pairs = [pair for pair in combinations(range(len(labels)), 2) if len(labels) <= MOST_GROUPS or pair[0] == 0]
+    kind, sign, against = ("ratio", "/", np.divide) if is_positive else ("difference", "−", np.subtract)
+    draws = np.stack([against(values[..., later], values[..., earlier]) for earlier, later in pairs], axis=2)
+    names = tuple(f"{labels[later]} {sign} {labels[earlier]}" for earlier, later in pairs)
+    return Variable(f"{parameter.name}_{kind}", draws, names, False, "ratio" if is_positive else "contrast")
 
 
 def as_variables(labels: Sequence[str], means: Floats) -> list[Variable]:

@@ -27,6 +27,10 @@ def variables(fit: Fitted) -> list[Variable]:
     if isinstance(fit.problem, Design):
         return means.variables(fit.problem, chains, fit.seed_for("generated"))
     found = at_draws(fit.problem, chains, fit.seed_for("generated"))
+    if fit.record.family == "curves":
+        priors = fit.problem.chosen
+        differing = [one for one in found if one.name in (fit.record.differing or ())]
+        return found + [differences.of_parameter(one, priors[one.name].support[0] >= 0) for one in differing]
     levels, names = _levels(fit, found), {variable.name for variable in found}
     return found + [new for new in (differences.as_variables(*levels) if levels else []) if new.name not in names]
 

@@ -67,6 +67,7 @@ def _before_compiling(problem: Problem, settings: Settings) -> Record:
         versions=_packages(),
         notes=[],
         terms=problem.terms,
+        differing=problem.differing,
         unequal="unequal" in model.options,
     )
 

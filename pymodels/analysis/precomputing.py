@@ -1,6 +1,6 @@
 """Everything that a report needs from the compiled programs. Once it is computed, they are no longer needed."""
 
-from pymodels.analysis import checks, estimates, predictive, ranking, scores, sensitivity
+from pymodels.analysis import checks, curves, estimates, predictive, ranking, scores, sensitivity
 from pymodels.analysis.records import Compared, Fitted, attempt
 from pymodels.engine import jobs
 
@@ -12,12 +12,14 @@ def _of_fit(fit: Fitted) -> None:
         scores.laplace,
         scores.maximum_likelihood,
         estimates.variables,
+        curves.open_parameters,
         checks.check,
         predictive.leave_one_out,
     ):
         attempt(compute, fit)
     attempt(predictive.simulated, fit, "posterior", predictive.LEVELS)
-    attempt(predictive.curve, fit, "posterior", predictive.LEVELS, None)
+    for condition in predictive.conditions(fit):
+        attempt(predictive.curve, fit, "posterior", predictive.LEVELS, None, *condition)
     if fit.record.terms is not None:
         attempt(predictive.fitted_means, fit)
 

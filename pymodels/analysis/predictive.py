@@ -79,9 +79,14 @@ def _points(fit: Fitted, source: str, count: int) -> Floats:
     )
 
 
-def _simulate(fit: Fitted, source: str, which: Ints | None = None, x: Floats | None = None) -> Floats:
+def _simulate(fit: Fitted, source: str, which: Ints | None = None, x: Floats | None = None, group: int = 0) -> Floats:
     count = int(np.clip(_CELLS // len(which if which is not None else x), 1000, 4000))  # type: ignore[arg-type]
-    values = fit.problem.predict(_points(fit, source, count), fit.seed_for(source), which, x)
+    points, seed = _points(fit, source, count), fit.seed_for(source)
+    values = (
+        fit.problem.along(points, x, group, seed)
+        if group and x is not None
+        else fit.problem.predict(points, seed, which, x)
+    )
     values = values[~np.isnan(values).all(axis=1)]
     if len(values) < count / 2:
         raise Refusal(f"{fit.name} fails to simulate data for most draws from its {source}.")
@@ -133,8 +138,17 @@ def log_axis_start(x: Floats | None) -> float:
     return 10.0 ** np.floor(np.log10(x[x > 0].min()) - 1 + 1e-9)
 
 
+def conditions(fit: Fitted) -> list[tuple[str, ...]]:
+    """The last arguments of `curve`: a label for each condition of a curve, or else none."""
+    data = fit.record.observations
+    labels = data.labels if data and fit.record.family == "curves" else ()
+    return [(label,) for label in labels[: layouts.MOST_PANELS]] or [()]
+
+
 @kept("curve")
-def curve(fit: Fitted, source: str, levels: tuple[float, ...], x_range: tuple[float, float] | None) -> Bands:
+def curve(
+    fit: Fitted, source: str, levels: tuple[float, ...], x_range: tuple[float, float] | None, condition: str = ""
+) -> Bands:
     x = observed(fit).x
     if x is None:
         raise Refusal(f"{fit.name} was fitted with no x.")
@@ -142,7 +156,8 @@ def curve(fit: Fitted, source: str, levels: tuple[float, ...], x_range: tuple[fl
     grid, start = np.linspace(low, high, _GRID), log_axis_start(x)
     if start and low >= 0:
         grid[1:] = np.geomspace(low or start, high, _GRID)[1:]
-    return Bands(grid, _edges(_simulate(fit, source, x=grid), levels))
+    group = observed(fit).labels.index(condition) if condition else 0
+    return Bands(grid, _edges(_simulate(fit, source, x=grid, group=group), levels))
 
 
 @kept("fitted_means")

@@ -39,6 +39,7 @@ class Record:
     versions: dict[str, str]
     notes: list[str]
     terms: tuple[str, ...] | None = None  # of its formula
+    differing: tuple[str, ...] | None = None  # between conditions, of a curve's parameters
     unequal: bool = False  # whether each group has its own spread
     evidence_only: bool = False  # one of many models: the table, the report and a saved file have only its evidence
 
@@ -86,7 +87,7 @@ class Compared:
     log_prior_odds: dict[str, float]
     remarks: list[str]
     results: Results = field(default_factory=dict)
-    asks_terms: bool = False  # the models are all the sub-models of one formula
+    asks_terms: bool = False  # the models are all the sub-models of one formula, or of one curve by condition
 
     @property
     def detailed(self) -> dict[str, Fitted]:

@@ -22,29 +22,29 @@ def matched(compared: Compared) -> dict[str, dict[str, bool]]:
 
     A model with an interaction thus says nothing of the main effects: it has no partner without them.
     """
-    names: dict[tuple[frozenset[str], str, bool], str] = {}
+    names: dict[tuple[frozenset[str], tuple[object, ...]], str] = {}
     spelling: dict[str, str] = {}
     for name, fit in compared.fits.items():
-        if (terms := fit.record.terms) is not None:
-            names[frozenset(map(_key, terms)), fit.record.noise, fit.record.unequal] = name
+        if (terms := fit.record.differing if fit.record.terms is None else fit.record.terms) is not None:
+            equation = fit.record.description if fit.record.family == "curves" else ""
+            names[frozenset(map(_key, terms)), (equation, fit.record.noise, fit.record.unequal)] = name
             spelling |= {_key(term): term for term in terms if _key(term) not in spelling}
     sides: dict[str, dict[str, bool]] = defaultdict(dict)
-    for (held, noise, unequal), name in names.items():
+    for (held, kind), name in names.items():
         for term in held:
-            if partner := names.get((held - {term}, noise, unequal)):
+            if partner := names.get((held - {term}, kind)):
                 sides[term] |= {name: True, partner: False}
     # A model that failed has no terms on record, and could belong to any average.
     failed = dict.fromkeys(compared.failures, True) if compared.asks_terms else {}
     return {spelling[term]: sides[term] | failed for term in spelling if term in sides}
 
 
-def _finding(term: str, log_bf: float, interacts: bool) -> str:
+def _finding(term: str, log_bf: float, answer: str) -> str:
     subject = f"the interaction {term}" if ":" in term else term
     if pd.isna(log_bf):
         return f"{subject} could not be judged, as a model gave no evidence"
     if not (strength := wording.strength(log_bf)):
         return f"{subject} is undecided (Bayes factor {wording.from_log(log_bf)})"
-    answer = "matters" if log_bf > 0 else "matters only in an interaction" if interacts else "does not matter"
     side = "" if log_bf > 0 else " against"
     factor = wording.from_log(abs(log_bf))
     return f"{subject} {answer} ({strength.removesuffix('ly')} evidence: Bayes factor {factor}{side})"
@@ -55,12 +55,36 @@ def headline(data: Observations, effects: pd.DataFrame) -> str:
         return wording.effect_headline(replace(data, units=()), effects.log_bf.iloc[0])
     shown = effects.log_bf[effects.log_bf.rank(ascending=False, method="first", na_option="top") <= _MOST_NAMED]
     real = [set(str(term).split(":")) for term in effects.index[effects.log_bf > wording.LOG_MODERATE]]
-    findings = [
-        _finding(str(term), log_bf, any(set(str(term).split(":")) < other for other in real))
-        for term, log_bf in shown.items()
-    ]
+
+    def answer(term: str, log_bf: float) -> str:
+        interacts = any(set(term.split(":")) < other for other in real)
+        return "matters" if log_bf > 0 else "matters only in an interaction" if interacts else "does not matter"
+
+    findings = [_finding(str(term), log_bf, answer(str(term), log_bf)) for term, log_bf in shown.items()]
     rest = f" The other {len(effects) - len(shown)} terms have less support." if len(shown) < len(effects) else ""
     return f"For {data.y_name}, {'; '.join(findings)}.{rest}"
+
+
+def asks_conditions(compared: Compared) -> bool:
+    """Whether the terms are the parameters of one curve, which may differ between conditions."""
+    return compared.asks_terms and all(fit.record.family == "curves" for fit in compared.fits.values())
+
+
+def of_conditions(data: Observations, effects: pd.DataFrame) -> str:
+    findings = [
+        _finding(str(name), log_bf, "differs" if log_bf > 0 else "is shared") for name, log_bf in effects.log_bf.items()
+    ]
+    among = (
+        " and ".join(data.labels) if len(data.labels) == 2 else f"the {len(data.labels)} levels of {data.group_name}"
+    )
+    return f"Between {among}, {'; '.join(findings)}."
+
+
+def details_of_conditions(table: pd.DataFrame) -> str:
+    return (
+        "Each Bayes factor sets the models in which the parameter differs against those in which it is shared."
+        f" The best of the {len(table)} is {table.index[0]}."
+    )
 
 
 def details(table: pd.DataFrame) -> str:

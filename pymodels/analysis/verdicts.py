@@ -70,7 +70,9 @@ def misfit(compared: Compared) -> str:
 
 def headline(compared: Compared) -> str:
     """The answer, after any warning that it comes from models that do not fit."""
-    if compared.asks_terms and compared.observations:
+    if terms.asks_conditions(compared) and compared.observations:
+        answer = terms.of_conditions(compared.observations, effects_of(compared))
+    elif compared.asks_terms and compared.observations:
         answer = terms.headline(compared.observations, effects_of(compared))
     elif averaged(compared) and compared.observations:
         answer = wording.effect_headline(compared.observations, effects_of(compared).log_bf.iloc[0])
@@ -83,6 +85,8 @@ def headline(compared: Compared) -> str:
 
 def details(compared: Compared) -> str:
     table = ranking.table(compared)
+    if terms.asks_conditions(compared):
+        return terms.details_of_conditions(table)
     methods = terms.details(table) if compared.asks_terms else wording.details(table, averaged(compared))
     return f"{terms.units(compared.observations)} {methods}".strip()
 

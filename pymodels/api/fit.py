@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from pymodels.analysis import checks, comparing, estimates, fitting, scores
+from pymodels.analysis import checks, comparing, curves, estimates, fitting, scores
 from pymodels.analysis.differences import Difference
 from pymodels.analysis.records import Fitted
 from pymodels.base.files import PathLike
@@ -57,7 +57,7 @@ class Fit:
 
     @property
     def notes(self) -> list[str]:
-        return fitting.described(self.fitted).notes
+        return fitting.described(self.fitted).notes + curves.open_notes(self.fitted)
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -107,6 +107,17 @@ class Fit:
         If the posterior has separate modes, each entry also has a row for each mode: its mean may lie in none of them.
         """
         return estimates.summary(self.fitted)
+
+    def predict(self, x: object, *, noise: bool = False) -> pd.DataFrame:
+        """The curve at each x, in each condition, with its 95% interval. With `noise`, one new measurement there."""
+        return curves.predict(self.fitted, x, noise)
+
+    def invert(self, y: object, *, noise: bool = False) -> pd.DataFrame:
+        """The x at which the curve reaches each y, in each condition. A limit is infinite if it may never do so.
+
+        With `noise`, each y is one measurement of an unknown, and the interval includes its scatter.
+        """
+        return curves.invert(self.fitted, y, noise)
 
     def check(self) -> Check:
         """Predictive checks as numbers: the share of points outside each band, and a test of the residuals."""

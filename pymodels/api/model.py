@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Model(Declaration):
-    """From the zoo, `Model.from_file` or `Model.from_formula`. Nothing is compiled until it is fitted."""
+    """From the zoo, `Model.from_file`, `from_curve` or `from_formula`. Nothing is compiled until it is fitted."""
 
     def fit(self, data: object = None, **options: Any) -> Fit:
         """Sample the posterior. It takes the data and options of `compare`; a file also takes a dict or Stan JSON."""

@@ -107,6 +107,8 @@ def _simulate(problems: list[Problem], truths: list[Floats], settings: Settings)
         except InputError as error:
             cause = str(error)
             continue
+        if problems[true_model].follows_y:
+            truth = simulated[true_model].locate(problems[true_model], truth[None])[0]
         yield _Task(place, simulated, true_model, truth, replace(settings, seed=seed))
     raise Refusal(f"Nearly all data simulated from these priors lie outside a model's support. In one case: {cause}")
 

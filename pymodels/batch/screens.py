@@ -114,7 +114,9 @@ def _scores(
     priors = {name: str(prior) for name, prior in preparing.given_priors(models, options).items()}
     options = replace(options, priors=priors, stan_data=preparing.extra_data(options), selection=selection.Selection())
     programs = {
-        model.name: hashlib.sha256(repr((model.source().text, dict(model.priors), model.as_written)).encode()).digest()
+        model.name: hashlib.sha256(
+            repr((model.source().text, dict(model.priors), model.as_written, *model.fixed.items())).encode()
+        ).digest()
         for model in models
     }
     recipe = (version("pymodels"), _SCORES_FORMAT, sorted(priors.items()), replace(options.settings, timeout=None), loo)
@@ -188,6 +190,8 @@ def _resolve(
     if any(model.formula for model in models):
         raise InputError("A screen takes zoo models and Stan files, not formulas. Use y=, by= and unit= (--unit).")
     frame, picked = resolving.resolve(data, preparing.selection_for(models, options), beside)
+    if picked.x is not None and picked.by is not None:
+        raise InputError("A screen takes x for curves or by for groups, not both. Use compare for curves by condition.")
     if picked.also_by:
         raise InputError("A screen takes one column in by=. Keep one level of the others with where= (--where).")
     return frame, picked

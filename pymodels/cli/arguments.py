@@ -68,7 +68,12 @@ def _model_names(text: str) -> list[str]:
 
 def _priors(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("--prior", action="append", metavar="NAME=PRIOR", help="such as 'phi=uniform(0,1000)'; repeatable")
+    add(
+        "--prior",
+        action="append",
+        metavar="NAME=PRIOR",
+        help="such as 'phi=uniform(0,1000)', or n=1 to fix a curve's; repeatable",
+    )
     add(
         "--observed",
         type=split_names,
@@ -92,6 +97,12 @@ def _data(command: argparse.ArgumentParser) -> None:
         action="append",
         metavar="'Y ~ A * B + (1 | UNIT)'",
         help="one alone is compared with its sub-models; repeat it to compare just those given",
+    )
+    command.add_argument(
+        "--curve",
+        action="append",
+        metavar="'[NAME:] top * x / (K + x)'",
+        help="a curve of your own, with a --prior for each parameter; repeatable",
     )
     _priors(command)
     command.add_argument("--stan-data", metavar="JSON", help="further data for Stan files")

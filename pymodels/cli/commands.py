@@ -68,6 +68,27 @@ def _models(models: list[str] | None, options: dict[str, Any]) -> tuple[list[str
     return [*(models or ()), *formulas] or None, formulas
 
 
+def _with_curves(models: list[str] | None, options: dict[str, Any]) -> list[Any] | None:
+    """Each --curve takes the priors that name its parameters. Those that no other model has are then used up."""
+    texts, priors = options.pop("curve", []), options["priors"]
+    if not texts:
+        return models
+    from pymodels.models.zoo import declarations
+
+    curves = []
+    for number, text in enumerate(texts, 1):
+        name, _, expression = text.rpartition(":")
+        name = name.strip() or (f"curve_{number}" if len(texts) > 1 else "curve")
+        own = Model.from_curve(expression).curve_parameters
+        curves.append(
+            Model.from_curve(expression, name=name, priors={key: priors[key] for key in own if key in priors})
+        )
+    theirs = {key for model in models or () for key in declarations.get(model).priors}
+    for key in {key for curve in curves for key in curve.curve_parameters} - theirs:
+        priors.pop(key, None)
+    return [*(models or ()), *curves]
+
+
 def _data(file: str, models: list[str] | None, options: dict[str, Any]) -> object:
     from pymodels.data.resolving import names_in_use
     from pymodels.data.tables.read import read_table
@@ -195,6 +216,7 @@ def run_compare(file: str, models: list[str] | None = None, **options: Any) -> i
     outputs, view = _outputs(options, file, *(models or ())), _take(options, _VIEW)
     models, formulas = _models(models, options)
     data = _data(file, models, options)
+    models = _with_curves(models, options)
     if "each" in options or "all_pairs" in options:
         return _screen(models, data, outputs, options)
     if stray := _take(options, _SCREEN):
@@ -292,6 +314,7 @@ def run_calibrate(file: str, models: list[str] | None = None, scheduler: str | N
     outputs = _outputs(options, file, *(models or ()))
     models, _ = _models(models, options)
     data = _data(file, models, options)
+    models = _with_curves(models, options)
     with _client(scheduler) as client:
         result = calibrate(models, data, client=client, **options)
     fields = ("passed", "p_value", "verdict", "table", "failures", "redrawn", "seed")

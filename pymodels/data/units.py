@@ -51,6 +51,12 @@ def averaged(observations: Observations) -> Observations:
         return observations
     check(observations)
     unit = outermost(observations.units).compact()
+    for covariate in observations.covariates:
+        if not _is_constant_within(unit, covariate.values):
+            raise InputError(
+                f"One {unit.name} has several values of {covariate.name}, so it has no one mean for a curve to pass"
+                f" through. Write a formula, such as 'y ~ x + (x | unit)', or fit each {unit.name} with compare_many."
+            )
     for factor in observations.factors:
         if not lies_within(unit, factor):
             as_pairs = f" give pair={unit.name!r} (--pair) as well," if len(factor.labels) == 2 else ""
@@ -58,12 +64,6 @@ def averaged(observations: Observations) -> Observations:
                 f"One {unit.name} is in several groups of {factor.name}, so their means are not independent. If the"
                 f" labels start again in each group, give unit='{factor.name}:{unit.name}'."
                 f" Otherwise{as_pairs} {'or ' if as_pairs else ''}{_MIXED_MODEL}."
-            )
-    for covariate in observations.covariates:
-        if not _is_constant_within(unit, covariate.values):
-            raise InputError(
-                f"One {unit.name} has several values of {covariate.name}, so it has no one mean for a curve to pass"
-                f" through. Write a formula, such as 'y ~ x + (x | unit)', or fit each {unit.name} with compare_many."
             )
     if observations.censored is not None and observations.censored.any():
         raise InputError(f"Some values are only limits, so the mean of each {unit.name} is not known.")

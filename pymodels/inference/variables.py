@@ -31,6 +31,9 @@ class Variable:
 
 
 def _shown(problem: Problem) -> Iterator[tuple[str, range, bool]]:
+    if named := problem.named_columns():
+        yield from ((name, span, True) for name, span in named.items())
+        return
     layout = problem.outputs.layout
     for name, span in layout.generated.items():
         mapped = name.startswith("free_") and name.removeprefix("free_") in layout.transformed
@@ -40,7 +43,7 @@ def _shown(problem: Problem) -> Iterator[tuple[str, range, bool]]:
 
 
 def _variable(problem: Problem, name: str, values: Floats, is_parameter: bool) -> Variable:
-    shaped = problem.outputs.shaped(name, values)
+    shaped = values if problem.named_columns() else problem.outputs.shaped(name, values)
     shaped = shaped if shaped.dtype == float else values  # ArviZ has no tuples or complex numbers
     groups = problem.observations.labels if problem.observations and problem.observations.group is not None else ()
     if problem.family and shaped.shape[2:] == (1,):
@@ -72,7 +75,7 @@ def parameter_columns(problem: Problem) -> dict[str, int]:
 
 def pressed(problem: Problem, points: Floats) -> list[str]:
     """A note for each parameter whose posterior is cut short by a bound of its prior."""
-    notes, spans = [], problem.density.layout.transformed
+    notes, spans = [], problem.named_columns() or problem.density.layout.transformed
     for name, bounds in problem.bounds().items():
         if name not in spans or not np.isfinite(np.array(bounds)).any():
             continue

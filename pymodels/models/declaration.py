@@ -1,5 +1,6 @@
 """A model: a Stan file, and what pymodels needs to know to give it data."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from pymodels.base.errors import InputError
 from pymodels.base.files import STAN, PathLike
 from pymodels.base.names import lookup
 from pymodels.engine.source import Source
+from pymodels.models import frame
 from pymodels.models.noises import NOISES, NORMAL, Noise
 
 if TYPE_CHECKING:
@@ -16,6 +18,18 @@ if TYPE_CHECKING:
 
 SIDES = ("greater", "less")
 OPTIONS = (*NOISES, *SIDES, "pooled", "unequal")
+NOISE_PRIORS = {"sigma": "log_uniform(sigma_low, sigma_high)", "nu": "gamma(2, 0.1) T[1, ]"}
+POSITIVE = ("lognormal", "log_uniform", "gamma")  # a parameter whose default prior is one of these lies above zero
+_RESERVED = ("y", "none", "spread", *NOISE_PRIORS)  # no parameter of a curve can have these names
+
+
+def as_number(prior: object) -> float | None:
+    """The value, if a prior is just a number and so fixes its parameter."""
+    try:
+        value = math.nan if isinstance(prior, bool) else float(prior)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return value if math.isfinite(value) else None
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -35,11 +49,71 @@ class Declaration:
     options: tuple[str, ...] = field(default=(), repr=False)
     as_written: bool = field(default=False, repr=False)
     observed: tuple[str, ...] = field(default=(), repr=False)  # the data that a user's likelihood is about, if named
-    ridge: tuple[str, ...] = field(default=(), repr=False)  # the coefficients that ridges.stan moves
+    ridge: tuple[str, ...] = field(default=(), repr=False)  # coefficients in which a curve is linear, for ridges
     include_paths: tuple[Path, ...] = field(default=(), repr=False)
     snapshot: Source | None = field(default=None, repr=False)
     has_effect: bool | None = field(default=None, repr=False)  # whether y depends on the group or x; None if unknown
     formula: "Formula | None" = field(default=None, repr=False)
+    equation: str = field(default="", repr=False)  # of a curve that has no file: Stan, in the frame's variables
+    is_bare: bool = field(default=False, repr=False)  # its file holds only the function of a curve, for the frame
+    differ: tuple[str, ...] | None = field(default=None, repr=False)  # between conditions; None if that is not said
+    fixed: Mapping[str, float] = field(default_factory=dict, repr=False)  # a curve's parameters that are known
+
+    @classmethod
+    def from_curve(
+        cls, expression: str, *, name: str | None = None, priors: Mapping[str, object] | None = None
+    ) -> Self:
+        """A curve in one line, such as "top * x / (K + x)". Every name but x is a parameter.
+
+        Each needs a prior, here or in `fit`, or a number that fixes it. Those given here may use the statistics of the
+        data, as in "lognormal(log(y_top), 1)".
+        """
+        from pymodels.language import curves  # lark is slow to import
+
+        text, tree = curves.parse(expression)
+        parameters = [one for one in curves.names(tree) if one not in frame.LANDMARKS]
+        if not parameters:
+            raise InputError(f"The curve {text!r} has no parameters.")
+        if taken := [one for one in parameters if one in _RESERVED or one.startswith("delta_")]:
+            raise InputError(f"In the curve {text!r}, {taken[0]} needs another name: pymodels uses that one itself.")
+        if not isinstance(priors or {}, Mapping):
+            raise InputError("priors must be a dict such as {'K': 'lognormal(0, 1)'}.")
+        defaults = dict.fromkeys(parameters, "") | NOISE_PRIORS
+        given = {lookup(key, defaults, "parameter"): prior for key, prior in (priors or {}).items()}
+        defaults |= {key: str(prior) for key, prior in given.items() if as_number(prior) is None}
+        stan = curves.as_stan(tree, frame.variables(parameters))
+        model = cls(name or "curve", frame.PATH, text, "curves", defaults, ("x",), has_effect=True, equation=stan)
+        return replace(model, ridge=curves.linear(tree, parameters)).with_fixed(given)
+
+    @property
+    def curve_parameters(self) -> list[str]:
+        """Those of its equation, if it is a curve."""
+        return [name for name in self.priors if name not in NOISE_PRIORS] if self.family == "curves" else []
+
+    @property
+    def is_framed(self) -> bool:
+        """Whether its only program is the frame, stan/frame.stan, around its equation."""
+        return bool(self.equation or self.is_bare)
+
+    def with_fixed(self, priors: Mapping[str, object]) -> Self:
+        """A curve's parameters are fixed by the priors that are numbers, and freed by those that are not."""
+        fixed = dict(self.fixed)
+        for name in (name for name in self.priors if name in priors and self.family == "curves"):
+            if (value := as_number(priors[name])) is None:
+                fixed.pop(name, None)
+            elif value <= 0 and self.priors[name].startswith(POSITIVE):
+                raise InputError(f"In {self.name}, {name} is positive, so it cannot be fixed at {value:g}.")
+            else:
+                fixed[name] = value
+        return replace(self, fixed=fixed)
+
+    def _with_differing(self, names: str) -> Self:
+        if not self.curve_parameters or self.differ is not None:
+            raise InputError(f"{self.name} cannot take differ=. It is for curves, once, as in hill:differ=K+top.")
+        wanted = [] if names.strip() == "none" else names.split("+")
+        found = {lookup(name, self.curve_parameters, f"parameter of {self.name} called") for name in wanted}
+        differ = tuple(name for name in self.curve_parameters if name in found)
+        return replace(self, name=f"{self.name}:differ={names}", differ=differ)
 
     @classmethod
     def from_formula(cls, formula: str, *, name: str | None = None, family: str | None = None) -> Self:
@@ -92,10 +166,13 @@ class Declaration:
         )
 
     def with_options(self, *options: str) -> Self:
-        """A variant with another noise ("student_t"), one side ("greater", "less"), "unequal" spreads, or counts
-        "pooled" over groups."""
+        """A variant with another noise ("student_t"), one side ("greater", "less"), "unequal" spreads, counts
+        "pooled" over groups, or the parameters of a curve that differ between conditions ("differ=K+top")."""
         model = self
         for option in options:
+            if str(option).startswith("differ="):
+                model = model._with_differing(option.removeprefix("differ="))
+                continue
             option = lookup(option, OPTIONS, "model option")
             if any({option, earlier} <= set(kind) for earlier in model.options for kind in (NOISES, SIDES)):
                 raise InputError(f"{model.name} cannot also be {option}.")
@@ -110,4 +187,9 @@ class Declaration:
 
     def source(self) -> Source:
         """The program as it is on disk now, with its includes."""
-        return self.snapshot or Source.read(self.path, self.include_paths)
+        if self.snapshot:
+            return self.snapshot
+        if self.equation:
+            return frame.around_expression(self.equation)
+        written = Source.read(self.path, self.include_paths)
+        return frame.around_function(written, self.curve_parameters) if self.is_bare else written

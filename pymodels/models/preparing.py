@@ -13,6 +13,7 @@ from pymodels.data.selection import Selection, select
 from pymodels.data.units import averaged
 from pymodels.engine.source import Source
 from pymodels.language import shapes
+from pymodels.models.curves import binding as curves
 from pymodels.models.declaration import Declaration, as_names
 from pymodels.models.formulas import binding as formulas
 from pymodels.models.options import Options
@@ -45,7 +46,7 @@ def resolve(models: Iterable[Any], options: Options) -> list[Declaration]:
             model = replace(model, observed=observed, as_written=model.as_written or options.as_written)
         elif options.family:
             model = model.with_family(options.family)
-        return replace(model, snapshot=model.source())
+        return replace(model.with_fixed(options.priors), snapshot=model.source())
 
     found = [zoo.get(model) for model in models]
     check_names(model.name for model in found)
@@ -80,7 +81,7 @@ def selection_for(models: list[Declaration], options: Options) -> Selection:
 def _takes_priors(model: Declaration, among: list[Declaration]) -> list[str]:
     """A file's parameter takes one if it has none, unless it is bounded and a zoo model has that name too."""
     if template := template_of(model):
-        return template.parameters(model)
+        return [*template.parameters(model), *map(curves.contrast, curves.differing(model))]
     reading = written.read(model.source(), model.observed, ()).reading
     theirs = {name for other in among if (template := template_of(other)) for name in template.parameters(other)}
     declared = reading.program.declared("parameters")
@@ -97,7 +98,8 @@ def given_priors(models: list[Declaration], options: Options) -> dict[str, Prior
         name = lookup(key, sorted(known), "parameter with a prior called")
         if name in priors:
             raise InputError(f"There are two priors for {name}.")
-        priors[name] = parse(text, name)
+        if not all(name in model.fixed for model in models if name in _takes_priors(model, models)):
+            priors[name] = parse(text, name)
     return priors
 
 
@@ -160,9 +162,14 @@ def prepare(models: list[Declaration], data: object, options: Options) -> list[P
     if observations and not models:
         models = resolve(default_models(observations), options)
     priors, seed = given_priors(models, options), options.settings.seed
+    contrasts = {curves.contrast(name) for model in models for name in model.curve_parameters} & set(priors)
+    if contrasts and observations and not observations.factors:
+        raise InputError(f"The prior of {min(contrasts)} is for conditions that differ, so it needs by= (--by).")
 
     def bind(model: Declaration, source: Source) -> Problem:
         template = template_of(model)
+        if observations and curves.is_framed(model, observations):
+            return curves.bind(model, seed, observations, priors)
         if template and observations and model.family:
             return Templated(model, source, template, seed, observations, priors, {})
         if template and observations:

@@ -31,6 +31,7 @@ class Problem(ABC):
     is_normalised = True  # its prior has a mass of 1 by construction
     draws_from_prior = True  # `candidates` are draws from its prior
     cells_are_alike = False  # observations with the same group and x have one distribution
+    follows_y = False  # what a point means depends on y, so the same values lie elsewhere in a problem `with_y`
     is_collapsed = False  # its effects are integrated out, which leaves the logs of a few variances
     variances = 0  # how many of those there are, with their correlations
     remarks: Sequence[str] = ()  # on how the data were read, which all the models of a comparison share
@@ -74,6 +75,19 @@ class Problem(ABC):
     def terms(self) -> tuple[str, ...] | None:
         """Those of its formula, if it has one."""
         return None
+
+    @property
+    def differing(self) -> tuple[str, ...] | None:
+        """The parameters that differ between conditions, if it is a curve with conditions."""
+        return None
+
+    def named_columns(self) -> dict[str, range] | None:
+        """Where each parameter stands in the program's output, if the program does not call it by its name."""
+        return None
+
+    def along(self, points: Floats, x: Floats, group: int = 0, seed: int = 0) -> Floats:
+        """The curve of one condition, points by x. With a seed, simulated y around it."""
+        raise Refusal(f"{self.model.name} is not a curve of the zoo or from Model.from_curve.")
 
     def governed(self) -> dict[str, object] | None:
         """What each prior that is data applies to, if its name does not say."""

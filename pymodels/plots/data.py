@@ -62,9 +62,9 @@ def ecdf(data: Any = None, **columns: Any) -> Any:
     return _by_group(iqplot.ecdf, found, True, style="staircase", palette=palette, **options)
 
 
-def add_points(plot: Any, x: np.ndarray, y: np.ndarray) -> None:
+def add_points(plot: Any, x: np.ndarray, y: np.ndarray, **looks: Any) -> None:
     size, alpha = (6, 0.85) if len(y) < 100 else (3.5, 0.45) if len(y) < 2000 else (2, 0.3)
-    plot.scatter(x, y, size=size, alpha=alpha, color=style.INK, line_color=None)
+    plot.scatter(x, y, size=size, alpha=alpha, line_color=None, **{"color": style.INK, **looks})
 
 
 def curve_canvas(

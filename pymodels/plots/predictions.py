@@ -78,22 +78,31 @@ def predictive_regression(
         return _against_predicted(fit, shown, edges, difference)
     if shown.x is None:
         raise InputError(f"{fit.name} was fitted with no x. Use predictive_ecdf.")
-    y, bands = shown.y, None
-    if not difference:
-        try:
-            bands = predictive.curve(fit, source, levels, checked_range(x_range))
-            at, edges = bands.at, _floored(bands.edges, floor)
-        except Refusal:
-            if x_range is not None:
-                raise
-    if bands is None:
-        edges = _floored(predictive.simulated(fit, source, levels).pointwise.edges, floor)
+
+    def layer(rows: np.ndarray, *condition: str) -> tuple[Floats, Floats, Floats]:
+        """The bands' x and edges, and the y of these rows."""
+        if not difference:
+            try:
+                bands = predictive.curve(fit, source, levels, checked_range(x_range), *condition)
+                return bands.at, _floored(bands.edges, floor), shown.y[rows]
+            except Refusal:
+                if x_range is not None:
+                    raise
+        edges = _floored(predictive.simulated(fit, source, levels).pointwise.edges[:, rows], floor)
         median = edges[len(levels)] * difference
-        (at, edges), y = _averaged(shown.x, edges - median), y - median
+        return *_averaged(x[rows], edges - median), shown.y[rows] - median
+
+    x, conditions = shown.x, predictive.conditions(fit)
+    members = [shown.codes == code if condition else shown.codes >= 0 for code, condition in enumerate(conditions)]
+    layers = [layer(rows, *condition) for rows, condition in zip(members, conditions, strict=True)]
     y_label = f"{data.y_name} − predicted median" if difference else data.y_name
-    plot, place = curve_canvas(fit.name + _SOURCES[source], data, y_label, min(at.min(), shown.x.min()))
-    _draw_bands(plot, place(at), edges, style.colour(fit.place))
-    add_points(plot, place(shown.x), y)
+    plot, place = curve_canvas(fit.name + _SOURCES[source], data, y_label, min(layers[0][0].min(), x.min()))
+    for code, ((at, edges, y), rows, condition) in enumerate(zip(layers, members, conditions, strict=True)):
+        _draw_bands(plot, place(at), edges, style.colour(code if condition else fit.place))
+        looks = {"color": style.colour(code), "legend_label": style.inert(*condition)} if condition else {}
+        add_points(plot, place(x[rows]), y, **looks)
+    for legend in plot.legend:
+        plot.add_layout(legend, "right")
     return plot
 
 

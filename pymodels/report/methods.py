@@ -33,6 +33,9 @@ def _chained(fits: list[Fitted], version: str) -> str:
 
 
 def _models(result: Compared) -> str:
+    if terms.asks_conditions(result):
+        equation = next(iter(result.fits.values())).record.description
+        return f"the curve {equation}, with each subset of its parameters differing between conditions,"
     if not result.asks_terms:
         return ", ".join(result.fits)
     full = list(result.log_prior_odds)[-1]
@@ -85,7 +88,7 @@ def paragraph(result: Compared) -> str:
     effect_priors = [
         parse(fit.record.priors["delta"], "delta")
         for fit in fits
-        if not fit.record.is_users and "delta" in fit.record.priors
+        if not fit.record.is_users and fit.record.family != "curves" and "delta" in fit.record.priors
     ]
     sentences = [
         f"We fitted {_models(result)} to {result.observations or 'the data'}, using pymodels {versions['pymodels']}.",
@@ -105,7 +108,11 @@ def paragraph(result: Compared) -> str:
         sentences.append(_undrawn(result))
     if len(fits) > 1:
         sentences.append("Marginal likelihoods were compared as Bayes factors (Kass & Raftery 1995).")
-    if terms.matched(result):
+    if any(fit.record.differing for fit in fits):
+        sentences.append(
+            "The Bayes factor of a parameter sets the models in which it differs against those that share it."
+        )
+    elif terms.matched(result):
         sentences.append(
             "The Bayes factor of a term sets the models that have it against the same models without it, leaving out"
             " those with an interaction that contains it (matched models)."

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pymodels import plots
-from pymodels.analysis import checks, estimates, layouts, ranking, scores, sensitivity, verdicts, wording
+from pymodels.analysis import checks, curves, estimates, layouts, ranking, scores, sensitivity, verdicts, wording
 from pymodels.analysis.fitting import sampled
 from pymodels.analysis.records import Compared, Fitted, attempt
 from pymodels.analysis.sensitivity import Sensitivity
@@ -133,8 +133,8 @@ def _checks(result: Compared, view: View) -> Section:
             rows[fit.name]["test"] = check.finding
     if result.asks_terms:  # its sub-models look much alike
         fits = fits[:1]
-    curves = [fit for fit in fits if fit.record.observations and fit.record.observations.covariates]
-    others = [fit for fit in fits if fit not in curves]
+    against_x = [fit for fit in fits if fit.record.observations and fit.record.observations.covariates]
+    others = [fit for fit in fits if fit not in against_x]
     regression, ecdf = (
         partial(draw, floor=view.floor) for draw in (plots.predictive_regression, plots.predictive_ecdf)
     )
@@ -145,11 +145,11 @@ def _checks(result: Compared, view: View) -> Section:
     blocks = [
         Text(
             f"{'The best' if result.asks_terms else 'Each'} model simulated new data. The bands hold 50%, 80% and 95%"
-            " of them; the observations are in black."
+            " of them; the observations are drawn on top."
         ),
         *_drawn(
             [
-                *(partial(regression, fit, **form) for fit in curves for form in forms(fit)),
+                *(partial(regression, fit, **form) for fit in against_x for form in forms(fit)),
                 *(partial(ecdf, fit) for fit in others),
             ]
         ),
@@ -206,6 +206,7 @@ def _estimates(result: Compared, view: View) -> Section:
         table, mle = estimates.summary(fit).drop(columns="50%")[:_MOST_ROWS], attempt(scores.maximum_likelihood, fit)[0]
         table = table.join(mle.table.set_axis(["MLE", "its se"], axis=1)) if mle else table
         blocks.append(rounded(table.rename_axis(fit.name)))
+        blocks += [Text(note, "warning") for note in curves.open_notes(fit)]
         blocks += [Text(mle.reason, "note")] if mle and mle.reason else []
     return Section("Estimates", blocks)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from pymodels.analysis import estimates, ranking, scores, terms, verdicts, wording
+from pymodels.analysis import curves, estimates, ranking, scores, terms, verdicts, wording
 from pymodels.analysis.records import Compared, Fitted, attempt
 
 _MOST_ROWS = 40  # of a fit's summary
@@ -22,7 +22,7 @@ def of_fit(fit: Fitted) -> str:
         f"Priors: {wording.prior_line(record.priors)}",
         wording.likelihood_line(record.observations, record.likelihood),
     ]
-    return "\n".join(filter(None, [*lines, *record.notes]))
+    return "\n".join(filter(None, [*lines, *record.notes, *curves.open_notes(fit)]))
 
 
 def _seed(compared: Compared) -> int:
@@ -38,7 +38,8 @@ def _around_the_table(compared: Compared) -> tuple[list[str], list[str]]:
     above = [f"{compared.observations or 'Data as given'}. Seed {_seed(compared)}.", *compared.remarks]
     if compared.asks_terms and len(records) > _MOST_MODELS:
         above.append(f"These are the best {_MOST_MODELS} of {len(records):,} models.")
-    return above, [wording.GUIDE, *priors, *filter(None, likelihoods), *verdicts.notes(compared)]
+    left_open = curves.open_notes(best) if (best := _best_curve(compared)) else []
+    return above, [*left_open, wording.GUIDE, *priors, *filter(None, likelihoods), *verdicts.notes(compared)]
 
 
 def _tables(compared: Compared) -> list[pd.DataFrame]:
@@ -48,14 +49,28 @@ def _tables(compared: Compared) -> list[pd.DataFrame]:
     return [wording.readable(models.head(_MOST_MODELS)), terms.readable(verdicts.effects_of(compared))]
 
 
+def _best_curve(compared: Compared) -> Fitted | None:
+    evidences = ranking.table(compared).log_evidence.dropna()
+    best = compared.fits[evidences.index[0]] if len(evidences) else None
+    return best if best and best.record.family == "curves" else None
+
+
+def _estimates(compared: Compared) -> list[pd.DataFrame]:
+    """The parameters of the best model, if it is a curve."""
+    if not (best := _best_curve(compared)):
+        return []
+    table = estimates.summary(best)[["50%", "2.5%", "97.5%"]].head(_MOST_ROWS).rename(columns={"50%": "median"})
+    return [table.map("{:.4g}".format).rename_axis(index=None, columns=best.name)]
+
+
 def of_comparison(compared: Compared) -> str:
-    table = "\n\n".join(table.to_string() for table in _tables(compared))
+    table = "\n\n".join(table.to_string() for table in _tables(compared) + _estimates(compared))
     above, below = _around_the_table(compared)
     return "\n".join([*above, "", table, "", *below, "", verdicts.verdict(compared)])
 
 
 def for_notebook(compared: Compared) -> str:
-    table = "".join(table.to_html(border=0) for table in _tables(compared))
+    table = "".join(table.to_html(border=0) for table in _tables(compared) + _estimates(compared))
     above, below = ("<br>".join(map(html.escape, lines)) for lines in _around_the_table(compared))
     body = f"<p>{above}</p>{table}<p><small>{below}</small></p><p><b>{html.escape(verdicts.verdict(compared))}</b></p>"
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

@@ -30,6 +30,7 @@ _RECORDS: dict[str, Any] = {
     "pointwise": Pointwise,
     "by_unit": Pointwise,
     "variables": list[Variable],
+    "open_parameters": list[str],
     "check": Check,
     "simulated": predictive.Simulated,
     "curve": predictive.Bands,

@@ -84,6 +84,7 @@ class Record(_Part):
     versions: dict[str, str]
     notes: list[str]
     terms: list[str] | None = None
+    differing: list[str] | None = None
     unequal: bool = False
     evidence_only: bool = False
 
@@ -233,9 +234,10 @@ VALUES: dict[str, object] = {
     "pointwise": Pointwise,  # whether every observation was smoothed
     "by_unit": Pointwise,  # the unit that is left out
     "variables": list[Variable],
+    "open_parameters": list[str],
     "check": Check,
     "simulated": Simulated,  # the source of the parameters, and the bands' levels
-    "curve": Bands,  # the same, and the range of x
+    "curve": Bands,  # the same, the range of x, and the condition if there are several
     "fitted_means": FittedMeans,
     "leave_one_out": LeaveOneOut,
     "sensitivity": Sensitivity,  # the parameters, and the factors

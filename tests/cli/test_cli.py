@@ -55,7 +55,7 @@ def test_new_never_overwrites(tmp_path):
     assert (tmp_path / "mine.stan").read_text() == "my work"
 
 
-@pytest.mark.parametrize("model", zoo.MODELS.values(), ids=zoo.MODELS)
+@pytest.mark.parametrize("model", [one for one in zoo.MODELS.values() if not one.is_bare], ids=lambda one: one.name)
 def test_a_new_file_is_its_model_with_the_same_default_priors(model, tmp_path):
     (tmp_path / "mine.stan").write_text(scaffold.text("mine", model))
     mine, table = Model.from_file(tmp_path / "mine.stan"), dataset("puromycin")

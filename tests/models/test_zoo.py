@@ -53,6 +53,23 @@ TRUTH = {
         {"phi": 4, "gamma": 0.9},
         lambda p: p["gamma"] * X / np.cbrt(1 + (p["gamma"] * X / p["phi"]) ** 3),
     ),
+    "logistic_growth": (
+        {"capacity": 9, "rate": 0.7, "mid": 4},
+        lambda p: p["capacity"] * stats.logistic.cdf(X, p["mid"], 1 / p["rate"]),
+    ),
+    "gompertz": (
+        {"capacity": 9, "rate": 0.5, "mid": 2},
+        lambda p: p["capacity"] * stats.gumbel_r.cdf(X, p["mid"], 1 / p["rate"]),
+    ),
+    "exponential_rise": ({"plateau": 6, "rate": 0.4}, lambda p: p["plateau"] * stats.expon.cdf(X, 0, 1 / p["rate"])),
+    "biexponential": (
+        {"baseline": 1, "slow": 30, "fast": 100, "rate": 0.35, "ratio": 6},
+        lambda p: (
+            p["baseline"]
+            + p["slow"] * np.exp(-p["rate"] * (X - X.min()))
+            + p["fast"] * np.exp(-p["ratio"] * p["rate"] * (X - X.min()))
+        ),
+    ),
     "poisson": ({"rate": [4, 9]}, lambda p: p["rate"][..., G]),
     "negative_binomial": ({"rate": [4, 9], "dispersion": 0.4}, lambda p: p["rate"][..., G]),
 }
@@ -165,6 +182,8 @@ def prior_has_mass_one(case):
     problem = copy(case.fit.fitted.problem)
     if "marks" in problem.data:  # test_ridges.py shows that the change of variables keeps the mass
         problem.data = problem.data | {"marks": 0 * problem.data["marks"]}
+    if "R" in problem.data:  # and test_curves.py that the frame's does
+        problem.data = problem.data | {"R": 0, "ridge_at": [], "on_ridge": [0] * problem.data["U"]}
     mass = measure_prior(problem, fitting.points(case.fit.fitted), Effort()).integral
     assert abs(mass.log_value) < 1e-4 + 4 * mass.se < 0.01
 

@@ -23,6 +23,7 @@ from pymodels.models.zoo.feed import NO_ROWS, Feed
 from pymodels.models.zoo.template import Template, choose_priors, is_one_sided
 
 _UNUSED = Prior("exponential", (1.0,))  # fills the place of a prior whose parameter has no entries
+_NO_NOISE = Prior("log_uniform", (1e-149, 1e-148))  # a sigma that rounding hides, in any units that y may have
 _SHORTCUT_TOLERANCE = 1e-4  # in log density
 _FEW_ROWS = 100  # with no more, scoring them all is quicker than loading other data
 _GUIDE_FLOOR = 10  # the mean square of y over this is added to each square, so that no y near zero outweighs the rest
@@ -54,7 +55,7 @@ class Templated(Problem):
             like.statistics if like else support.statistics(self.family, model.noise, observations)
         )
         self.chosen = dict(priors) if like else choose_priors(model, template, priors, self.statistics)
-        if not (like or self.is_users):
+        if not (like or self.is_users or model.equation):
             support.check_bounds(
                 model, observations, {name: self.chosen[name] for name in priors if name in self.chosen}
             )
@@ -62,7 +63,7 @@ class Templated(Problem):
         self._check_effects()
         self._used_cells = self._feed.exact_cells if exact else self._feed.fewer_cells()
         self.data = self._data(self._used_cells, np.arange(self.size) if template.reads_rows else NO_ROWS)
-        if "delta" in self.chosen and len(observations.labels) == 2 and not observations.paired:
+        if "delta" in self.chosen and len(observations.labels) == 2 and observations.shape == "groups":
             self.note = f"delta is {observations.labels[1]} minus {observations.labels[0]}, in sds."
 
     @property
@@ -118,6 +119,20 @@ class Templated(Problem):
         if "y_rep" not in density.layout.generated:
             raise Refusal(f"{self.source.name} has no y_rep in its generated quantities.")
         return density.values(points, density.layout.generated["y_rep"], seed)
+
+    def along(self, points: Floats, x: Floats, group: int = 0, seed: int = 0) -> Floats:
+        """The program gives only simulated y, which lie on the curve once sigma is next to nothing."""
+        if self.is_users or self.family != "curves":
+            return super().along(points, x, group, seed)
+        if seed:
+            return self.predict(points, seed, x=x)
+        data = self._data(self._used_cells.take(slice(0)), x=x) | {"prior_sigma": _NO_NOISE.vector()}
+        density = self.bind(data | ({"marks": 0 * data["marks"]} if self._template.ridge else {}))
+        values = {
+            name: self.density.values(points, self.density.layout.transformed[name]) for name in self._template.ridge
+        }
+        unmoved = coordinates.with_values(density, self.chosen, (), values, points.copy())
+        return density.values(unmoved, density.layout.generated["y_rep"], 1)
 
     def _points(self, values: Mapping[str, Floats], points: Floats) -> Floats:
         return coordinates.with_values(self.density, self.chosen, ("delta", *self._template.ridge), values, points)

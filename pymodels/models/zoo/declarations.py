@@ -5,17 +5,16 @@ import os
 from pymodels.base.errors import InputError
 from pymodels.base.files import STAN
 from pymodels.base.names import lookup
-from pymodels.models.declaration import Declaration
+from pymodels.models.declaration import NOISE_PRIORS, Declaration
 
 MODELS: dict[str, Declaration] = {}
 OPTIONAL = {"nu": "student_t", "spread": "unequal"}  # parameters that exist only under an option
 
 SHARED_PRIORS = {
     "mu": "uniform(y_min - 3 * y_sd, y_max + 3 * y_sd)",
-    "sigma": "log_uniform(sigma_low, sigma_high)",
     "delta": "cauchy(0, sqrt(2) / 2)",
     "spread": "normal(0, 1.5)",  # a narrower prior would shrink a small group's large sd, and overstate the evidence
-    "nu": "gamma(2, 0.1) T[1, ]",
+    **NOISE_PRIORS,
 }
 _LEVEL = "normal(y_mean, 2 * y_sd) T[y_floor, ]"
 _PLATEAU = "normal(y_mean, y_range) T[y_floor, ]"
@@ -32,14 +31,24 @@ def _declare(
     null: bool = False,
     shared: str = "sigma nu",
     ridge: str = "",
+    bare: bool = False,
     **priors: str,
 ) -> Declaration:
     """A `null` model says that the mean of y depends on neither the group nor x. Its parameters are those of `priors`,
-    then the `shared` ones. `ridge` are the coefficients that ridges.stan moves."""
+    then the `shared` ones. `ridge` are the coefficients in which a curve is linear. A `bare` file holds only the
+    curve's function."""
     path = STAN / (file or f"{family}/{name}.stan")
     priors |= {parameter: SHARED_PRIORS[parameter] for parameter in shared.split()}
     MODELS[name] = Declaration(
-        name, path, description, family, priors, tuple(needs.split()), ridge=tuple(ridge.split()), has_effect=not null
+        name,
+        path,
+        description,
+        family,
+        priors,
+        tuple(needs.split()),
+        ridge=tuple(ridge.split()),
+        has_effect=not null,
+        is_bare=bare,
     )
     return MODELS[name]
 
@@ -167,6 +176,49 @@ spindle_scaling = _declare(
     needs="x doses origin",
     phi=_CEILING,
     gamma="lognormal(log(y_rms / x_mid), 1.5)",
+)
+_GROWTH_RATE, _GROWTH_MID = "lognormal(log(3 / x_sd), 1)", "normal(x_mean, 1.5 * x_sd)"
+logistic_growth = _declare(
+    "logistic_growth",
+    "curves",
+    "capacity / (1 + exp(-rate * (x - mid)))",
+    needs="x",
+    bare=True,
+    capacity=_CEILING,
+    rate=_GROWTH_RATE,
+    mid=_GROWTH_MID,
+)
+gompertz = _declare(
+    "gompertz",
+    "curves",
+    "capacity * exp(-exp(-rate * (x - mid)))",
+    needs="x",
+    bare=True,
+    capacity=_CEILING,
+    rate=_GROWTH_RATE,
+    mid=_GROWTH_MID,
+)
+exponential_rise = _declare(
+    "exponential_rise",
+    "curves",
+    "plateau * (1 - exp(-rate * x))",
+    needs="x doses origin",
+    bare=True,
+    plateau=_CEILING,
+    rate="lognormal(-log(x_mid), 1.5)",
+)
+biexponential = _declare(
+    "biexponential",
+    "curves",
+    "baseline + slow * exp(-rate * t) + fast * exp(-ratio * rate * t), with t = x - smallest x",
+    needs="x",
+    bare=True,
+    baseline=_PLATEAU,
+    slow="normal(0, 2 * y_range) T[y_floor, ]",
+    fast="normal(0, 2 * y_range) T[y_floor, ]",
+    rate="lognormal(-log(2 * x_span), 1.5)",
+    ratio="lognormal(log(10), 1) T[1, ]",
+    ridge="baseline slow fast",
 )
 
 poisson = _declare("poisson", "counts", "Counts with a rate for each group", rate=_RATE, shared="")

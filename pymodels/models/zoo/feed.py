@@ -31,12 +31,32 @@ class Feed:
         y = np.log(self.y) if noise.is_logged else self.y
         if self._template.family == "counts":
             return cells.tallied(self.group, y)
+        if self._has_conditions:
+            return Cells(*map(np.concatenate, zip(*self._cells_by_condition, strict=True)))
         key = self.x if self._template.uses_x else self.group
         return cells.single(key, y) if noise.has_tails else cells.pooled(key, y)
 
+    @property
+    def _has_conditions(self) -> bool:
+        return self._template.family == "curves" and bool(self.group.any())
+
+    @cached_property
+    def _cells_by_condition(self) -> list[Cells]:
+        noise = self._model.noise
+        y, reduce = np.log(self.y) if noise.is_logged else self.y, cells.single if noise.has_tails else cells.pooled
+        return [reduce(self.x[self.group == code], y[self.group == code]) for code in range(self.group.max() + 1)]
+
+    def groups_of(self, used: Cells) -> Ints:
+        if self._template.family != "curves":
+            return used.key.astype(np.int64)
+        if not (self._has_conditions and len(used.key)):
+            return np.zeros(len(used.key), np.int64)
+        sizes = [len(part.key) for part in self._cells_by_condition]
+        return np.repeat(np.arange(len(sizes)), sizes)
+
     def fewer_cells(self) -> Cells:
         """A shortcut for many observations, which must be checked against the exact cells; or else those."""
-        if not self._template.is_smooth:
+        if self._has_conditions or not self._template.is_smooth:
             return self.exact_cells
         if self._model.noise.has_tails:
             return self.exact_cells if self._template.family == "curves" else cells.compressed_values(self.exact_cells)
@@ -72,13 +92,12 @@ class Feed:
 
     def data(self, used: Cells, rows: Ints = NO_ROWS, at: Ints = NO_ROWS, x: Floats | None = None) -> dict[str, Any]:
         """`rows` get a log_lik. The rows `at`, or else the new `x`, get a y_rep."""
-        is_curve = self._template.family == "curves"
         return {
             **self._fixed,
             "C": len(used.key),
             "cells": np.array([used.mean, used.size, np.sqrt(used.size), used.squares]),
             "cell_x": used.key,
-            "cell_group": np.ones(len(used.key), np.int64) if is_curve else used.key.astype(np.int64) + 1,
+            "cell_group": self.groups_of(used) + 1,
             "N": len(rows),
             "x": self.x[rows],
             "y": self.y[rows],

@@ -31,6 +31,8 @@ _COMMENTS = {
 
 
 def text(name: str, model: Declaration) -> str:
+    if model.is_bare:
+        raise InputError(f"{model.name} has no program to copy. Give your version of its equation to --curve.")
     program = re.sub(r"\A(//.*\n)+", "", files.read_text(model.path))
     # The change of variables is off outside the zoo.
     program = re.sub(r"^.*(\bridges\.stan.*|\bridge_\w+\([^;]*;)\n", "", program, flags=re.M)

@@ -11,7 +11,6 @@ from pymodels.data.observations import Observations
 from pymodels.models.declaration import SIDES, Declaration
 from pymodels.models.noises import NOISES, NORMAL, Noise
 from pymodels.models.priors import Prior
-from pymodels.models.zoo import catalogue
 
 _SHAPES = {
     "groups": (("groups", "sample"), "by= or columns="),
@@ -38,7 +37,10 @@ _EXCLUDED = 10  # a bound on sigma this many times beyond the data's scatter is 
 
 def check_shape(data: Observations) -> None:
     if data.x is not None and data.group is not None:
-        raise InputError("Give x for a curve or by for groups, not both. compare_many (--each) fits a curve a group.")
+        raise InputError(
+            "With both x and by, name one curve of the zoo or give an expression (--models, --curve), to learn which of"
+            " its parameters differ. To choose it, leave out by and keep one condition with where= (--where)."
+        )
 
 
 def check(model: Declaration, family: str, data: Observations) -> None:
@@ -49,12 +51,14 @@ def check(model: Declaration, family: str, data: Observations) -> None:
             index = int(good.argmin())
             raise InputError(f"{model.name} needs {need}, but {name} is {values[index]:g} in {data.row(index)}.")
 
-    check_shape(data)
+    has_conditions = model.family == "curves" and data.x is not None and data.group is not None
+    if not has_conditions:
+        check_shape(data)
     shapes, advice = _SHAPES[family]
     needs = list(model.needs) if model.family else ["x"] if family == "curves" else []
     if "unequal" in model.options:
         needs += ["groups", "spreads"]
-    if data.shape not in shapes or (data.shape == "sample" and {"x", "groups"} & set(needs)):
+    if not (has_conditions or data.shape in shapes) or (data.shape == "sample" and {"x", "groups"} & set(needs)):
         raise InputError(f"{model.name} needs {advice}, but the data are {data}.")
     allowed = _OPTIONS[family]
     for option in model.options:
@@ -70,7 +74,7 @@ def check(model: Declaration, family: str, data: Observations) -> None:
         every(data.x >= 0, data.x, data.x_name, "an x that is not negative")
     if data.x is not None and "origin" in model.needs and model.noise.is_relative:
         every(data.x > 0 if model.noise.is_logged else data.x != 0, data.x, data.x_name, "a mean above zero")
-    if model.family == "curves" and len(data.y) <= (count := len(catalogue.defaults(model)) - 1):
+    if model.family == "curves" and len(data.y) <= (count := len(set(model.curve_parameters) - set(model.fixed))):
         raise InputError(f"{model.name} can pass through any {count} points, so it needs more than {len(data.y)}.")
     if family == "groups" and data.group is not None:
         flat = [label for label, y in zip(data.labels, data.by_group(), strict=True) if not np.ptp(y)]

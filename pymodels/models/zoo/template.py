@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pymodels.base.errors import InputError
-from pymodels.models.declaration import SIDES, Declaration
+from pymodels.models.declaration import POSITIVE, SIDES, Declaration
 from pymodels.models.priors import Prior, parse
 from pymodels.models.zoo.declarations import OPTIONAL
-
-_POSITIVE = ("lognormal", "log_uniform", "gamma")  # a parameter whose default prior is one of these lies above zero
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ def choose_priors(
         if name not in given and text is None:
             raise InputError(f"{model.name} has no default prior for {name}. Give one with priors= (--prior).")
         default = given[name] if text is None else parse(text, name, statistics).rounded()
-        lower = 0 if default.family in _POSITIVE else -math.inf
+        lower = 0 if default.family in POSITIVE else -math.inf
         side = set(model.options) if name == "delta" else set()
         try:
             chosen[name] = given.get(name, default).within(

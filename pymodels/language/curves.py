@@ -1,0 +1,125 @@
+"""A curve as a user types it, such as "top * x / (K + x)". It is parsed and written anew, never pasted."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+import lark
+
+from pymodels.base.errors import InputError
+from pymodels.base.names import lookup
+from pymodels.language import parsing, writing
+from pymodels.language import syntax as s
+
+_LONGEST = 500  # characters
+_OF_ONE = "exp expm1 log log10 log2 log1p sqrt cbrt square abs inv_logit logit sin cos tan atan sinh cosh tanh erf Phi"
+FUNCTIONS = dict.fromkeys(_OF_ONE.split(), 1) | dict.fromkeys(("pow", "fmin", "fmax"), 2)  # and their arguments
+_OTHER_NAMES = {"ln": "log", "min": "fmin", "max": "fmax"}
+_SPELLINGS = {"**": "^", "−": "-", "×": "*", "·": "*"}
+_FOREIGN = re.compile(r"[^A-Za-z0-9_.,+\-*/^() ]|//|/\*")
+_LARGEST = 1e300
+# At a dose of zero, 1 / (1 + (K / x)^n) has a value but no gradient. A dose this far below the typical one has both.
+_NEAR_ZERO = "(x[i] == 0 ? 1e-30 * {x_mid} : x[i])"
+
+
+def _slip(text: str, problem: str) -> InputError:
+    return InputError(f"Cannot read the curve {text!r:.200}: {problem}")
+
+
+def _tree(text: str) -> s.Expression:
+    if foreign := _FOREIGN.search(text):
+        raise _slip(text, f"{foreign[0]!r} has no place in it. Use names in ASCII, numbers, + - * / ^ and ( ).")
+    if text.count("(") != text.count(")"):
+        raise _slip(text, f"it opens {text.count('(')} brackets and closes {text.count(')')}.")
+    # With a prefix, no name is one of Stan's words, such as `lower` or `real`.
+    marked = re.sub(r"(?<![\w.])(?=[A-Za-z])", "v_", text)
+    opening = "model { return "
+    try:
+        return parsing.expression(f"return {marked}")
+    except lark.UnexpectedInput as error:
+        rest = re.sub(r"\bv_", "", marked[max(0, (error.pos_in_stream or 0) - len(opening)) :])
+        problem = f"something is missing before {rest!r}. A product needs its *." if rest else "it ends too soon."
+        raise _slip(text, problem) from None
+
+
+def _checked(node: s.Expression, text: str) -> s.Expression:
+    """With the user's names again, and every number a real one, so that 1/3 is a third."""
+    match node:
+        case s.Name("v_pi"):
+            return s.Call("pi", ())
+        case s.Name(name):
+            return s.Name(name.removeprefix("v_"))
+        case s.Literal(number) if not number.endswith("i") and float(number) < _LARGEST:
+            return s.Literal(repr(float(number)))
+        case s.Call(name, arguments):
+            name = name.removeprefix("v_")
+            try:
+                function = lookup(_OTHER_NAMES.get(name, name), FUNCTIONS, "function")
+            except InputError as error:
+                raise _slip(text, f"a product needs its *, as in {name} * (...). {error}") from None
+            if len(arguments) != FUNCTIONS[function]:
+                raise _slip(text, f"{name} takes {('one argument', 'two arguments')[FUNCTIONS[function] - 1]}.")
+            return s.Call(function, tuple(_checked(argument, text) for argument in arguments))
+        case s.Unary() | s.Binary(operator="+" | "-" | "*" | "/" | "^"):
+            return s.mapped(node, lambda part: _checked(part, text))
+    raise _slip(text, "it may hold only names, real numbers with a decimal point, functions and + - * / ^.")
+
+
+def parse(text: object) -> tuple[str, s.Expression]:
+    """The text in its plain spelling, without any "y =" before it, and its tree."""
+    if not isinstance(text, str) or not 0 < len(text.strip()) <= _LONGEST:
+        raise InputError(f"A curve is a text of up to {_LONGEST} characters, such as 'top * x / (K + x)'.")
+    plain = re.sub(r"^[yY] ?[=~] ?", "", " ".join(text.split()))
+    for other, usual in _SPELLINGS.items():
+        plain = plain.replace(other, usual)
+    if not plain:
+        raise _slip(text, "it ends too soon.")
+    tree = _checked(_tree(plain), plain)
+    if "x" not in s.names(tree):
+        raise _slip(plain, "it has no x. Write x in lower case, whatever its column is called.")
+    return plain, tree
+
+
+def names(tree: s.Expression) -> list[str]:
+    """All but x, in the order of the text."""
+    return list(dict.fromkeys(node.name for node in s.walk(tree) if isinstance(node, s.Name) and node.name != "x"))
+
+
+def _degree(node: s.Expression, among: set[str]) -> float:
+    """As a polynomial in these names; infinite if it is none."""
+    degrees = [_degree(part, among) for part in s.operands(node)]
+    match node:
+        case s.Name(name):
+            return int(name in among)
+        case s.Unary() | s.Binary(operator="+" | "-"):
+            return max(degrees)
+        case s.Binary(operator="*"):
+            return sum(degrees)
+        case s.Binary(operator="/") if not degrees[1]:
+            return degrees[0]
+    return math.inf if any(degrees) else 0
+
+
+def linear(tree: s.Expression, parameters: Sequence[str]) -> tuple[str, ...]:
+    """Parameters in which the curve is linear, all at once. Of a product of two, the first is taken."""
+    found: list[str] = []
+    for name in parameters:
+        if _degree(tree, {*found, name}) <= 1:
+            found.append(name)
+    return tuple(found)
+
+
+def as_stan(tree: s.Expression, variables: Mapping[str, str]) -> str:
+    """The value at x[i], with each other name replaced by its variable."""
+
+    def renamed(node: s.Expression, in_divisor: bool) -> s.Expression:
+        match node:
+            case s.Name(name):
+                return s.Name("x[i]" if name == "x" else variables[name])
+            case s.Binary(left, "/", s.Name("x")) if in_divisor:
+                return s.Binary(renamed(left, True), "/", s.Name(_NEAR_ZERO.format_map(variables)))
+            case s.Binary(left, "/", right):
+                return s.Binary(renamed(left, in_divisor), "/", renamed(right, True))
+        return s.mapped(node, lambda part: renamed(part, in_divisor))
+
+    return writing.expression(renamed(tree, False))

@@ -1,0 +1,278 @@
+"""Curves by condition, from an expression, and with fixed parameters, against densities written in NumPy."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import ROOT
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import special, stats
+
+from pymodels import InputError, Model, ModelError, Refusal, compare, compare_many, dataset, load, zoo
+from pymodels.cli import main
+from pymodels.language import curves
+from pymodels.models.options import Options
+from pymodels.models.preparing import prepare
+from pymodels.models.priors import parse
+
+PUROMYCIN = dataset("puromycin")
+TREATED = PUROMYCIN.query("state == 'treated'")
+COLUMNS = {"x": "conc", "y": "rate", "seed": 1}
+HILL = "low + (high - low) / (1 + (C / x)^N)"
+HILL_PRIORS = {
+    "low": "normal(y_mean, y_range)",
+    "high": "normal(y_mean, y_range)",
+    "C": "lognormal(log(x_mid), 0.5 + x_log_sd)",
+    "N": "lognormal(0, 0.75)",
+}
+
+
+def simulated_doses(seed=0, K=1.0, sd=4.0):
+    x = np.repeat([0, *np.geomspace(0.01, 100, 7)], 3)
+    return {"x": x, "y": 5 + 95 * x / (K + x) + np.random.default_rng(seed).normal(0, sd, len(x))}
+
+
+def arguments(fit, name):
+    return parse(fit.priors[name], name).arguments
+
+
+def log_sum(heights, *axes):
+    return special.logsumexp(heights) + sum(np.log(axis[1] - axis[0]) for axis in axes)
+
+
+@pytest.fixture(scope="module")
+def by_state():
+    return compare("michaelis_menten", PUROMYCIN, by="state", **COLUMNS)
+
+
+def puromycin_by_quadrature(fit, differ):
+    """Over each state's log Vm and log K. Sigma is integrated in closed form; its bounds lie far out."""
+    grids = {"Vm": np.linspace(4.5, 5.9, 57), "K": np.linspace(-5, -1, 41)}
+    logs, axes, log_prior = {}, [], 0
+    for name, places in (("Vm", (0, 1)), ("K", (2, 3))):
+        first, second = (np.expand_dims(grids[name], tuple({0, 1, 2, 3} - {place})) for place in places)
+        logs[name] = (first, second if name in differ else first)
+        axes += [grids[name]] * (1 + (name in differ))
+        log_prior = log_prior + stats.norm.logpdf(sum(logs[name]) / 2, *arguments(fit, name))
+        log_prior = log_prior + (stats.norm.logpdf(second - first) if name in differ else 0)
+    squares = 0
+    for x, y, state in zip(PUROMYCIN.conc, PUROMYCIN.rate, (PUROMYCIN.state != "treated").astype(int), strict=True):
+        squares = squares + (y - np.exp(logs["Vm"][state]) * x / (np.exp(logs["K"][state]) + x)) ** 2
+    half, (low, high) = len(PUROMYCIN) / 2, arguments(fit, "sigma")
+    log_likelihood = special.gammaln(half) - half * np.log(np.pi * squares) - np.log(2 * np.log(high / low))
+    return log_sum(log_prior + log_likelihood, *axes)
+
+
+def test_puromycin_agrees_with_quadrature(by_state):
+    exact = {}
+    for differ in ("none", "Vm", "K", "Vm+K"):
+        fit = by_state.fits[f"michaelis_menten:differ={differ}"]
+        exact[differ] = puromycin_by_quadrature(fit, differ.split("+"))
+        assert fit.evidence().log_z == pytest.approx(exact[differ], abs=0.01)
+    for name, other in (("Vm", "K"), ("K", "Vm")):
+        log_bf = np.logaddexp(exact[name], exact["Vm+K"]) - np.logaddexp(exact["none"], exact[other])
+        assert by_state.effects.loc[name, "log_bf"] == pytest.approx(log_bf, abs=0.01)
+    assert "Vm differs" in by_state.verdict and "K is undecided" in by_state.verdict
+
+
+def test_estimates_agree_with_least_squares(by_state):
+    """Each state's own least-squares fit has Vm 212.7 and 160.3, and K 0.0641 and 0.0477."""
+    fit = by_state.fits["michaelis_menten:differ=Vm+K"]
+    expected = {"Vm[treated]": 212.68, "Vm[untreated]": 160.28, "K[treated]": 0.06412, "K[untreated]": 0.04771}
+    assert {name: fit.mle()[name] for name in expected} == pytest.approx(expected, rel=1e-3)
+    assert fit.summary().loc["Vm_ratio[untreated / treated]", "50%"] == pytest.approx(160.28 / 212.68, abs=0.01)
+    assert "Vm_ratio[untreated / treated]" in str(by_state)
+
+
+def test_sensitivity_widens_the_priors_of_the_differences(by_state):
+    found = by_state.sensitivity(factors=[3])
+    wider = dict.fromkeys(["delta_Vm", "delta_K"], "normal(0, 3)")
+    refitted = compare("michaelis_menten", PUROMYCIN, by="state", priors=wider, **COLUMNS)
+    assert set(found.parameters) == set(wider)
+    assert found.effects.loc[3].to_dict() == pytest.approx(refitted.effects.log_bf.to_dict(), abs=0.03)
+
+
+def test_conditions_are_saved_and_reported(by_state, tmp_path):
+    loaded = load(by_state.save(tmp_path / "saved.nc"))
+    assert str(loaded) == str(by_state)
+    page = loaded.report(tmp_path / "report.html").read_text()
+    assert "Vm differs" in page and "not saved" not in page
+
+
+@pytest.mark.parametrize("noise", ["normal", "student_t"])
+def test_three_conditions_of_a_linear_curve_agree_with_the_marginal_normal(noise):
+    """Every coefficient lies on the ridge, so this also shows that the change of variables keeps the mass."""
+    rng = np.random.default_rng(0)
+    x, group = rng.uniform(0, 5, 19), rng.permutation(np.arange(19) % 3)
+    y = 2 + (1 + 0.3 * group) * x + rng.normal(0, 0.5, 19)
+    priors = {"phi": "normal(4, 3)", "slope": "normal(0, 2)", "sigma": 0.5} | ({"nu": 1e7} if noise != "normal" else {})
+    fit = zoo.get(f"linear:differ=slope:{noise}").fit(x=x, y=y, by=group, priors=priors, seed=1)
+    centred, unit = x - x.mean(), 2 * stats.norm.ppf(0.75)
+    slopes = 2**2 + unit**2 * ((group[:, None] == group) - 1 / 3) / 2
+    covariance = 3**2 + np.outer(centred, centred) * slopes + 0.5**2 * np.eye(19)
+    assert fit.evidence().log_z == pytest.approx(stats.multivariate_normal.logpdf(y, [4] * 19, covariance), abs=0.01)
+
+
+@pytest.mark.parametrize("noise", ["normal", "student_t", "lognormal", "proportional"])
+def test_the_frame_with_nothing_differing_is_the_zoo_curve(noise):
+    data = simulated_doses(sd=1.5)
+    framed = zoo.get(f"hill:differ=none:{noise}").fit(**data, by=np.arange(24) % 2, seed=1)
+    plain = zoo.get(f"hill:{noise}").fit(**data, seed=1)
+    assert framed.evidence().log_z == pytest.approx(plain.evidence().log_z, abs=0.02)
+
+
+def test_an_expression_is_the_zoo_curve_even_with_a_dose_of_zero_and_names_that_stan_uses():
+    mine = Model.from_curve(f"y = {HILL}", name="mine", priors=HILL_PRIORS)
+    result = compare([mine, "hill"], **simulated_doses(), seed=1)
+    assert abs(result.log_bayes_factor("mine", "hill")[0]) < 0.01
+    assert list(result.fits["mine"].summary().index) == ["low", "high", "C", "N", "sigma"]
+
+
+def test_a_fixed_parameter_gives_the_simpler_curve():
+    priors = {"K": "lognormal(-2, 2)"}
+    fixed = zoo.hill.fit(TREATED, priors=priors | {"n": 1, "bottom": 0, "top": "lognormal(5, 1)"}, **COLUMNS)
+    simple = zoo.michaelis_menten.fit(TREATED, priors=priors | {"Vm": "lognormal(5, 1)"}, **COLUMNS)
+    assert fixed.evidence().log_z == pytest.approx(simple.evidence().log_z, abs=0.01)
+    assert list(fixed.summary().index) == ["top", "K", "sigma"] and "n = 1" in str(fixed)
+
+
+def test_draws_from_the_prior_and_moved_points_keep_their_values_along_a_ridge():
+    options = Options.of({**simulated_doses(), "by": np.arange(24) % 2})
+    (problem,) = prepare([zoo.get("hill:differ=top+K")], None, options)
+    points = problem.candidates(np.random.default_rng(0), 2000)
+    bottom = problem.density.values(points, problem.named_columns()["bottom"])[:, 0]
+    assert stats.kstest(bottom, stats.norm(*problem.chosen["bottom"].arguments).cdf).pvalue > 1e-3
+    other = problem.with_y(simulated_doses(1)["y"], 1)
+    moved = other.density.values(other.locate(problem, points), other.named_columns()["bottom"])[:, 0]
+    np.testing.assert_allclose(moved, bottom, atol=1e-5)
+
+
+def test_predict_and_invert_agree_with_the_equation_in_each_condition(by_state):
+    fit = by_state.fits["michaelis_menten:differ=Vm+K"]
+    predicted, inverted = fit.predict(x=[0.02, 3]), fit.invert(y=[50, 120])
+    for state in ("treated", "untreated"):
+        Vm, K = (fit.idata.posterior[name].sel(group=state).values.ravel() for name in ("Vm", "K"))
+        for table, value, draws in [
+            *((predicted, x, Vm * x / (K + x)) for x in (0.02, 3)),
+            *((inverted, y, K * y / (Vm - y)) for y in (50, 120)),
+        ]:
+            expected = [draws.mean(), *np.quantile(draws, [0.025, 0.5, 0.975])]
+            assert table.loc[value, state].tolist() == pytest.approx(expected, rel=2e-3)
+    assert fit.invert(y=165).loc[(165, "untreated"), "97.5%"] == np.inf
+
+
+@pytest.mark.parametrize("noise", ["normal", "student_t", "lognormal"])
+def test_predict_and_invert_of_a_program_with_its_own_ridges(noise):
+    fit = zoo.get(f"hill:{noise}").fit(**simulated_doses(sd=1.5), seed=1)
+    bottom, top, K, n = (fit.idata.posterior[name].values.ravel() for name in ("bottom", "top", "K", "n"))
+    assert fit.predict(x=2)["mean"].item() == pytest.approx(np.mean(bottom + (top - bottom) / (1 + (K / 2) ** n)))
+    assert fit.invert(y=30)["mean"].item() == pytest.approx(np.mean(K * ((30 - bottom) / (top - 30)) ** (1 / n)), 1e-3)
+
+
+def test_an_unknown_of_a_standard_curve_has_the_scatter_of_its_measurement():
+    x = np.linspace(0, 10, 200)
+    y = 2 * x + np.random.default_rng(0).normal(0, 0.5, 200)
+    fit = zoo.linear.fit(x=x, y=y, priors={"sigma": 0.5}, seed=1)
+    unknown, measured = fit.invert(y=10, noise=True).iloc[0], fit.predict(x=5, noise=True).iloc[0]
+    assert unknown["97.5%"] - unknown["2.5%"] == pytest.approx(2 * 1.96 * 0.5 / 2, rel=0.06)
+    assert measured["97.5%"] - measured["2.5%"] == pytest.approx(2 * 1.96 * 0.5, rel=0.06)
+    assert fit.invert(y=-4)["50%"].item() == pytest.approx(-2, abs=0.2)
+
+
+def test_a_plateau_that_was_never_reached_is_called_open():
+    cut, whole = (zoo.hill.fit(**simulated_doses(K=K, sd=1), seed=1) for K in (1000, 1))
+    assert "leave top, K" in " ".join(cut.notes) and "leave top, K" in str(cut)
+    assert not whole.notes
+
+
+def test_the_command_takes_a_curve_with_conditions(by_state, capsys):
+    priors = ["--prior", "Vm=lognormal(log(y_top), 1)", "--prior", "K=lognormal(log(x_mid), 1 + x_log_sd)"]
+    columns = ["--x", "conc", "--y", "rate", "--by", "state", "--seed", "1"]
+    assert (
+        main(["compare", str(ROOT / "data/puromycin.csv"), "--curve", "mm: Vm*x/(K+x)", *priors, *columns, "--json"])
+        == 0
+    )
+    effects = json.loads(capsys.readouterr().out)["effects"]
+    assert [row["log_bf"] for row in effects] == pytest.approx(by_state.effects.log_bf.tolist(), abs=0.01)
+
+
+def test_a_screen_keeps_a_fixed_parameter_apart_in_its_checkpoint(tmp_path):
+    options = {"each": "state", "checkpoint": tmp_path / "done", "workers": 1, **COLUMNS}
+    for K in (0.06, 0.6):
+        table = compare_many("constant,michaelis_menten", PUROMYCIN, priors={"K": K}, **options)
+        alone = zoo.michaelis_menten.fit(TREATED, priors={"K": K}, **COLUMNS).evidence().log_z
+        found = table.query("state == 'treated' and model == 'michaelis_menten'").log_evidence.item()
+        assert found == pytest.approx(alone, abs=0.02)
+
+
+def test_an_expression_with_no_value_names_the_x():
+    model = Model.from_curve("a * log(x)", priors={"a": "normal(0, 10)"})
+    with pytest.raises(ModelError, match=r"a \* log\(x\) has no finite value at x = 0"):
+        model.fit(**simulated_doses(), seed=1)
+
+
+def test_a_model_that_is_no_curve_cannot_predict():
+    with pytest.raises(Refusal, match="not a curve"):
+        zoo.same_mean.fit(TREATED, y="rate", seed=1).predict(x=1)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        ("hill:differ=K", {}, "needs by="),
+        ("hill:differ=EC50", {"by": "state"}, "no parameter of hill called 'EC50'"),
+        ("hill:differ=n", {"by": "state", "priors": {"n": 1}}, "both be fixed and differ"),
+        ("hill", {"priors": {"K": 0}}, "K is positive"),
+        ("hill", {"priors": {"delta_K": "normal(0, 1)"}}, "needs by="),
+        ("hill", {"by": "state", "unit": "plate"}, "One plate has several values of conc"),
+        ("hill", {"unit": "plate"}, "One plate has several values of conc"),
+        ("hill", {"by": "plate", "priors": {"delta_K": "cauchy(0, 1)"}}, "treats all alike"),
+        ("same_mean:differ=mu", {"by": "state"}, "cannot take differ="),
+    ],
+)
+def test_what_cannot_be_fitted_is_refused(model, options, message):
+    with pytest.raises(InputError, match=message):
+        compare(model, PUROMYCIN.assign(plate=np.arange(23) % 4), **COLUMNS, **options)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a * (x + b", "opens 1 brackets and closes 0"),
+        ("a * x +", "ends too soon"),
+        ("2 x + a", r"missing before 'x \+ a'"),
+        ("a * epx(x)", "no function 'epx'. The nearest: 'exp'"),
+        ("a(x + 1)", r"as in a \* \(...\)"),
+        ("pow(x) * a", "takes two arguments"),
+        ("a * conc", "has no x"),
+        ("2 * x", "no parameters"),
+        ("sigma * x", "sigma needs another name"),
+        ("a * x; } model {", "';' has no place"),
+        ("a * x // b", "'//' has no place"),
+        ("(a, x)", "may hold only"),
+        ("1e999 * a * x", "may hold only"),
+    ],
+)
+def test_a_slip_is_told_in_the_users_terms(text, message):
+    with pytest.raises(InputError, match=message):
+        Model.from_curve(text)
+
+
+@pytest.mark.quick
+def test_an_expression_is_written_anew():
+    model = Model.from_curve("real * x**(1/3) + ln(target) - lower * 2e-3")
+    assert model.equation == "theta[1] * x[i] ^ (1.0 / 3.0) + log(theta[2]) - theta[3] * 0.002"
+    assert model.ridge == ("real", "lower")
+
+
+@pytest.mark.quick
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.sampled_from([*"xab()+-*/^,. 1_e", "exp(", "2.5", "1e3", "pi", "if", "2i"]), max_size=10))
+def test_any_text_is_read_or_refused(pieces):
+    try:
+        text, tree = curves.parse("".join(pieces))
+    except InputError:
+        return
+    assert all(name in text for name in curves.names(tree))
