@@ -173,7 +173,9 @@ def _default_factors(fits: list[Fitted], names: list[list[str]]) -> Floats:
             wider and np.isfinite(wider.locate(fit.problem, sampled(fit).points[::10])).all(axis=1).mean() > 0.9
         )
 
-    if all(fit.record.terms is not None or fit.record.differing is not None for fit in fits):  # of effects: no bounds
+    if all(fit.record.differing is not None for fit in fits):  # ten times as wide, a ratio of a million would be usual
+        return 10 ** (np.arange(-1, 2) / 2)
+    if all(fit.record.terms is not None for fit in fits):  # a formula's priors have no bounds
         return 10 ** (np.arange(-2, 3) / 2)
     for first in range(-4, 1):
         if not first or all(keeps_draws(*pair, 10 ** (first / 4)) for pair in zip(fits, names, strict=True) if pair[1]):

@@ -70,14 +70,22 @@ def asks_conditions(compared: Compared) -> bool:
     return compared.asks_terms and all(fit.record.family == "curves" for fit in compared.fits.values())
 
 
-def of_conditions(data: Observations, effects: pd.DataFrame) -> str:
+def any_differs(compared: Compared) -> dict[str, bool]:
+    """Whether each model has any parameter that differs. One that failed could have."""
+    sides = {name: bool(fit.record.differing) for name, fit in compared.fits.items()}
+    return sides | dict.fromkeys(compared.failures, True)
+
+
+def of_conditions(data: Observations, effects: pd.DataFrame, overall: float) -> str:
+    """`overall` is the log Bayes factor for any difference, which can be clear when no one parameter's is."""
     findings = [
         _finding(str(name), log_bf, "differs" if log_bf > 0 else "is shared") for name, log_bf in effects.log_bf.items()
     ]
     among = (
         " and ".join(data.labels) if len(data.labels) == 2 else f"the {len(data.labels)} levels of {data.group_name}"
     )
-    return f"Between {among}, {'; '.join(findings)}."
+    whole = f" {_finding('The curve as a whole', overall, 'differs' if overall > 0 else 'is shared')}."
+    return f"Between {among}, {'; '.join(findings)}.{whole if len(effects) > 1 else ''}"
 
 
 def details_of_conditions(table: pd.DataFrame) -> str:

@@ -71,7 +71,8 @@ def misfit(compared: Compared) -> str:
 def headline(compared: Compared) -> str:
     """The answer, after any warning that it comes from models that do not fit."""
     if terms.asks_conditions(compared) and compared.observations:
-        answer = terms.of_conditions(compared.observations, effects_of(compared))
+        overall = effects.table(ranking.table(compared), compared.log_prior_odds, {"": terms.any_differs(compared)})
+        answer = terms.of_conditions(compared.observations, effects_of(compared), overall.log_bf.max())
     elif compared.asks_terms and compared.observations:
         answer = terms.headline(compared.observations, effects_of(compared))
     elif averaged(compared) and compared.observations:

@@ -1,6 +1,7 @@
 """Curves by condition, from an expression, and with fixed parameters, against densities written in NumPy."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -74,6 +75,9 @@ def test_puromycin_agrees_with_quadrature(by_state):
         log_bf = np.logaddexp(exact[name], exact["Vm+K"]) - np.logaddexp(exact["none"], exact[other])
         assert by_state.effects.loc[name, "log_bf"] == pytest.approx(log_bf, abs=0.01)
     assert "Vm differs" in by_state.verdict and "K is undecided" in by_state.verdict
+    overall = special.logsumexp([exact[name] for name in ("Vm", "K", "Vm+K")]) - np.log(3) - exact["none"]
+    stated = re.search(r"as a whole differs \(.*? factor ([\d,]+)", by_state.verdict)[1]
+    assert float(stated.replace(",", "")) == pytest.approx(np.exp(overall), rel=0.01)
 
 
 def test_estimates_agree_with_least_squares(by_state):
