@@ -136,7 +136,9 @@ def open_parameters(fit: Fitted) -> list[str]:
 
 
 def open_notes(fit: Fitted) -> list[str]:
-    names = attempt(open_parameters, fit)[0]
+    """Nothing for a result that was saved before this was measured."""
+    is_known = fit.bound is not None or ("open_parameters",) in fit.results
+    names = attempt(open_parameters, fit)[0] if is_known else None
     if not names:
         return []
     return [

@@ -12,7 +12,7 @@ def _of_fit(fit: Fitted) -> None:
         scores.laplace,
         scores.maximum_likelihood,
         estimates.variables,
-        curves.open_parameters,
+        curves.open_notes,
         checks.check,
         predictive.leave_one_out,
     ):
