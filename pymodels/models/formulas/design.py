@@ -34,7 +34,8 @@ class Frame:
 
     @classmethod
     def of(cls, data: Observations, formula: Formula, noise: Noise, groups: Observations | None = None) -> "Frame":
-        """The flat priors are as high as same_mean's are for `groups`, or else for y alone."""
+        """The flat priors are as high as same_mean's are for `groups`. With none they are as for y alone with light
+        tails, so that no noise pays for a wider prior than another's."""
         if noise.is_logged and not (data.y > 0).all():
             index = int(np.argmin(data.y > 0))
             raise InputError(
@@ -42,7 +43,9 @@ class Frame:
             )
         y = np.log(data.y) if noise.is_logged else data.y
         centre, spread = float(y.mean()), float(y.std(ddof=1))
-        known = statistics("groups", noise, groups or replace(data, factors=(), covariates=()))
+        if groups is None:
+            groups, noise = replace(data, factors=(), covariates=()), noise._replace(has_tails=False)
+        known = statistics("groups", noise, groups)
         mean, sigma = (parse(SHARED_PRIORS[name], name, known).rounded().arguments for name in ("mu", "sigma"))
         log_height = np.log(spread / (mean[1] - mean[0]) / np.log(sigma[1] / sigma[0]))
         return cls(data, Columns(data, formula, (y - centre) / spread), centre, spread, float(log_height))
