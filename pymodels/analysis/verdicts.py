@@ -107,6 +107,8 @@ def general_notes(compared: Compared) -> list[str]:
         found.append(f"Assuming equal spreads and normal noise, as JASP does, the Bayes factor would be {factor}.")
     if (detailed := len(compared.detailed)) < len(compared.fits):
         found.append(f"Only the best {detailed} models were sampled for LOO and WAIC. Any other is on request.")
+    if compared.asks_terms and misfit(compared):
+        found.append("For skew try family='lognormal', for wild values family='student_t', and for spreads :unequal.")
     if compared.observations and compared.observations.units:
         found.append("LOO and WAIC leave out one row, not a unit. For that, use fit.loo(unit=...).")
     if len(set(compared.log_prior_odds.values())) > 1:
