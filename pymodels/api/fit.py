@@ -68,6 +68,16 @@ class Fit:
         """A DataTree for ArviZ. Its pointwise groups are computed on demand, if they have over 20 million entries."""
         return estimates.tree(self.fitted)
 
+    @property
+    def stan_code(self) -> str:
+        """A curve as an ordinary, self-contained Stan program, with its priors written out."""
+        return curves.exported(self.fitted)[0]
+
+    @property
+    def stan_data(self) -> dict[str, Any]:
+        """The data of `stan_code`, ready for JSON."""
+        return curves.exported(self.fitted)[1]
+
     def evidence(self, target_se: float | None = None) -> Evidence:
         """The log evidence. With `target_se`, points are added until it is met or the budget ends."""
         check_target(target_se)

@@ -38,10 +38,16 @@ def around_expression(stan: str) -> Source:
     return _around("\n".join([_HEAD, *(f"    {line}" for line in body), "  }"]))
 
 
-def around_function(program: Source, parameters: Sequence[str]) -> Source:
-    """With the function `curve` of a zoo model's file, which thus stays the one place for its equation."""
+def function_of(program: Source) -> tuple[str, list[str]]:
+    """The text of the function `curve` in a zoo model's file, and the names of its arguments."""
     function = _ZOO_CURVE.search(program.as_written)
     assert function
+    return function[0], [argument.split()[-1] for argument in function[1].split(",")]
+
+
+def around_function(program: Source, parameters: Sequence[str]) -> Source:
+    """With the function `curve` of a zoo model's file, which thus stays the one place for its equation."""
+    function, names = function_of(program)
     known = {"x": "x", **variables(parameters)}
-    arguments = ", ".join(known[argument.split()[-1]] for argument in function[1].split(","))
-    return _around("\n".join([function[0], "", _HEAD, f"    return curve({arguments});", "  }"]))
+    arguments = ", ".join(known[name] for name in names)
+    return _around("\n".join([function, "", _HEAD, f"    return curve({arguments});", "  }"]))

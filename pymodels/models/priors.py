@@ -121,6 +121,11 @@ class Prior:
         distance = min(abs(median - bound) for bound in self.support)
         return median, max(distance if math.isfinite(distance) else (third - first) / 2, _SMALLEST)
 
+    @property
+    def scale(self) -> float:
+        """Half the interquartile range, or the median's distance from the nearer bound if there is one."""
+        return self._frame[1]
+
     def vector(self) -> Floats:
         """The prior as data for stan/functions/priors.stan."""
         code = list(FAMILIES).index(self.family) + 1

@@ -190,6 +190,24 @@ def test_a_plateau_that_was_never_reached_is_called_open():
     assert not whole.notes
 
 
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (zoo.michaelis_menten, {"by": "state", "priors": {"K": "uniform(0, 1)"}}),
+        (
+            Model.from_curve("N + lower * x / (x_mid + x)").with_options("student_t"),
+            {"by": np.arange(23) % 3, "priors": {"N": 10, "lower": "normal(200, 80)"}},
+        ),
+    ],
+)
+def test_the_exported_program_has_the_same_evidence(model, options, tmp_path):
+    fit = model.fit(PUROMYCIN, **COLUMNS, **options)
+    (tmp_path / "exported.stan").write_text(fit.stan_code)
+    again = Model.from_file(tmp_path / "exported.stan").fit(json.loads(json.dumps(fit.stan_data)), seed=1).evidence()
+    assert again.log_z == pytest.approx(fit.evidence().log_z, abs=0.02)
+    assert abs(again.log_prior_mass) < 0.01
+
+
 def test_the_command_takes_a_curve_with_conditions(by_state, capsys):
     priors = ["--prior", "Vm=lognormal(log(y_top), 1)", "--prior", "K=lognormal(log(x_mid), 1 + x_log_sd)"]
     columns = ["--x", "conc", "--y", "rate", "--by", "state", "--seed", "1"]
