@@ -23,7 +23,7 @@ _WAIC_VARIANCE = 0.4  # of an observation's log_lik, above which WAIC is unrelia
 _TAIL = 20  # largest weights, which must differ for a tail to be fitted
 _GAP_WEIGHT = 10  # a gap is of higher order than the variance, so a small one already counts
 _MILD = 0.25  # a variance of log_lik below which smoothing changes an observation's elpd by about 1e-3 at most
-_WORTH_TELLING = 0.1  # an error of the total elpd; differences below 1 decide nothing
+_NEGLIGIBLE_SE = 0.1  # an error of the total elpd; differences below 1 decide nothing
 _MOST_MATCHED = 30  # observations; each costs several passes over the draws
 _ONE_THREAD = threading.Lock()  # catch_warnings changes the whole process
 # ArviZ takes the variance over the one observation that it is given. Other threads can undo a filter set for a while.
@@ -61,7 +61,7 @@ class Pointwise:
             notes.append(f"LOO is unreliable: Pareto k is above {self.good_k:.2g} for {self.high_k} observations.")
         if self.matched:
             notes.append(f"Moment matching repaired LOO for {self.matched} observations.")
-        if self.added_se > _WORTH_TELLING:
+        if self.added_se:
             notes.append(f"LOO and WAIC use only some of the draws, which adds an error of {self.added_se:.2g}.")
         return " ".join(notes)
 
@@ -160,8 +160,9 @@ def score(
             log_mean_exp(block, axis=1),
             log_mean_exp(block + weights, axis=1) + np.log(len(points)),
         )
-    added_se = float(totals.std() / len(screened) ** 0.5) if thinned or len(screened) < len(points) else 0.0
-    added_se = 0.0 if len(chosen) == size and not thinned else added_se
+    error = float(totals.std() / len(screened) ** 0.5)
+    rests_on_first_pass = len(screened) < len(points) and len(chosen) < size
+    added_se = error if thinned or (rests_on_first_pass and error > _NEGLIGIBLE_SE) else 0.0
     return Pointwise(lppd, variance, loo, pareto_k, len(points), added_se)
 
 

@@ -130,7 +130,7 @@ def test_a_winner_that_does_not_fit_is_not_the_answer(tmp_path):
     lead, report = "None of the models fits", tmp_path / "r.html"
     done = cli("compare", MISFITS / "ushape.csv", "--x", "x", "--y", "y", "--seed", 1, "--json", "--report", report)
     assert json.loads(done.stdout)["verdict"].startswith(lead)
-    assert f'class="verdict">{lead}' in report.read_text()
+    assert f'class="verdict long">{lead}' in report.read_text()
     table = pd.read_csv(MISFITS / "inhibitor.csv").set_axis(["x", "y"], axis=1)
     assert str(compare("constant,michaelis_menten", table, seed=1)).splitlines()[-1].startswith(lead)
 
