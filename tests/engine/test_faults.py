@@ -68,7 +68,7 @@ def test_an_interrupt_ends_every_child_and_leaves_no_files(tmp_path, stage, endi
         "900000",
     ]
     arguments = {
-        "sampler": slow,
+        "sampler": [*slow, "--unit", "none"],
         "server": ["evidence", FAULTS.path, "hang.json"],
         "screen": [*slow, "--each", "gene", "--loo", "--workers", "2"],
     }[stage]

@@ -31,7 +31,7 @@ def kill_and_expect_no_orphans(process):
 @pytest.mark.parametrize(
     ("arguments", "child"),
     [
-        (SLOW, "sampler"),
+        ([*SLOW, "--unit", "none"], "sampler"),
         (["evidence", PROGRAMS / "faults.stan", "hang.json"], "server"),
         ([*SLOW, "--each", "gene", "--loo", "--workers", "2"], "sampler"),
     ],
