@@ -1,0 +1,125 @@
+"""Writing an ordinary Stan program and its data: declarations, priors and blocks."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pymodels.base.arrays import Ints
+from pymodels.models.priors import FAMILIES, Prior
+
+_LARGEST_INTEGER = 2**31 - 1  # of Stan's
+_LONGEST_COMMENT = 100  # characters of a user's text
+
+
+def number(value: float) -> str:
+    """A real literal, which can never make a division one of integers."""
+    return repr(float(value))
+
+
+def _argument(value: float) -> str:
+    return number(value).removesuffix(".0") if abs(value) <= _LARGEST_INTEGER else number(value)
+
+
+def comment(text: str) -> str:
+    """Only a line break can end this comment, so a user's text stays inside it."""
+    line = "".join(character if character.isprintable() else " " for character in text)
+    return f"// {line if len(line) <= _LONGEST_COMMENT else line[:_LONGEST_COMMENT] + '...'}"
+
+
+def _is_flat(prior: Prior) -> bool:
+    return prior.family in ("uniform", "log_uniform")
+
+
+def declaration(name: str, prior: Prior, size: str = "", arguments: Sequence[str] = ()) -> str:
+    """A vector if it has a `size`. `arguments` are variables that hold the prior's, in place of numbers."""
+    ends = [_argument(end) if math.isfinite(end) else "" for end in prior.support]
+    named = zip(("lower", "upper"), arguments if arguments and _is_flat(prior) else ends, strict=True)
+    bounds = ", ".join(f"{side}={end}" for side, end in named if end)
+    bounds = f"<{bounds}>" if bounds else ""
+    return f"vector{bounds}[{size}] {name};" if size else f"real{bounds} {name};"
+
+
+def statement(name: str, prior: Prior, arguments: Sequence[str] = ()) -> str:
+    """The normalised prior of a real, or of each entry of a vector."""
+    arguments = arguments or [_argument(value) for value in (prior.support if _is_flat(prior) else prior.arguments)]
+    if prior.family == "log_uniform":
+        return f"target += -log({name}) - log(log({arguments[1]}) - log({arguments[0]}));  // uniform in its log"
+    whole = prior.support if _is_flat(prior) else Prior(prior.family, prior.arguments).support
+    cuts = [_argument(end) if end != uncut else "" for end, uncut in zip(prior.support, whole, strict=True)]
+    truncation = f" T[{', '.join(cuts)}]" if any(cuts) else ""
+    return f"{name} ~ {prior.family}({', '.join(arguments)}){truncation};"
+
+
+def joint_cauchy(name: str, size: str, scale: float) -> str:
+    """Effects that share one unknown scale (Rouder et al. 2012)."""
+    return f"{name} ~ multi_student_t_cholesky(1, zeros_vector({size}), {_argument(scale)} * identity_matrix({size}));"
+
+
+def block(title: str, lines: list[str]) -> str:
+    return "".join([f"{title} {{\n", *(f"  {line}\n" for line in lines), "}\n"]) if lines else ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """An entry of the data. If it has `rows`, it is those rows of `values`, which is far smaller where they repeat."""
+
+    values: np.ndarray
+    rows: Ints | None = None
+
+    def listed(self) -> list[Any]:
+        return (self.values if self.rows is None else self.values[self.rows]).tolist()
+
+
+@dataclass
+class Program:
+    """The lines of each block, and the data. With `inline`, single numbers go into the text and not into the data."""
+
+    title: str
+    inline: bool = False
+    entries: dict[str, float | Table] = field(default_factory=dict)
+    data: list[str] = field(default_factory=list)
+    transformed_data: list[str] = field(default_factory=list)
+    parameters: list[str] = field(default_factory=list)
+    transformed_parameters: list[str] = field(default_factory=list)
+    priors: list[str] = field(default_factory=list)
+    likelihood: list[str] = field(default_factory=list)
+
+    def given(self, kind: str, name: str, value: float | Table, about: str = "") -> None:
+        self.entries[name] = value
+        self.data.append(f"{kind} {name};  {comment(about)}" if about and not self.inline else f"{kind} {name};")
+
+    def constant(self, name: str, value: float) -> str:
+        if self.inline:
+            self.transformed_data.append(f"real {name} = {number(value)};")
+        else:
+            self.given("real", name, float(value))
+        return name
+
+    def index(self, name: str, count: str, codes: Ints, labels: Sequence[str], about: str) -> None:
+        """An array that gives each observation's level, and the number of levels."""
+        self.given("int<lower=1>", count, len(labels))
+        legend = ", ".join(f"{place} is {label}" for place, label in enumerate(labels[:_LONGEST_COMMENT], 1))
+        levels = Table(np.arange(1, len(labels) + 1), codes)
+        self.given(f"array[N] int<lower=1, upper={count}>", name, levels, f"{about}: {legend}")
+
+    def parameter(self, name: str, prior: Prior, size: str = "", is_scaled: bool = False) -> None:
+        """A prior that `is_scaled` to the data has named arguments, so that the text suits other data too."""
+        roles = FAMILIES[prior.family].arguments.replace("*", "").split()
+        pairs = zip(roles, prior.arguments, strict=True)
+        arguments = [self.constant(f"{name}_{role}", value) for role, value in pairs] if is_scaled else []
+        self.parameters.append(declaration(name, prior, size, arguments))
+        self.priors.append(statement(name, prior, arguments))
+
+    @property
+    def text(self) -> str:
+        blocks = {
+            "data": self.data,
+            "transformed data": self.transformed_data,
+            "parameters": self.parameters,
+            "transformed parameters": self.transformed_parameters,
+            "model": self.priors + self.likelihood,
+        }
+        return f"{comment(self.title)}\n" + "".join(block(title, lines) for title, lines in blocks.items())
