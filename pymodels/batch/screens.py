@@ -50,7 +50,8 @@ def _canonical(data: Observations, keep_groups: bool) -> Observations:
         labels = sorted(data.labels)
         codes = np.array([labels.index(label) for label in data.labels])[data.group]
         data = replace(data, factors=(Factor(data.group_name, tuple(labels), codes),))
-    return data.take(np.lexsort((data.y, data.codes if data.x is None else data.x)))
+    keys = [values for values in (data.y_error, data.y, data.x, data.codes) if values is not None]
+    return data.take(np.lexsort(keys))
 
 
 def _level(label: tuple[str, ...], observe: Callable[[], Observations], named: list[Declaration]) -> _Level:
@@ -130,7 +131,8 @@ def _scores(
                 continue
             data, digest, used = level.observe(), shared.copy(), [(name, programs[name]) for name in level.models]
             digest.update(repr((level.label, used, data.shape, data.labels, data.null_value)).encode())
-            digest.update(b"".join(values.tobytes() for values in (data.y, data.codes, data.x) if values is not None))
+            arrays = (data.y, data.codes, data.x, data.y_error)
+            digest.update(b"".join(values.tobytes() for values in arrays if values is not None))
             if (key := digest.hexdigest()[:32]) in done:
                 results[place] = done.pop(key)
                 continue

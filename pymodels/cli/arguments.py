@@ -109,6 +109,14 @@ def _data(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("choosing the data").add_argument
     add("--x", metavar="COL", help="the x of a curve")
     add("--y", metavar="COL", help="the measured values")
+    add("--y-error", metavar="COL_OR_SD", help="the known sd of each y of a curve: a column, or one number")
+    add(
+        "--log-x",
+        nargs="?",
+        const=True,
+        metavar="BASE",
+        help="x holds the logs of doses, in base 10 unless 2 or e is given; results are in doses",
+    )
     add("--by", nargs=1, metavar="COL[,COL]", help="the group of each row; several columns are crossed factors")
     add("--columns", type=split_names, action="extend", metavar="A,B", help="a column for each group")
     add("--groups", type=split_names, action="extend", metavar="A,B", help="the groups of --by to use, in this order")

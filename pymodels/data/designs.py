@@ -39,6 +39,10 @@ def select_design(
     `unit` None, a remark names any other column that shows that the rows are not independent. With `stops`,
     that is an error.
     """
+    if selection.y_error is not None:
+        raise InputError("A formula cannot use known errors. y_error= (--y-error) is for curves and Stan files.")
+    if selection.log_x:
+        raise InputError("A formula takes its columns as they are. log_x= (--log-x) is for curves and Stan files.")
     declared = [selection.factors] if isinstance(selection.factors, str) else list(selection.factors or ())
     grouped = [name for grouping in groupings for name in grouping]
     reading = replace(selection, y=y, x=None, by=None, columns=None, groups=None, pair=None, paired=False)

@@ -38,6 +38,8 @@ class Factor:
 class Covariate:
     name: str
     values: Floats
+    log_base: str = ""  # "10", "2" or "e", if the table gave the logarithms of these values
+    log_name: str = ""  # and the column that held them
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class Observations:
     null_value: float = 0.0
     has_null_value: bool = True  # False for one sample with no null_value given: there is then nothing to test
     censored: Ints | None = None  # -1 where the true value is below y, 1 where it is above, and otherwise 0
+    y_error: Floats | None = None  # the known sd of each y, in its units
+    y_error_name: str = ""  # the column that held them
     left_out: int = 0
     left_out_rows: tuple[str, ...] = ()  # for each reason, such as "summary rows: lines 8-10"
     rows_averaged: int = 0  # if each y is the mean of one unit, the number of values behind them all
@@ -77,6 +81,11 @@ class Observations:
     @property
     def x_name(self) -> str:
         return self.covariates[0].name if len(self.covariates) == 1 else "x"
+
+    @property
+    def has_log_x(self) -> bool:
+        """Whether the table gave x as logarithms. `x` holds the doses themselves."""
+        return self.x is not None and bool(self.covariates[0].log_base)
 
     @property
     def group(self) -> Ints | None:
@@ -123,6 +132,7 @@ class Observations:
             covariates=tuple(replace(covariate, values=covariate.values[which]) for covariate in self.covariates),
             units=tuple(unit.take(which) for unit in self.units),
             censored=None if self.censored is None else self.censored[which],
+            y_error=None if self.y_error is None else self.y_error[which],
             where=None if self.where is None else self.where.take(which),
         )
 
@@ -142,6 +152,17 @@ class Observations:
         elif self.shape == "design":
             text += _listing(" by ", [f"{factor.name} ({len(factor.labels)} levels)" for factor in self.factors])
             text += _listing(", against " if self.factors else " against ", [item.name for item in self.covariates])
+        if self.has_log_x:
+            text += (
+                f", with the doses from the base-{self.covariates[0].log_base} logs in {self.covariates[0].log_name}"
+            )
+        if self.y_error is not None:
+            is_one = not np.ptp(self.y_error)
+            text += (
+                f", with a known error of {self.y_error[0]:g}"
+                if is_one
+                else f", with known errors in {self.y_error_name}"
+            )
         text += _listing(", from ", [f"{len(unit.labels):,} units of {unit.name}" for unit in self.units])
         if self.rows_averaged:
             text += f", from {self.rows_averaged:,} observations in {len(self.y):,} units of {self.averaged_unit}"

@@ -12,6 +12,7 @@ from pymodels.base import limits
 from pymodels.base.arrays import Ints
 from pymodels.base.errors import InputError
 from pymodels.base.names import fold, quoted, squeeze
+from pymodels.data import known_errors, log_doses
 from pymodels.data.tables import repeats, times, where
 from pymodels.data.tables.frames import as_frame, as_series, is_column
 from pymodels.data.tables.numbers import missing_marks
@@ -48,6 +49,8 @@ class Selection:
     day_first: bool | None = None  # in dates such as 01/02/2024
     unit: Any = None  # what was replicated, such as the animal: a column, or several; False if rows are independent
     factors: Any = ()  # the numeric columns that are to be taken as factors
+    y_error: Any = None  # the known sd of each y of a curve: a column, the values themselves, or one number
+    log_x: Any = None  # x holds the logarithms of doses: True or 10, 2, or "e"
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ def names_in_use(options: Mapping[str, Any]) -> list[Any] | None:
     names = [_name(value) for role in (*_ROLES, "each") if _is_name(value := options.get(role))]
     names += [name for role in ("by", "unit") if _may_be_names(options.get(role)) for name in options[role]]
     names += [unit] if isinstance(unit := options.get("unit"), str) else []
+    if _is_name(errors := options.get("y_error")) and known_errors.as_number(errors) is None:
+        names.append(errors)
     return [*names, *(_listed(options.get("columns")) or ()), *(c.column for c in where.parse(options.get("where")))]
 
 
@@ -195,15 +200,17 @@ def resolve(
     frame, units = _name_units(frame, selection.unit)
     labelled = [*labelled, *also_by, *(name for unit in units for name in unit)]
     _check_parts(selection, roles, columns, also_by, units)
+    frame, errors = _name_errors(frame, selection, roles, units)
 
     runs = {name: repeats.run_of(frame, name) for name in columns or [roles["y"]]}
     keys = [*(name for role, name in roles.items() if role != "y"), *splitting, *(name for name, _ in conditions)]
     labelled = [find_column(frame, name) for name in labelled]
     keys += [*(find_column(frame, name) for name in predictors), *labelled]
-    runs = {name: [column for column in run if column == run[0] or column not in keys] for name, run in runs.items()}
+    spoken_for = [*keys, *errors]
+    runs = {name: [one for one in run if one == run[0] or one not in spoken_for] for name, run in runs.items()}
     measured = [column for run in runs.values() for column in run]
-    others = frame.loc[:, ~frame.columns.isin([*keys, *measured])] if selection.unit is None else None
-    frame = frame.copy(deep=False) if beside is None else frame[list(dict.fromkeys([*keys, *measured]))]
+    others = frame.loc[:, ~frame.columns.isin([*spoken_for, *measured])] if selection.unit is None else None
+    frame = frame.copy(deep=False) if beside is None else frame[list(dict.fromkeys([*spoken_for, *measured]))]
     frame[POSITION] = np.arange(len(frame))
     for name in {roles.get("by"), roles.get("pair"), *splitting, *labelled} - {None, roles.get("x"), *measured}:
         frame[name] = as_typed(frame[name])
@@ -214,16 +221,40 @@ def resolve(
 
     frame, omissions = _keep_rows(frame, conditions, splitting, selection)
     x_unit = ""
-    if (x := roles.get("x")) is not None:
+    if (x := roles.get("x")) is not None and log_doses.base_of(selection.log_x):
+        frame[x], x_unit = log_doses.read(frame, x, selection.log_x, selection.missing)
+    elif x is not None:
         dated = times.elapsed(frame, x, selection.missing, selection.day_first)
         frame[x], x_unit = dated or measurements(frame, x, selection.missing)
     if beside is not None:
         frame.attrs.pop(TYPED, None)
     side_by_side = {name: repeats.replicates(frame, name, run, selection.replicates) for name, run in runs.items()}
     given = {item.name: getattr(selection, item.name) for item in fields(Selection)}
-    given |= roles | {"columns": columns, "where": None}
+    given |= roles | {"columns": columns, "where": None, "y_error": next(iter(errors), None)}
     given |= {"also_by": also_by, "units": units, "others": others}
     return frame, Resolved(**given, side_by_side=side_by_side, x_unit=x_unit, omissions=omissions, size=len(frame))
+
+
+def _name_errors(
+    frame: pd.DataFrame, selection: Selection, roles: dict[str, Any], units: list[tuple[Any, ...]]
+) -> tuple[pd.DataFrame, list[Any]]:
+    """The frame with any known errors that were given directly, and their column if there is one."""
+    if selection.y_error is None:
+        return frame, []
+    if "x" not in roles:
+        raise InputError(
+            "y_error= (--y-error) is for curves, so it needs x= (--x). To compare groups, give the measurements"
+            " themselves and not their means and errors."
+        )
+    if units:
+        raise InputError(
+            "y_error= (--y-error) cannot go with unit= (--unit): the errors of single rows do not say how far units"
+            " differ. Leave out one of them."
+        )
+    frame, name = known_errors.with_column(frame, selection.y_error)
+    if name in roles.values():
+        raise InputError(f"Name each column once, not {quoted([*roles.values(), name])}.")
+    return frame, [name]
 
 
 def _check_parts(
@@ -233,6 +264,8 @@ def _check_parts(
     also_by: list[Any],
     units: list[tuple[Any, ...]],
 ) -> None:
+    if log_doses.base_of(selection.log_x) and "x" not in roles:
+        raise InputError("log_x= (--log-x) says that x holds the logarithms of doses, so it needs x= (--x).")
     if measured := [name for unit in units for name in unit if name in (columns or [roles["y"]])]:
         raise InputError(f"{measured[0]!r} holds the measurements, so it cannot also be the unit.")
     if not also_by:

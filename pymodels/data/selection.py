@@ -9,7 +9,7 @@ from pymodels.base import limits
 from pymodels.base.arrays import Floats, Ints
 from pymodels.base.errors import InputError
 from pymodels.base.names import quoted
-from pymodels.data import dependence, units
+from pymodels.data import dependence, known_errors, log_doses, units
 from pymodels.data.measuring import check_design, check_values, factor_of, measure, provenance, with_unit
 from pymodels.data.observations import Contrast, Covariate, Factor, Observations
 from pymodels.data.resolving import NO_LABEL, NOT_CHOSEN, Resolved, Selection, chosen_levels, levels, resolve
@@ -55,6 +55,8 @@ def observe(frame: pd.DataFrame, selection: Resolved) -> tuple[Observations, Int
         codes, y_name = 0 * rows, with_unit(difference, unit if selection.y is None else y_name)
     x = None if selection.x is None else frame[selection.x].to_numpy()[rows]
     keep = ~np.isnan(y) & (codes != NO_LABEL) & (True if x is None else ~np.isnan(x))
+    if x is not None and selection.log_x and selection.fill_down is not False:
+        log_doses.require_doses(frame, selection.x, rows[np.isnan(x) & ~np.isnan(y) & (codes != NO_LABEL)])
     if not keep.any():
         raise InputError(f"There are no complete rows of {y_name}.")
     grouped = not paired and (selection.by is not None or len(labels) > 1)
@@ -64,7 +66,7 @@ def observe(frame: pd.DataFrame, selection: Resolved) -> tuple[Observations, Int
         y=y[keep],
         y_name=str(selection.label or y_name),
         factors=tuple(factor.take(rows[keep]).compact() for factor in crossed) or factors,
-        covariates=() if x is None else (Covariate(with_unit(selection.x, selection.x_unit), x[keep]),),
+        covariates=() if x is None else (_covariate(selection, x[keep]),),
         units=tuple(factor.take(rows[keep]).compact() for factor in replicated),
         contrast=Contrast(group_name, tuple(labels)) if paired else None,
         paired=paired,
@@ -72,12 +74,21 @@ def observe(frame: pd.DataFrame, selection: Resolved) -> tuple[Observations, Int
         has_null_value=selection.null_value is not None or paired or grouped or x is not None,
         **provenance(frame, selection, rows, keep),
     )
+    if selection.y_error is not None:
+        errors = known_errors.of_rows(frame, selection.y_error, selection.missing, rows[keep], unit)
+        observations = replace(observations, y_error=errors, y_error_name=str(selection.y_error))
     positions = frame[POSITION].to_numpy()[rows[keep]]
     if paired and replicated:
         firsts = np.unique(units.outermost(observations.units).codes, return_index=True)[1]
         count = int(sizes[keep[: len(sizes)]].sum())
         return replace(units.averaged(observations), rows_averaged=count), positions[firsts]
     return observations, positions
+
+
+def _covariate(selection: Resolved, x: Floats) -> Covariate:
+    if selection.log_x:
+        return log_doses.covariate(selection.x, selection.x_unit, selection.log_x, x)
+    return Covariate(with_unit(selection.x, selection.x_unit), x)
 
 
 def _pairs(

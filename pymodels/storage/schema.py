@@ -32,6 +32,8 @@ class Factor(_Part):
 class Covariate(_Part):
     name: str
     values: Array
+    log_base: str = ""
+    log_name: str = ""
 
 
 class Contrast(_Part):
@@ -55,6 +57,8 @@ class Observations(_Part):
     rows_averaged: int = 0
     averaged_unit: str = ""
     censored: Array | None = None
+    y_error: Array | None = None
+    y_error_name: str = ""
 
 
 class Settings(_Part):

@@ -59,6 +59,21 @@ def _is_indicator(kind: s.Type) -> bool:
     return [writing.expression(kind.bound(side)) for side in ("lower", "upper")] == ["0", "1"]
 
 
+def _errors(file: str, free: list[str], beside: list[str], table: Observations) -> dict[str, Any]:
+    """The known errors, for the variable that is called y_error or as their column is. A scalar takes one for all."""
+    assert table.y_error is not None
+    names = list(dict.fromkeys(["y_error", table.y_error_name]))
+    name = next((name for name in names if name in free), None)
+    if name is None:
+        raise InputError(
+            f"{file} would ignore the known errors. Declare them in its data block as {' or '.join(names)},"
+            " or leave out y_error= (--y-error)."
+        )
+    if name not in beside and np.ptp(table.y_error):
+        raise InputError(f"In {file}, {name} must have the length of the observations, since their errors differ.")
+    return {name: table.y_error if name in beside else table.y_error[0]}
+
+
 def bind(
     written: Written, table: Observations, extra: Mapping[str, Any], spare: Mapping[str, Any]
 ) -> tuple[dict[str, Any], str]:
@@ -79,6 +94,8 @@ def bind(
             raise InputError(f"In {file}, any of {quoted(names)} could take {column}. {_SUPPLY}")
         return next(iter(names), None)
 
+    if table.y_error is not None:
+        data |= _errors(file, [name for name in wanted if name != y], beside, table)
     indices = [name for name in beside if wanted[name].base == "int" and _indexed_by(program, name, written)]
     if table.group is not None:
         indicators = [name for name in beside if _is_indicator(wanted[name]) and len(table.labels) == 2]
