@@ -51,8 +51,6 @@ def _scored(problem: Problem, settings: Settings) -> Fitted | PymodelsError:
     fit = None
     try:
         fit = fitting.run(problem, settings)
-        if fit.obstacle and problem.family:  # a slip in a copy of a zoo model, whose draws would mean nothing
-            return fit.obstacle
         fitting.sampled(fit)
     except ModelError as error:
         return (fit and fit.obstacle) or error

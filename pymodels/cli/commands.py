@@ -301,9 +301,12 @@ def run_report(file: str, **options: Any) -> int:
 
 
 def run_new(name: str, model: str) -> int:
-    from pymodels.models.zoo import scaffold
+    from pymodels.models.zoo import declarations, scaffold
 
-    show(scaffold.write(name, model))
+    path, original = scaffold.path_for(name), declarations.get(model)
+    if original.family != "curves":
+        raise InputError(f"{original.name} is not a curve.")
+    show(files.write_text(path, scaffold.curve(path.name, original)))
     return 0
 
 

@@ -18,11 +18,26 @@ def _blank(match: re.Match[str]) -> str:
     return re.sub(r"[^\n]", " ", match[0])
 
 
+def code_of(text: str) -> str:
+    """With blanks in place of comments and strings."""
+    return _NOT_CODE.sub(_blank, text)
+
+
+def comments(text: str) -> Iterator[tuple[str, int]]:
+    """Each line of each comment, without its marks, and the number of that line."""
+    line, counted = 1, 0
+    for found in _NOT_CODE.finditer(text):
+        line, counted = line + text.count("\n", counted, found.start()), found.start()
+        if found[0].startswith("/"):
+            inside = found[0][2:] if found[0].startswith("//") else found[0][2:-2]
+            yield from ((part, line + offset) for offset, part in enumerate(inside.split("\n")))
+
+
 def _flatten(path: Path, search: list[Path], within: tuple[Path, ...]) -> Iterator[tuple[str, str, int]]:
     if path.resolve() in within:
         raise InputError(f"{path.name} includes itself.")
     text = files.read_text(path)
-    for number, (line, code) in enumerate(zip(text.split("\n"), _NOT_CODE.sub(_blank, text).split("\n"), strict=True)):
+    for number, (line, code) in enumerate(zip(text.split("\n"), code_of(text).split("\n"), strict=True)):
         include = _INCLUDE.match(line, code.index("#include")) if "#include" in code else None
         if not include:
             yield line, path.name, number + 1
@@ -45,15 +60,13 @@ class Source:
     text: str
     origins: tuple[tuple[str, int], ...]
     as_written: str
+    prefix: str = ""  # that was put before the user's names, and that messages leave out
 
     @classmethod
     def read(cls, path: Path, include_paths: tuple[Path, ...] = ()) -> "Source":
         lines = list(_flatten(path, [path.parent, *include_paths, files.STAN], ()))
         origins = tuple((file, number) for _, file, number in lines)
         return cls(path.name, "\n".join(line for line, _, _ in lines), origins, files.read_text(path))
-
-    def includes(self, file: str) -> bool:
-        return any(origin == file for origin, _ in self.origins)
 
     def place(self, line: int) -> str:
         """Where a line of the text stands in the user's files."""
@@ -64,4 +77,4 @@ class Source:
         """A message of Stan's, pointing at the user's own file and line."""
         columns = r"(?:, column \d+)?(?: to (?:line \d+, )?column \d+)?"
         message = re.sub(rf"'{COMPILED_NAME}', line (\d+){columns}", lambda match: self.place(int(match[1])), message)
-        return message.replace("Exception: ", "").strip()
+        return message.replace("Exception: ", "").replace(self.prefix, "").strip()

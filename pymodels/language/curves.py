@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import lark
 
@@ -85,28 +85,34 @@ def names(tree: s.Expression) -> list[str]:
     return list(dict.fromkeys(node.name for node in s.walk(tree) if isinstance(node, s.Name) and node.name != "x"))
 
 
-def _degree(node: s.Expression, among: set[str]) -> float:
-    """As a polynomial in these names; infinite if it is none."""
-    degrees = [_degree(part, among) for part in s.operands(node)]
+def degree(node: s.Expression, of_names: Mapping[str, float]) -> float:
+    """As a polynomial in some parameters, given each name's own degree in them; infinite if it may be none."""
+    degrees = [degree(part, of_names) for part in s.operands(node)]
     match node:
         case s.Name(name):
-            return int(name in among)
-        case s.Unary() | s.Binary(operator="+" | "-"):
+            return of_names.get(name, 0)
+        case s.Unary(operator="+" | "-" | "'") | s.Binary(operator="+" | "-"):
             return max(degrees)
-        case s.Binary(operator="*"):
+        case s.Binary(operator="*" | ".*"):
             return sum(degrees)
-        case s.Binary(operator="/") if not degrees[1]:
-            return degrees[0]
+        case s.Binary(operator="/" | "./") | s.Index() | s.Call("rep_vector") if not any(degrees[1:]):
+            return sum(degrees)
+        case s.Ternary() if not degrees[0]:
+            return max(degrees)
     return math.inf if any(degrees) else 0
 
 
-def linear(tree: s.Expression, parameters: Sequence[str]) -> tuple[str, ...]:
-    """Parameters in which the curve is linear, all at once. Of a product of two, the first is taken."""
+def linear_among(parameters: Sequence[str], degree_in: Callable[[dict[str, float]], float]) -> tuple[str, ...]:
+    """Parameters in which a curve is linear, all at once. Of a product of two, the first is taken."""
     found: list[str] = []
     for name in parameters:
-        if _degree(tree, {*found, name}) <= 1:
+        if degree_in(dict.fromkeys([*found, name], 1)) <= 1:
             found.append(name)
     return tuple(found)
+
+
+def linear(tree: s.Expression, parameters: Sequence[str]) -> tuple[str, ...]:
+    return linear_among(parameters, lambda of_names: degree(tree, of_names))
 
 
 def as_stan(tree: s.Expression, variables: Mapping[str, str]) -> str:

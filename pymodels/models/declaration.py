@@ -1,13 +1,13 @@
 """A model: a Stan file, and what pymodels needs to know to give it data."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from pymodels.base.errors import InputError
-from pymodels.base.files import STAN, PathLike
+from pymodels.base.files import STAN, PathLike, read_text
 from pymodels.base.names import lookup
 from pymodels.engine.source import Source
 from pymodels.models import frame
@@ -21,6 +21,10 @@ OPTIONS = (*NOISES, *SIDES, "pooled", "unequal")
 NOISE_PRIORS = {"sigma": "log_uniform(sigma_low, sigma_high)", "nu": "gamma(2, 0.1) T[1, ]"}
 POSITIVE = ("lognormal", "log_uniform", "gamma")  # a parameter whose default prior is one of these lies above zero
 _RESERVED = ("y", "none", "spread", *NOISE_PRIORS)  # no parameter of a curve can have these names
+_UPGRADE = (
+    "{file} is from an older `pymodels new`, whose files no longer run. For a curve, keep only the function `curve`,"
+    " and add a comment such as `// n ~ lognormal(1, 0.5)` for each parameter. Or run `pymodels new` again."
+)
 
 
 def as_number(prior: object) -> float | None:
@@ -58,6 +62,8 @@ class Declaration:
     is_bare: bool = field(default=False, repr=False)  # its file holds only the function of a curve, for the frame
     differ: tuple[str, ...] | None = field(default=None, repr=False)  # between conditions; None if that is not said
     fixed: Mapping[str, float] = field(default_factory=dict, repr=False)  # a curve's parameters that are known
+    is_curve_file: bool = field(default=False, repr=False)  # a user's file that defines `curve` and has no blocks
+    file_priors: Mapping[str, object] = field(default_factory=dict, repr=False)  # as given to `from_file`
 
     @classmethod
     def from_curve(
@@ -72,18 +78,25 @@ class Declaration:
 
         text, tree = curves.parse(expression)
         parameters = [one for one in curves.names(tree) if one not in frame.LANDMARKS]
-        if not parameters:
-            raise InputError(f"The curve {text!r} has no parameters.")
-        if taken := [one for one in parameters if one in _RESERVED or one.startswith("delta_")]:
-            raise InputError(f"In the curve {text!r}, {taken[0]} needs another name: pymodels uses that one itself.")
-        if not isinstance(priors or {}, Mapping):
-            raise InputError("priors must be a dict such as {'K': 'lognormal(0, 1)'}.")
-        defaults = dict.fromkeys(parameters, "") | NOISE_PRIORS
-        given = {lookup(key, defaults, "parameter"): prior for key, prior in (priors or {}).items()}
-        defaults |= {key: str(prior) for key, prior in given.items() if as_number(prior) is None}
         stan = curves.as_stan(tree, frame.variables(parameters))
-        model = cls(name or "curve", frame.PATH, text, "curves", defaults, ("x",), has_effect=True, equation=stan)
-        return replace(model, ridge=curves.linear(tree, parameters)).with_fixed(given)
+        model = cls(name or "curve", frame.PATH, text, "curves", needs=("x",), has_effect=True, equation=stan)
+        model = replace(model, ridge=curves.linear(tree, parameters))
+        return model._with_parameters(parameters, f"the curve {text!r}")._with_defaults(priors or {})
+
+    def _with_parameters(self, parameters: Sequence[str], where: str) -> Self:
+        """Those of a user's curve, which have no priors yet."""
+        if not parameters:
+            raise InputError(f"There are no parameters in {where}.")
+        if taken := [one for one in parameters if one in _RESERVED or one.startswith("delta_")]:
+            raise InputError(f"In {where}, {taken[0]} needs another name: pymodels uses that one itself.")
+        return replace(self, priors=dict.fromkeys(parameters, "") | NOISE_PRIORS)
+
+    def _with_defaults(self, priors: Mapping[str, object]) -> Self:
+        if not isinstance(priors, Mapping):
+            raise InputError("priors must be a dict such as {'K': 'lognormal(0, 1)'}.")
+        given = {lookup(key, self.priors, "parameter"): prior for key, prior in priors.items()}
+        texts = {key: str(prior) for key, prior in given.items() if as_number(prior) is None}
+        return replace(self, priors={**self.priors, **texts}).with_fixed(given)
 
     @property
     def curve_parameters(self) -> list[str]:
@@ -93,7 +106,7 @@ class Declaration:
     @property
     def is_framed(self) -> bool:
         """Whether its only program is the frame, stan/frame.stan, around its equation."""
-        return bool(self.equation or self.is_bare)
+        return bool(self.equation or self.is_bare or self.is_curve_file)
 
     def with_fixed(self, priors: Mapping[str, object]) -> Self:
         """A curve's parameters are fixed by the priors that are numbers, and freed by those that are not."""
@@ -146,24 +159,40 @@ class Declaration:
         observed: str | Iterable[str] = (),
         as_written: bool = False,
         include_paths: Iterable[PathLike] = (),
+        priors: Mapping[str, object] | None = None,
     ) -> Self:
-        """A user's Stan program.
+        """A user's Stan program, or a curve: a file with no blocks that defines the function `curve`.
 
         `observed` names the data that its likelihood is about, where the program leaves doubt.
         `as_written` takes its density as it stands, with no check of the prior's mass.
+        `priors` are for a curve, as in `from_curve`, and replace those in the file's comments.
         """
         path = Path(path).absolute()
         if not path.is_file():
             raise InputError(f"Cannot read {path}: there is no such file.")
         folders = tuple(Path(folder).absolute() for folder in include_paths)
-        return cls(
-            name or path.stem,
-            path,
-            f"The Stan program {path.name}",
-            observed=as_names(observed),
-            as_written=as_written,
-            include_paths=folders,
-        )
+        model = cls(name or path.stem, path, f"The Stan program {path.name}", include_paths=folders)
+        written = Source.read(path, folders)
+        if not frame.has_blocks(written):
+            curve = replace(model, description=f"the curve in {path.name}", family="curves", needs=("x",))
+            return replace(curve, is_curve_file=True, file_priors=priors or {}).as_on_disk()
+        if read_text(STAN / "data.stan") in written.text:
+            raise InputError(_UPGRADE.format(file=path.name))
+        if priors:
+            raise InputError(f"{path.name} is a whole program, so give priors= to fit or compare.")
+        return replace(model, observed=as_names(observed), as_written=as_written)
+
+    def as_on_disk(self) -> Self:
+        """A curve's file may have gained parameters or priors since it was last read."""
+        if self.snapshot or not self.is_curve_file:
+            return self
+        function = frame.read_function(Source.read(self.path, self.include_paths))
+        model = self._with_parameters(function.parameters, self.path.name)
+        if gone := [name for name in (*self.fixed, *(self.differ or ())) if name not in model.priors]:
+            raise InputError(f"{self.path.name} no longer has the parameter {gone[0]}. Call Model.from_file again.")
+        priors = {**model.priors, **function.priors(model.priors)}
+        model = replace(model, priors=priors, ridge=function.linear, has_effect=function.uses_x)
+        return model._with_defaults(self.file_priors)
 
     def with_options(self, *options: str) -> Self:
         """A variant with another noise ("student_t"), one side ("greater", "less"), "unequal" spreads, counts
@@ -192,4 +221,6 @@ class Declaration:
         if self.equation:
             return frame.around_expression(self.equation)
         written = Source.read(self.path, self.include_paths)
+        if self.is_curve_file:
+            return frame.around_file(written)
         return frame.around_function(written, self.curve_parameters) if self.is_bare else written

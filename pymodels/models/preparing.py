@@ -22,7 +22,6 @@ from pymodels.models.own import data as own_data
 from pymodels.models.own.binding import Plain
 from pymodels.models.priors import Prior, parse
 from pymodels.models.problem import Problem
-from pymodels.models.zoo import copies
 from pymodels.models.zoo import declarations as zoo
 from pymodels.models.zoo.binding import Templated
 from pymodels.models.zoo.defaults import default_models
@@ -48,7 +47,7 @@ def resolve(models: Iterable[Any], options: Options) -> list[Declaration]:
             model = model.with_family(options.family)
         return replace(model.with_fixed(options.priors), snapshot=model.source())
 
-    found = [zoo.get(model) for model in models]
+    found = [zoo.get(model).as_on_disk() for model in models]
     check_names(model.name for model in found)
     return list(map(with_options, found))
 
@@ -62,9 +61,7 @@ def check_names(names: Iterable[str]) -> None:
 
 def template_of(model: Declaration) -> Template | None:
     """None for an ordinary Stan file."""
-    if model.family:
-        return Template.declared(model)
-    return copies.template(model.source()) if copies.is_copy(model.source()) else None
+    return Template.declared(model) if model.family else None
 
 
 def selection_for(models: list[Declaration], options: Options) -> Selection:
@@ -170,11 +167,8 @@ def prepare(models: list[Declaration], data: object, options: Options) -> list[P
         template = template_of(model)
         if observations and curves.is_framed(model, observations):
             return curves.bind(model, seed, observations, priors)
-        if template and observations and model.family:
-            return Templated(model, source, template, seed, observations, priors, {})
         if template and observations:
-            entries = own_data.cleaned(written.read(source, (), ()), extra)
-            return copies.Copy(model, source, template, seed, observations, priors, entries)
+            return Templated(model, source, template, seed, observations, priors, {})
         own = {name: priors[name] for name in _takes_priors(model, models) if name in priors}
         entries = dict(data) if isinstance(data, Mapping) else {}
         if observations is None or takes_dict(model):

@@ -5,13 +5,6 @@ import pandas as pd
 import pytest
 from helpers import CASES, ROOT, cli
 
-from pymodels import Model, dataset, zoo
-from pymodels.language import writing
-from pymodels.models.options import Options
-from pymodels.models.own import written
-from pymodels.models.preparing import prepare
-from pymodels.models.zoo import scaffold
-
 PLANTS = [ROOT / "data" / "plant_growth.csv", "--y", "Weight", "--by", "group"]
 
 
@@ -53,22 +46,3 @@ def test_new_never_overwrites(tmp_path):
     (tmp_path / "mine.stan").write_text("my work")
     assert cli("new", "mine", "--from", "linear", cwd=tmp_path).returncode == 1
     assert (tmp_path / "mine.stan").read_text() == "my work"
-
-
-@pytest.mark.parametrize("model", [one for one in zoo.MODELS.values() if not one.is_bare], ids=lambda one: one.name)
-def test_a_new_file_is_its_model_with_the_same_default_priors(model, tmp_path):
-    (tmp_path / "mine.stan").write_text(scaffold.text("mine", model))
-    mine, table = Model.from_file(tmp_path / "mine.stan"), dataset("puromycin")
-    columns = {"curves": {"x": "conc", "y": "rate"}, "sample": {"y": "rate"}, "pairs": {"columns": ["conc", "rate"]}}
-    options = Options.of(columns.get(model.family, {"y": "rate", "by": "state"}))
-    original, copy = prepare([model, mine], table, options)
-    assert copy.chosen == original.chosen
-
-    def is_for_ridges(text):
-        return "ridge_" in text or " marks;" in text
-
-    def statements(problem):
-        lines = writing.program(written.tree(problem.source))
-        return [text for text, _ in lines[[text for text, _ in lines].index("data {") :] if not is_for_ridges(text)]
-
-    assert statements(copy) == statements(original)

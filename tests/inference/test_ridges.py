@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
-from pymodels import Model, compare, zoo
+from pymodels import compare, zoo
 from pymodels.analysis import fitting, scores
 from pymodels.evidence import modes
 from pymodels.inference.ladder import LONG
 from pymodels.inference.posterior import IMPORTANCE
 from pymodels.models.priors import parse
-from pymodels.models.zoo import cells, scaffold
+from pymodels.models.zoo import cells
 
 X = np.linspace(0.5, 12, 40)
 Y = 2 + 5 * X / (3 + X) + np.random.default_rng(0).normal(0, 0.2, 40)
@@ -62,15 +62,6 @@ def test_sensitivity_follows_priors_whose_scale_is_part_of_the_change_of_variabl
     for factor, log_z, se in zip(found.factors, found.log_evidence[name], found.se[name], strict=True):
         wider = {"amplitude": f"normal(0, {factor * parse(priors['amplitude'], '').arguments[1]})"}
         assert abs(log_z - ridges.log_evidence(name, x, y, priors | wider)) < 4 * se
-
-
-@pytest.mark.parametrize("by_hand", [False, True])
-def test_a_copy_has_the_same_evidence(tmp_path, by_hand):
-    model = zoo.exponential_decay
-    (tmp_path / "copy.stan").write_text(model.path.read_text() if by_hand else scaffold.text("copy", model))
-    first = model.fit(x=X, y=Y, seed=1)
-    second = Model.from_file(tmp_path / "copy.stan").fit(x=X, y=Y, priors=first.priors, seed=1).evidence()
-    assert abs(first.evidence().log_z - second.log_z) < 4 * np.hypot(first.evidence().se, second.se)
 
 
 @given(st.lists(st.integers(-40, 40), min_size=1, max_size=300))

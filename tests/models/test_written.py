@@ -8,10 +8,9 @@ import pytest
 from helpers import CASES, PROGRAMS, cli, log_integral
 from scipy import stats
 
-from pymodels import InputError, Model, ModelError, Refusal, compare, zoo
+from pymodels import InputError, Model, Refusal, compare
 from pymodels.data.selection import Selection, select
 from pymodels.models.own import columns, written
-from pymodels.models.zoo import scaffold
 
 DATA = json.loads((PROGRAMS / "fifteen_values.json").read_text())
 Y = np.array(DATA["y"])
@@ -135,17 +134,6 @@ def test_priors_supplies_a_missing_prior():
     assert found["log_evidence"] == pytest.approx(log_integral(joint - sigma, mu, sigma), abs=2e-3)
     with pytest.raises(InputError, match=r"prior of sigma is written in flat_prior\.stan"):
         Model.from_file(arguments[0]).fit(arguments[1], priors={"sigma": "normal(0, 1)"})
-
-
-def test_a_copy_that_forgets_a_prior_is_told_so_and_states_what_it_used(tmp_path):
-    (tmp_path / "slip.stan").write_text(scaffold.text("slip", zoo.linear).replace("slope ~ prior(prior_slope);", ""))
-    data = {"x": X, "y": Y}
-    with pytest.raises(ModelError, match="prior of 'slope' is missing or improper"):
-        compare([tmp_path / "slip.stan"], data)
-    bounded = compare(["linear", tmp_path / "slip.stan"], data, priors={"slope": "uniform(-9, 9)"}, seed=1)
-    assert abs(bounded.log_bayes_factor("slip", "linear")[0]) < 0.005
-    cut = Model.from_file(tmp_path / "slip.stan").fit(data, priors={"slope": "normal(0, 1) T[-9, 9]"}, seed=1)
-    assert cut.priors["slope"] == "uniform(-9, 9)"
 
 
 def bound_columns(tmp_path, declarations, mean, **roles):

@@ -62,7 +62,7 @@ class Plain(Parted):
     ) -> None:
         """`priors` are for parameters that have none. `named` are the observations, if the data came from a table."""
         if model.options:
-            raise InputError(f"{model.name}: options such as a noise apply to zoo models and to files made from them.")
+            raise InputError(f"{model.name}: options such as a noise are for zoo models and curves, not programs.")
         super().__init__(model, source, seed)
         self.chosen = dict(priors)
         self.data = cleaned(self.written, data) | {SUPPLIED + name: prior.vector() for name, prior in priors.items()}

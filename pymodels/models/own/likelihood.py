@@ -168,17 +168,17 @@ def _from_records(bound: Bound, points: Floats) -> Pointwise | None:
     return Pointwise(recorded, units, np.zeros(len(units.main))) if len(units.main) else None
 
 
-def separate(bound: Bound, points: Floats, near_posterior: Callable[[], Floats], trusted: bool = False) -> Likelihood:
-    """`points` are any where the density is finite. With `trusted`, the program's own log_lik has the last word."""
+def separate(bound: Bound, points: Floats, near_posterior: Callable[[], Floats]) -> Likelihood:
+    """`points` are any where the density is finite."""
     written, roles = bound.written, bound.written.roles
     if asked := question(written):
         raise Refusal(asked)
     terms, about = roles.having(Role.LIKELIHOOD), ", ".join(roles.observed)
     densities = [d for term in terms for d in term.flow.densities if not d.measure.is_tail]
-    recorded = None if trusted or roles.by_hand else _from_records(bound, points)
+    recorded = None if roles.by_hand else _from_records(bound, points)
     scaled = recorded and _on_scale(recorded, points)
     on_scale = bool(scaled) if recorded else all(d.variate.copied or not d.variate.numbers for d in densities)
-    is_normalised = on_scale and not (roles.by_hand or trusted)
+    is_normalised = on_scale and not roles.by_hand
     notes, own_scale, added = [], False, list[Term]()
 
     # Stan's own distributions are normalised in their variates, so only the Jacobian from those to y is missing.
@@ -194,9 +194,9 @@ def separate(bound: Bound, points: Floats, near_posterior: Callable[[], Floats],
         near = near_posterior()
         unsettled = settling.open_terms(bound, near)
         try:
-            added, constant = settling.settle(bound, near, unsettled, is_normalised, trusted)
+            added, constant = settling.settle(bound, near, unsettled, is_normalised)
         except Refusal:
-            if roles.by_hand or trusted or unsettled or any(density.variate.parameters for density in densities):
+            if roles.by_hand or unsettled or any(density.variate.parameters for density in densities):
                 raise
             own_scale, correction = True, 0.0
             notes.append(

@@ -25,7 +25,6 @@ _POINTS = 8  # at which the parts are checked
 
 class Parted(Problem):
     is_users, is_normalised, draws_from_prior, cells_are_alike = True, False, False, False
-    trusts_log_lik = False
 
     @property
     @abstractmethod
@@ -62,7 +61,7 @@ class Parted(Problem):
     def _parts(self) -> Likelihood | Refusal:
         try:
             with np.errstate(all="ignore"):
-                return likelihood.separate(self.whole, self._finite_points, self._near_posterior, self.trusts_log_lik)
+                return likelihood.separate(self.whole, self._finite_points, self._near_posterior)
         except Refusal as refusal:
             return refusal
 

@@ -100,24 +100,16 @@ def open_terms(bound: Bound, points: Floats) -> dict[Term, Floats]:
     return {term: value for term, value in values.items() if value.any()}
 
 
-def settle(bound: Bound, points: Floats, unsettled: dict[Term, Floats], is_normalised: bool, trusted: bool) -> Settled:
-    """`points` lie near the posterior. `is_normalised` says that the text shows the sure terms to be a density of y,
-    and `trusted` that log_lik needs no check."""
+def settle(bound: Bound, points: Floats, unsettled: dict[Term, Floats], is_normalised: bool) -> Settled:
+    """`points` lie near the posterior. `is_normalised` says that the text shows the sure terms to be a density of y."""
     written = bound.written
     sure = written.roles.having(Role.LIKELIHOOD, Role.JACOBIAN)
     outputs = bound.density(outputs=True)
     columns, found, by_log_lik = log_lik_columns(outputs), None, False
-    if trusted and not len(columns):
-        found = Settled([], 0.0)
-    elif len(unsettled) <= _MOST_OPEN:
+    if len(unsettled) <= _MOST_OPEN:
         if len(columns):
             found = _matching(outputs.values(points, columns).sum(axis=1), bound.sum_of(sure, points), unsettled, _ATOL)
-            by_log_lik = bool(found) and (trusted or _is_density_of_y(bound, points, columns))
-        if trusted and not found:
-            raise Refusal(
-                f"In {written.source.name}, the sum of log_lik is not the likelihood of the model block. Keep the two"
-                f" in step, {VOUCH}"
-            )
+            by_log_lik = bool(found) and _is_density_of_y(bound, points, columns)
         if not by_log_lik:
             found = _by_integration(bound, sure, points, unsettled)
     if not found and not is_normalised:

@@ -1,1 +1,1 @@
-"""The models that come with pymodels, and users' copies of them."""
+"""The models that come with pymodels."""

@@ -1,0 +1,66 @@
+"""Stan functions that stand in no program: giving them other names, and finding what their value is linear in."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from pymodels.language import syntax as s
+from pymodels.language.curves import degree
+
+
+def renamed(program: s.Program, rename: Callable[[str], str]) -> list[s.Function]:
+    """With another name for each function and variable that is not Stan's own."""
+
+    def changed(node: Any) -> Any:
+        node = s.mapped(node, changed)
+        is_own_call = isinstance(node, s.Call) and program.defined(node.name, len(node.arguments))
+        if is_own_call or isinstance(node, s.Name | s.Declare | s.For | s.Argument | s.Function):
+            return replace(node, name=rename(node.name))
+        return node
+
+    return list(map(changed, program.functions))
+
+
+def _assignments(function: s.Function) -> list[tuple[str, s.Expression]]:
+    """Each variable, with each value that it or one of its entries may take."""
+    found = []
+    for node in s.walk(function):
+        match node:
+            case s.Declare(_, name, s.Expression() as value) | s.For(name, value):
+                found.append((name, value))
+            case s.Assign(left, operator, value):
+                value = value if operator == "=" else s.Binary(left, operator.removesuffix("="), value)
+                found += [(name, value) for name in s.assigned(left)]
+    return found
+
+
+def _choices(function: s.Function) -> list[s.Expression]:
+    """What decides which statements run, and which entries they change."""
+    found: list[s.Expression] = []
+    for node in s.walk(function):
+        match node:
+            case s.If(condition) | s.While(condition) | s.For(over=condition):
+                found.append(condition)
+            case s.Index(_, indices):
+                found += indices
+    return found
+
+
+def returned_degree(function: s.Function, of_arguments: Mapping[str, float]) -> float:
+    """An upper bound on the degree of its value, if that is at most 1; or else infinity.
+
+    A variable has the highest degree that it takes anywhere, and no call is followed.
+    """
+    degrees, assignments = dict(of_arguments), _assignments(function)
+
+    def capped(value: s.Expression) -> float:
+        found = degree(value, degrees)
+        return found if found <= 1 else math.inf
+
+    while raised := {name: found for name, value in assignments if (found := capped(value)) > degrees.get(name, 0)}:
+        degrees |= raised
+    if any(map(capped, _choices(function))):
+        return math.inf
+    returned = [node.value for node in s.walk(function) if isinstance(node, s.Return) and node.value]
+    return max(map(capped, returned), default=math.inf)
