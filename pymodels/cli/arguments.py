@@ -106,6 +106,10 @@ def _data(command: argparse.ArgumentParser) -> None:
     )
     _priors(command)
     command.add_argument("--stan-data", metavar="JSON", help="further data for Stan files")
+    _columns(command)
+
+
+def _columns(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("choosing the data").add_argument
     add("--x", metavar="COL", help="the x of a curve")
     add("--y", metavar="COL", help="the measured values")
@@ -256,9 +260,11 @@ def parser() -> argparse.ArgumentParser:
     _output(report, "csv")
     _view(report)
 
-    new = command("new", "write a commented copy of a zoo model, to edit")
+    new = command("new", "write a zoo model as a Stan file, to edit")
     new.add_argument("name", metavar="NAME")
     new.add_argument("--from", dest="model", required=True, metavar="MODEL")
+    new.add_argument("--data", dest="file", metavar="FILE", help="the table that sets the priors; not for a curve")
+    _columns(new)
 
     calibrate = command("calibrate", "simulation-based calibration of one model or several")
     _data(calibrate)

@@ -300,13 +300,20 @@ def run_report(file: str, **options: Any) -> int:
     return 0
 
 
-def run_new(name: str, model: str) -> int:
-    from pymodels.models.zoo import declarations, scaffold
+def run_new(name: str, model: str, file: str | None = None, **options: Any) -> int:
+    from pymodels.models import scaffold
+    from pymodels.models.options import Options
+    from pymodels.models.zoo import declarations
 
     path, original = scaffold.path_for(name), declarations.get(model)
     if original.family != "curves":
-        raise InputError(f"{original.name} is not a curve.")
-    show(files.write_text(path, scaffold.curve(path.name, original)))
+        data = _data(file, [model], options) if file else None
+        text = scaffold.program(path.name, original, data, Options.of(options if file else {}))
+    elif file or options:
+        raise InputError("A curve's file suits any data, so it needs only --from. Give the rest to pymodels compare.")
+    else:
+        text = scaffold.curve(path.name, original)
+    show(files.write_text(path, text))
     return 0
 
 

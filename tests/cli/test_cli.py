@@ -5,6 +5,11 @@ import pandas as pd
 import pytest
 from helpers import CASES, ROOT, cli
 
+from pymodels import Model, dataset, zoo
+from pymodels.models import exporting, scaffold
+from pymodels.models.options import Options
+from pymodels.models.preparing import prepare
+
 PLANTS = [ROOT / "data" / "plant_growth.csv", "--y", "Weight", "--by", "group"]
 
 
@@ -46,3 +51,16 @@ def test_new_never_overwrites(tmp_path):
     (tmp_path / "mine.stan").write_text("my work")
     assert cli("new", "mine", "--from", "linear", cwd=tmp_path).returncode == 1
     assert (tmp_path / "mine.stan").read_text() == "my work"
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    "model", [one for one in zoo.MODELS.values() if one.family != "curves"], ids=lambda one: one.name
+)
+def test_a_table_gives_a_new_program_the_data_of_its_export(model, tmp_path):
+    columns = {"sample": {"y": "rate", "null_value": 100}, "pairs": {"columns": ["conc", "rate"], "paired": True}}
+    table, options = dataset("puromycin"), Options.of(columns.get(model.family, {"y": "rate", "by": "state"}))
+    (tmp_path / "mine.stan").write_text(scaffold.program("mine.stan", model, table, options))
+    original, mine = prepare([model, Model.from_file(tmp_path / "mine.stan")], table, options)
+    assert {name: value.tolist() for name, value in mine.data.items()} == exporting.export(original, inline=True)[1]
+    assert mine.obstacle() is None

@@ -6,10 +6,9 @@ from hypothesis import strategies as st
 
 from pymodels import InputError, Model, dataset, zoo
 from pymodels.engine.source import Source
-from pymodels.models import frame
+from pymodels.models import frame, scaffold
 from pymodels.models.options import Options
 from pymodels.models.preparing import prepare, resolve
-from pymodels.models.zoo import scaffold
 
 CURVES = [model for model in zoo.MODELS.values() if model.family == "curves"]
 TREATED = dataset("puromycin").query("state == 'treated'")
