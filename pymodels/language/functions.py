@@ -1,4 +1,4 @@
-"""Stan functions that stand in no program: giving them other names, and finding what their value is linear in."""
+"""Stan functions that stand in no program: giving them other names, and what their text shows of their value."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pymodels.language import syntax as s
+from pymodels.language import writing
 from pymodels.language.curves import degree
 
 
@@ -20,6 +21,18 @@ def renamed(program: s.Program, rename: Callable[[str], str]) -> list[s.Function
         return node
 
     return list(map(changed, program.functions))
+
+
+def rounded_fraction(function: s.Function) -> writing.Line | None:
+    """The first division such as 1 / 3, which is 0 in Stan."""
+    line = function.line
+    for node in s.walk(function):
+        line = node.line if isinstance(node, s.Statement) else line
+        match node:
+            case s.Binary(s.Literal(above) | s.Unary("-", s.Literal(above)), "/", s.Literal(below)):
+                if above.isdigit() and below.isdigit() and (not int(below) or int(above) % int(below)):
+                    return writing.expression(node), line
+    return None
 
 
 def _assignments(function: s.Function) -> list[tuple[str, s.Expression]]:

@@ -13,7 +13,7 @@ from pymodels.language import syntax as s
 _FORMS = "`real curve(real x, real a, ...)` or `vector curve(vector x, real a, ...)`"
 _SIZES = ("rows", "size", "num_elements")
 # A remark may follow the prior, after a semicolon or the mark of another comment.
-_PRIOR = re.compile(r"/?[\s*]*(\w+)\s*~\s*(\w+\s*\([^;#]*?)(?:(?:;|//|#).*)?")
+_PRIOR = re.compile(r"/?[\s*]*(?:[Pp]rior:\s*)?(\w+)\s*~\s*(\w+\s*\([^;#]*?)(?:(?:;|//|#).*)?")
 
 
 def _parsed(written: Source) -> s.Program:
@@ -39,6 +39,7 @@ class CurveFile:
         self.x = "x" if "x" in self.arguments else self.arguments[0]  # it may be called t or dose, if it comes first
         self.parameters = [name for name in self.arguments if name != self.x and name not in landmarks]
         self._check_types()
+        self._check_fractions()
 
     def _only_curve(self) -> s.Function:
         found, file = self._program.defined("curve"), self._written.name
@@ -64,6 +65,15 @@ class CurveFile:
                 raise InputError(
                     f"{place}: write `real {name}`, with no bounds and no `data`. Each argument but x is one number."
                     " Its prior gives its bounds, and a number in place of a prior fixes it."
+                )
+
+    def _check_fractions(self) -> None:
+        for function in self._program.functions:
+            if found := functions.rounded_fraction(function):
+                text, line = found
+                raise InputError(
+                    f"{self._written.place(line)}: Stan rounds {text} to a whole number. Give one of the two a decimal"
+                    " point, as in 1.0 / 3."
                 )
 
     @property
@@ -99,7 +109,8 @@ class CurveFile:
             if name not in known:
                 raise InputError(
                     f"{place}: this comment gives a prior to {name}, but the parameters of curve are"
-                    f" {', '.join(self.parameters)}. Add `real {name}` to its arguments, or change the comment."
+                    f" {', '.join(self.parameters)}. Add a new one to its arguments, or remove the comment."
+                    " Priors for conditions and units are given with priors= (--prior)."
                 )
             if name in found:
                 raise InputError(f"{place}: this is a second prior for {name}. Keep one.")

@@ -98,6 +98,7 @@ def test_a_file_that_was_edited_is_read_again(written):
         (LINE.replace("real b", "int b"), "write `real b`"),
         (LINE.replace("real b", "real<lower=0> b"), "Its prior gives its bounds"),
         (LINE.replace("real b", "real sigma"), "sigma needs another name"),
+        (LINE.replace("* x", "*\n x ^ (-1/3)"), "line 1: Stan rounds -1 / 3 to a whole number"),
         ("real curve(real x) { return x; }", "no parameters"),
         (f"{LINE}\n// c ~ normal(0, 1)", "line 2: this comment gives a prior to c"),
         (f"// a ~ normal(0, 1)\n// a ~ normal(0, 2)\n{LINE}", "line 2: this is a second prior for a"),
