@@ -8,16 +8,17 @@ import numpy as np
 
 from pymodels.analysis import fitting, ranking
 from pymodels.base.arrays import generator
-from pymodels.base.errors import InputError
+from pymodels.base.errors import InputError, ModelError
 from pymodels.data.observations import Observations
 from pymodels.data.selection import select
 from pymodels.engine import jobs
+from pymodels.evidence.bridge import Effort
 from pymodels.inference import posterior
 from pymodels.models import preparing
 from pymodels.models.curves import binding as curves
 from pymodels.models.declaration import Declaration
 from pymodels.models.formulas import binding as formulas
-from pymodels.models.options import Options
+from pymodels.models.options import Options, Settings
 from pymodels.models.problem import Problem
 from pymodels.models.zoo import defaults
 
@@ -25,6 +26,7 @@ from pymodels.models.zoo import defaults
 # normal noise, and would only treble the table and the wait.
 _JOINS_FROM = math.log(3)
 _IN_UNITS_OF_Y = {"mu", "sigma"}  # a prior that the user set for these cannot serve for log y
+_TO_CHOOSE = Effort(0.05, 2**14)  # curves whose log evidences are closer than this error serve equally well
 
 
 class Choice(NamedTuple):
@@ -84,12 +86,43 @@ def _rough_log_evidence(problems: list[Problem]) -> float:
     return max((modes[0].log_mass for modes in surveys if modes), default=-math.inf)
 
 
+def _quick_log_evidence(problem: Problem, settings: Settings) -> float:
+    """By importance sampling or, where that cannot vouch for it, by Laplace's approximation."""
+    try:
+        with jobs.job(settings.timeout), np.errstate(all="ignore"):
+            found = posterior.integrate_directly(problem, generator(0, problem.model.name), _TO_CHOOSE)
+            return found.log_value if found else _rough_log_evidence([problem])
+    except ModelError:
+        return -math.inf
+
+
+def _for_best_curve(data: Observations, options: Options, prior_odds: Any) -> Choice:
+    """The subsets of the default curve that has the most evidence when all its parameters differ."""
+    models = preparing.resolve(defaults.default_models(replace(data, factors=())), options)
+    problems = preparing.prepare(models, data, options)
+    fitting.compile_all(problems)
+    with jobs.job():
+        log_z = jobs.parallel(lambda problem: _quick_log_evidence(problem, options.settings), problems)
+    first, second = np.argsort(-np.array(log_z), kind="stable")[:2]
+    best = models[first]
+    given = {name: str(prior) for name, prior in preparing.given_priors(models, options).items()}
+    priors = preparing.priors_of(best, models, replace(options, priors=given))
+    remark = (
+        f"No curve was named, so {best.name} was chosen. With all parameters differing, it has the most evidence among"
+        f" {', '.join(model.name for model in models)}. It leads {models[second].name} by a log Bayes factor of"
+        f" {log_z[first] - log_z[second]:.1f}. What differs depends on the curve: name another with --models."
+    )
+    return for_conditions(best, data, replace(options, priors=priors), prior_odds)._replace(remarks=[remark])
+
+
 def for_data(data: object, options: Options, prior_odds: Any = None) -> Choice:
     """`prior_odds` are those of the models with normal noise. Each has the same under another noise."""
     observations = select(data, options.selection)
     has_replicates = any(len(unit.labels) < len(observations.y) for unit in observations.units)
     if observations.factors and not observations.covariates and (has_replicates or len(observations.factors) > 1):
         return _for_design(observations, options, prior_odds)
+    if observations.x is not None and observations.group is not None:
+        return _for_best_curve(observations, options, prior_odds)
     if options.selection.by is None:
         defaults.check_not_codes(observations)
     observations, remarks = defaults.without_constant_group(observations)

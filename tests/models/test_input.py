@@ -62,7 +62,6 @@ def test_labels_that_differ_in_case_need_a_decision():
         (None, TABLE.assign(y=[1, 2, np.inf, 4, 5, 6]), GROUPS, "row 3.*infinite"),
         (None, TABLE, {"y": "yy"}, "no column 'yy'. The nearest: 'y'"),
         (None, TABLE, {"x": "x"}, "Name the data with y="),
-        (None, TABLE, {**GROUPS, "x": "x"}, "name one curve"),
         (None, TABLE, {**GROUPS, "groups": ["a", "c"]}, "no group 'c'"),
         (None, TABLE, {**GROUPS, "sed": 1}, "no option 'sed'. The nearest: 'seed'"),
         (None, TABLE, {**GROUPS, "seed": -1}, "seed must be"),
