@@ -131,9 +131,10 @@ def simulated(fit: Fitted, source: str, levels: tuple[float, ...]) -> Simulated:
     )
 
 
-def log_axis_start(x: Floats | None) -> float:
-    """If x spans decades, where a log axis can show x = 0: a decade below the smallest dose. Otherwise 0."""
-    if x is None or x.min() < 0 or x.max() < 30 * np.median(x[x > 0]):
+def log_axis_start(data: Observations) -> float:
+    """If x spans decades or came as logs, where a log axis can show x = 0: a decade below the least dose. Else 0."""
+    x = data.x
+    if x is None or x.min() < 0 or not (data.has_log_x or x.max() >= 30 * np.median(x[x > 0])):
         return 0
     return 10.0 ** np.floor(np.log10(x[x > 0].min()) - 1 + 1e-9)
 
@@ -153,7 +154,7 @@ def curve(
     if x is None:
         raise Refusal(f"{fit.name} was fitted with no x.")
     low, high = x_range or (x.min(), x.max())
-    grid, start = np.linspace(low, high, _GRID), log_axis_start(x)
+    grid, start = np.linspace(low, high, _GRID), log_axis_start(observed(fit))
     if start and low >= 0:
         grid[1:] = np.geomspace(low or start, high, _GRID)[1:]
     group = observed(fit).labels.index(condition) if condition else 0

@@ -67,11 +67,18 @@ def add_points(plot: Any, x: np.ndarray, y: np.ndarray, **looks: Any) -> None:
     plot.scatter(x, y, size=size, alpha=alpha, line_color=None, **{"color": style.INK, **looks})
 
 
+def add_errors(plot: Any, x: np.ndarray, y: np.ndarray, errors: np.ndarray | None, colour: str = style.INK) -> None:
+    """A bar of one known sd either way, if there are known errors."""
+    if errors is not None:
+        plot.segment(x, y - errors, x, y + errors, color=colour, alpha=0.6 if len(y) < 100 else 0.25, name="errors")
+
+
 def curve_canvas(
     title: str, data: Observations, y_label: str, low: float, **size: int
 ) -> tuple[Any, Callable[[Any], Any]]:
     """A plot against x from `low` upwards, and where to draw each x on it."""
-    start = predictive.log_axis_start(data.x) * (low >= 0)
+    start = predictive.log_axis_start(data) * (low >= 0)
+    y_label += "" if data.y_error is None else " (bars: ± known sd)"
     plot = style.canvas(title, data.x_name, y_label, x_axis_type="log" if start else "linear", **size)
     if start and low == 0:
         plot.xaxis.major_label_overrides = {float(start): "0"}
@@ -84,11 +91,19 @@ def curve_canvas(
 def scatter(data: Any = None, **columns: Any) -> Any:
     """y against x, by group if there are groups; or against each of several covariates."""
     found = arguments.observations(data, columns)
-    if found.covariates and (found.shape == "design" or found.units):
+    is_curve = found.y_error is not None or found.has_log_x  # a formula takes neither
+    if found.covariates and (found.shape == "design" or found.units) and not is_curve:
         return designs.draw(found)
     shown = found.take(predictive.some(found))
     if shown.x is None:
         raise InputError("A scatter plot needs x=.")
     plot, place = curve_canvas(_title(found, len(shown.y)), found, found.y_name, shown.x.min(), width=700, height=360)
-    add_points(plot, place(shown.x), shown.y)
+    for code, label in enumerate(shown.labels or [""]):
+        rows, colour = shown.take(np.flatnonzero(shown.codes == code)), style.colour(code) if label else style.INK
+        x = place(shown.x[shown.codes == code])
+        add_errors(plot, x, rows.y, rows.y_error, colour)
+        is_named = label and len(shown.labels) <= layouts.MOST_PANELS
+        add_points(plot, x, rows.y, color=colour, **({"legend_label": style.inert(label)} if is_named else {}))
+    for legend in plot.legend:
+        plot.add_layout(legend, "right")
     return plot

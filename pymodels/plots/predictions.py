@@ -11,7 +11,7 @@ from pymodels.base.arrays import Floats
 from pymodels.base.errors import InputError, Refusal
 from pymodels.data.observations import Observations
 from pymodels.plots import arguments, style
-from pymodels.plots.data import add_points, curve_canvas
+from pymodels.plots.data import add_errors, add_points, curve_canvas
 
 _SOURCES = {"posterior": "", "mle": ", from the MLE", "prior": ", from the prior"}
 _MOST_VERTICES = 400
@@ -100,6 +100,8 @@ def predictive_regression(
     for code, ((at, edges, y), rows, condition) in enumerate(zip(layers, members, conditions, strict=True)):
         _draw_bands(plot, place(at), edges, style.colour(code if condition else fit.place))
         looks = {"color": style.colour(code), "legend_label": style.inert(*condition)} if condition else {}
+        errors = None if shown.y_error is None else shown.y_error[rows]
+        add_errors(plot, place(x[rows]), y, errors, style.colour(code) if condition else style.INK)
         add_points(plot, place(x[rows]), y, **looks)
     for legend in plot.legend:
         plot.add_layout(legend, "right")
