@@ -1,4 +1,4 @@
-"""The work that a screen does for one level: each model's evidence, and a check of the best model's fit."""
+"""The work that a screen does for one level: each model's evidence, and the best model's estimates and check."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from pymodels.analysis import comparing, fitting, ranking
+from pymodels.analysis.records import Fitted
 from pymodels.analysis.scores import evidence as evidence_of
 from pymodels.base.arrays import generator
 from pymodels.base.errors import ModelError, PymodelsError, ToolchainError
+from pymodels.batch import estimating
 from pymodels.data.observations import Observations
 from pymodels.engine import build, jobs
 from pymodels.evidence.bridge import Effort
@@ -22,7 +24,7 @@ _TARGET_SE = 3e-3
 LOO_COLUMNS = ("elpd_loo", "elpd_loo_se", "elpd_waic", "elpd_waic_se", "max_pareto_k")
 
 type Scores = dict[str, dict[str, Any]]
-"""By the model's name, the cells of its row. The best model's also has `fit_p_value` and `fault`."""
+"""By the model's name, the cells of its row. The best model's also has `fit_p_value`, `fault` and estimates."""
 
 
 @dataclass(frozen=True)
@@ -35,21 +37,36 @@ class Task:
     loo: bool
 
 
-def _score(problem: Problem, task: Task) -> dict[str, Any]:
+def _score(problem: Problem, task: Task) -> tuple[dict[str, Any], Fitted]:
     settings = task.options.settings
     if problem.is_normalised and not task.loo:
         build.build(problem.program)
         with jobs.job(settings.timeout), np.errstate(all="ignore"):
             effort = Effort(settings.target_se or _TARGET_SE, 2**16)
-            if direct := posterior.integrate_directly(problem, generator(settings.seed, problem.model.name), effort):
-                return {"log_evidence": direct.log_value, "log_evidence_se": direct.se, "method": "sobol", "note": ""}
+            if direct := posterior.weigh_directly(problem, generator(settings.seed, problem.model.name), effort):
+                cells = {"log_evidence": direct.integral.log_value, "log_evidence_se": direct.integral.se}
+                return cells | {"method": "sobol", "note": ""}, estimating.from_weighted(problem, settings, direct)
     fit = fitting.run(problem, settings)
     evidence, extra = evidence_of(fit), {}
     note = " ".join(filter(None, [evidence.note, *(note for note in fit.record.notes if note != problem.note)]))
     if task.loo:
         row = ranking.table(comparing.together([fit])).iloc[0]
         extra, note = {column: float(row[column]) for column in LOO_COLUMNS}, row.note
-    return {"log_evidence": evidence.log_z, "log_evidence_se": evidence.se, "method": "bridge", **extra, "note": note}
+    cells = {"log_evidence": evidence.log_z, "log_evidence_se": evidence.se}
+    return cells | {"method": "bridge", **extra, "note": note}, fit
+
+
+def _estimated(fits: dict[str, Fitted], ranked: list[str]) -> list[str]:
+    """The best model; and, for groups, the best with an effect, since a null model has no difference to give."""
+    with_effect = [name for name in ranked if fits[name].record.has_effect and fits[name].record.family != "curves"]
+    return list(dict.fromkeys([ranked[0], *with_effect[:1]]))
+
+
+def _estimates(fit: Fitted, cells: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return estimating.of_fit(fit)
+    except (PymodelsError, np.linalg.LinAlgError) as error:
+        return {"note": f"{cells['note']} No estimates. {error}".strip()}
 
 
 def _check(problem: Problem, task: Task) -> dict[str, Any]:
@@ -65,20 +82,20 @@ def _check(problem: Problem, task: Task) -> dict[str, Any]:
 def run(task: Task) -> tuple[int, str, Scores]:
     """The key is empty if a model crashed or timed out, which another try may mend."""
     scores: Scores = {}
-    problems, key = {}, task.key
+    fits, key = {}, task.key
     with jobs.job():
         for model in task.models:
             try:
                 options = replace(task.options, priors=preparing.priors_of(model, task.models, task.options))
                 problem = preparing.prepare([model], task.observations, options)[0]
-                scores[model.name] = _score(problem, task)
-                problems[model.name] = problem
+                scores[model.name], fits[model.name] = _score(problem, task)
             except ToolchainError:
                 raise
             except (PymodelsError, np.linalg.LinAlgError) as error:
                 scores[model.name] = {"note": f"No evidence. {error}"}
                 key = "" if isinstance(error, ModelError) else key
-        if problems:
-            best = max(problems, key=lambda name: scores[name]["log_evidence"])
-            scores[best] |= _check(problems[best], task)
+        if ranked := sorted(fits, key=lambda name: -scores[name]["log_evidence"]):
+            scores[ranked[0]] |= {"best": True, **_check(fits[ranked[0]].problem, task)}
+            for name in _estimated(fits, ranked):
+                scores[name] |= _estimates(fits[name], scores[name])
     return task.place, key, scores

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pymodels.analysis import effects, ranking
 from pymodels.base.arrays import Floats
-from pymodels.batch import discovery, significance
+from pymodels.batch import discovery, estimating, significance
 from pymodels.batch.scoring import LOO_COLUMNS, Scores
 from pymodels.batch.significance import Summary
 from pymodels.models.declaration import SIDES, Declaration
@@ -27,13 +27,15 @@ class Rules:
     log_odds: Floats | None  # None unless the user gave them
     fdr: float
     reuse: int  # how many levels each observation is part of
+    has_test: bool = True  # False for data that the moderated tests would misread
 
 
 def _question(rules: Rules) -> significance.Question | None:
     """None unless the null says that there is no effect, another model says that there is, and all are the zoo's."""
     with_effect = [model for model in rules.models if model.has_effect]
     unknown = any(model.has_effect is None for model in rules.models)
-    if unknown or not with_effect or any(np.array([model.has_effect for model in rules.models])[rules.is_null]):
+    null_has_effect = any(np.array([model.has_effect for model in rules.models])[rules.is_null])
+    if unknown or not with_effect or null_has_effect or not rules.has_test:
         return None
     sides = {next((side for side in SIDES if side in model.options), None) for model in with_effect}
     return significance.Question(
@@ -59,8 +61,10 @@ def _rates(rules: Rules, levels: Sequence[Summary | None], log_z: Floats) -> dis
 
 def _effect_log_bf(log_z: Floats, se: Floats, log_odds: Floats, models: list[Declaration]) -> float:
     """Over the zoo's models that have an evidence for this level."""
-    used = np.isfinite(log_z) & [model.has_effect is not None for model in models]
-    has_effect = np.array([bool(model.has_effect) for model in models])[used]
+    is_by_condition = all(model.differ is not None for model in models)  # the effect is then that of the conditions
+    sides = [bool(model.differ) if is_by_condition else model.has_effect for model in models]
+    used = np.isfinite(log_z) & [side is not None for side in sides]
+    has_effect = np.array(list(map(bool, sides)))[used]
     if has_effect.all() or not has_effect.any():
         return np.nan
     return effects.average(log_z[used], se[used], log_odds[used], has_effect)[0]
@@ -79,7 +83,8 @@ def build(
     names, count = [model.name for model in rules.models], len(levels)
     unsuited = {"note": "Not compared: it does not suit this level's data."}
     evidences, others = ["log_evidence", "log_evidence_se"], [*(LOO_COLUMNS if loo else ()), "method", "note"]
-    found = pd.DataFrame([level.get(name, unsuited) for level in scores for name in names])
+    rows = [level.get(name, unsuited) for level in scores for name in names]
+    found = pd.DataFrame(rows)
     found = found.reindex(columns=[*evidences, *others, "fit_p_value", "fault"])
     log_z, se = (found[column].to_numpy(float).reshape(count, -1) for column in evidences)
     log_odds = np.zeros(len(names)) if rules.log_odds is None else rules.log_odds
@@ -104,7 +109,8 @@ def build(
         remark = f"None of the models fits this level. Under this one, the best, {found.fault[row]}."
         found.loc[row, "note"] = f"{remark} {found.note[row]}".strip()
 
-    table = pd.concat([found[evidences], pd.DataFrame(columns), found[others]], axis=1)
+    best = pd.Series([row.get("best", False) for row in rows], name="best")
+    table = pd.concat([found[evidences], pd.DataFrame(columns), found[others], best, estimating.columns(rows)], axis=1)
     index = index.rename(columns=lambda name: f"{name}_level" if name in [*table, "model"] else name)
     index = index.loc[index.index.repeat(len(names))].reset_index(drop=True).assign(model=names * count)
     return pd.concat([index, table], axis=1)

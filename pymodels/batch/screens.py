@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymodels.analysis import ranking
+from pymodels.analysis import choosing, ranking
 from pymodels.base import limits, progress
 from pymodels.base.arrays import Floats, Ints, derive_seed
 from pymodels.base.errors import InputError
@@ -27,12 +27,13 @@ from pymodels.data.tables.read import describe_row, find_column
 from pymodels.engine import build
 from pymodels.engine.density import to_json
 from pymodels.models import preparing
+from pymodels.models.curves import binding as curves
 from pymodels.models.declaration import SIDES, Declaration
 from pymodels.models.options import Options
 from pymodels.models.zoo import declarations as zoo
 from pymodels.models.zoo import defaults
 
-_SCORES_FORMAT = 2  # part of a checkpoint's keys, so that scores of another layout are never read as these
+_SCORES_FORMAT = 3  # part of a checkpoint's keys, so that scores of another layout are never read as these
 
 
 @dataclass(frozen=True)
@@ -141,10 +142,16 @@ def _scores(
             yield Task(place, key, suited, data, replace(options, settings=settings), loo)
 
     with journal.opened(checkpoint) as (done, record), closing(run(tasks(done))) as finished:
+        saved = len(done)
         for place, key, scores in finished:
             results[place] = scores
             if key:
                 record(key, scores)
+    if saved and len(done) == saved:
+        progress.say(
+            f"The {saved:,} results in {checkpoint} are for other data, models or settings, or from another version"
+            " of pymodels, so all were computed afresh."
+        )
     for level, scores in zip(levels, results, strict=True):
         for name in level.models:
             scores[name]["note"] = f"{level.remark} {scores[name]['note']}".strip()
@@ -176,7 +183,9 @@ def _screen(
     run = partial(pool.as_finished, scoring.run, count=len(levels), client=client, workers=workers)
     scores = _scores(models, levels, options, loo, checkpoint, run)
     index = pd.DataFrame([level.label for level in levels], columns=names)
-    rules = screen_table.Rules(models, bool(named), is_null, log_odds, fdr, reuse)
+    picked = options.selection
+    has_test = picked.y_error is None and (picked.x is None or picked.by is None)  # a trend test knows of neither
+    rules = screen_table.Rules(models, bool(named), is_null, log_odds, fdr, reuse, has_test)
     return screen_table.build(index, [level.summary for level in levels], scores, rules, loo)
 
 
@@ -186,14 +195,23 @@ def _split(keywords: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
     return Options.of(keywords | {"seed": keywords.get("seed") or 0}), own
 
 
+def _named(models: Any, options: Options) -> list[Declaration]:
+    """One curve with conditions stands for all the subsets of its parameters that may differ, with none first."""
+    named = preparing.resolve(preparing.listed(models), options)
+    return curves.subsets(named[0]) if choosing.asks_conditions(named, options) else named
+
+
 def _resolve(
     data: object, models: list[Declaration], options: Options, beside: list[object]
 ) -> tuple[pd.DataFrame, resolving.Resolved]:
     if any(model.formula for model in models):
         raise InputError("A screen takes zoo models and Stan files, not formulas. Use y=, by= and unit= (--unit).")
     frame, picked = resolving.resolve(data, preparing.selection_for(models, options), beside)
-    if picked.x is not None and picked.by is not None:
-        raise InputError("A screen takes x for curves or by for groups, not both. Use compare for curves by condition.")
+    if picked.x is not None and picked.by is not None and not models:
+        raise InputError(
+            "In a screen with both x and by, name the curve (--models, --curve), so that every level is asked the same"
+            " question: which of its parameters differ."
+        )
     if picked.also_by:
         raise InputError("A screen takes one column in by=. Keep one level of the others with where= (--where).")
     return frame, picked
@@ -227,7 +245,7 @@ def compare_many(models: Any, data: object, *, each: object, **options: Any) -> 
     a Dask `client`.
     """
     chosen, own = _split(options)
-    resolved = preparing.resolve(preparing.listed(models), chosen)
+    resolved = _named(models, chosen)
     frame, picked = _resolve(data, resolved, chosen, beside=[each])
     column = find_column(frame, each)
     codes, labels = resolving.levels(frame, column, picked)
@@ -235,12 +253,13 @@ def compare_many(models: Any, data: object, *, each: object, **options: Any) -> 
         where = f" in {describe_row(frame, int(codes.argmin()))}" if len(codes) else ""
         raise InputError(f"The column {column!r} is empty{where}.")
     directed = picked.paired or picked.pair is not None or any(set(SIDES) & set(model.options) for model in resolved)
+    is_ordered = directed or picked.groups is not None or picked.columns is not None
     if picked.by is not None:
         order = resolving.chosen_levels(frame, picked)[1]  # every level must take its differences the same way round
         picked = replace(picked, groups=order) if directed else picked
 
     def observe(rows: Ints) -> Observations:
-        return _canonical(_observe(frame.iloc[rows], picked), directed)
+        return _canonical(_observe(frame.iloc[rows], picked), is_ordered)
 
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     _require_independence(((frame.iloc[rows], picked) for rows in members), picked)
@@ -251,7 +270,7 @@ def compare_many(models: Any, data: object, *, each: object, **options: Any) -> 
 def compare_pairs(models: Any, data: object, **options: Any) -> pd.DataFrame:
     """Compare the models on every two groups. The options and the table are those of `compare_many`."""
     chosen, own = _split(options)
-    resolved = preparing.resolve(preparing.listed(models), chosen)
+    resolved = _named(models, chosen)
     frame, picked = _resolve(data, resolved, chosen, beside=[])
 
     groups = list(picked.columns or ()) if picked.by is None else resolving.chosen_levels(frame, picked)[1]

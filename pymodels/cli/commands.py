@@ -18,11 +18,16 @@ _READING = ("sheet", "delimiter", "decimal", "header", "comments", "encoding", "
 _OUTPUTS = ("json", "report", "save", "csv")
 _VIEW = ("title", "negligible", "floor", "x_range")
 _SCREEN = ("checkpoint", "null", "fdr", "loo", "workers", "scheduler")
+_MOST_PRINTED = 40  # levels of a screen whose estimates are printed; the table has them all
+
+
+def _harmless(text: object) -> str:
+    """Control characters in a label must not reach the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", str(text))
 
 
 def show(text: object, stream: TextIO | None = None) -> None:
-    """Control characters in a label must not reach the terminal."""
-    print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", str(text)), file=stream or sys.stdout, flush=True)
+    print(_harmless(text), file=stream or sys.stdout, flush=True)
 
 
 def _take(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
@@ -184,7 +189,7 @@ def run_list(priors: bool = False) -> int:
 
 
 def _screen(models: Any, data: object, outputs: dict[str, Any], options: dict[str, Any]) -> int:
-    from pymodels.batch import screens
+    from pymodels.batch import estimating, screens
     from pymodels.data.tables import export
 
     if {"report", "save"} & set(outputs) or {"each", "all_pairs"} <= set(options):
@@ -203,6 +208,8 @@ def _screen(models: Any, data: object, outputs: dict[str, Any], options: dict[st
     finally:
         if "json" in outputs or "csv" not in outputs:
             show(export.to_json(table) if "json" in outputs else sheet.replace("\r\n", "\n").rstrip())
+    for line in estimating.digest(table, _MOST_PRINTED):
+        progress.say(_harmless(line))
     count = table.model.nunique()
     found, failed = table.discovery.sum() // count, table.q_value.isna().sum() // count
     progress.say(

@@ -143,11 +143,17 @@ def integrate_directly(problem: Problem, rng: np.random.Generator, effort: Effor
     """With no MCMC and no draws. None unless importance sampling can vouch for it."""
     if problem.is_collapsed and problem.variances <= 1:
         return warping.along_line(problem.for_evidence(), *_LOG_G_RANGE)
+    found = weigh_directly(problem, rng, effort)
+    return found.integral if found else None
+
+
+def weigh_directly(problem: Problem, rng: np.random.Generator, effort: Effort) -> importance.Weighted | None:
+    """Weighted points and their integral. None unless importance sampling can vouch for them."""
     if not problem.is_normalised or not (found := _weighted(problem, survey(problem, rng)[0], rng, effort)):
         return None
     if exact := problem.refined(found.points[found.resampled(SHORTCUT_CHECKS, rng)]):
-        return integrate_directly(exact, rng, effort)
-    return found.integral
+        return weigh_directly(exact, rng, effort)
+    return found
 
 
 def sample_directly(
