@@ -1,7 +1,6 @@
 """Reading a fitted curve: y at an x, x at a y, and which of its parameters the data leave open."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,6 @@ from pymodels.analysis.records import Fitted, attempt, kept
 from pymodels.base.arrays import Floats, spread
 from pymodels.base.errors import InputError, Refusal
 from pymodels.data.observations import Observations
-from pymodels.models.curves import plain
-from pymodels.models.zoo.binding import Templated
 
 _QUANTILES = {"2.5%": 0.025, "50%": 0.5, "97.5%": 0.975}
 _TAIL = 0.025  # of the draws: fewer than this cannot reach into the interval
@@ -117,13 +114,6 @@ def invert(fit: Fitted, y: object, noise: bool) -> pd.DataFrame:
 
     with np.errstate(all="ignore"):
         return _table(data, "y", values, draws_in)
-
-
-def exported(fit: Fitted) -> tuple[str, dict[str, Any]]:
-    """An ordinary Stan program with the same posterior, and its data."""
-    _observed(fit)
-    assert isinstance(fit.problem, Templated)
-    return plain.export(fit.problem)
 
 
 @kept("open_parameters")

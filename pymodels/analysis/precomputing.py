@@ -1,6 +1,6 @@
 """Everything that a report needs from the compiled programs. Once it is computed, they are no longer needed."""
 
-from pymodels.analysis import checks, curves, estimates, predictive, ranking, scores, sensitivity
+from pymodels.analysis import checks, curves, estimates, exports, predictive, ranking, scores, sensitivity
 from pymodels.analysis.records import Compared, Fitted, attempt
 from pymodels.engine import jobs
 
@@ -13,6 +13,7 @@ def _of_fit(fit: Fitted) -> None:
         scores.maximum_likelihood,
         estimates.variables,
         curves.open_notes,
+        exports.exported,
         checks.check,
         predictive.leave_one_out,
     ):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymodels.analysis import comparing, ranking, sensitivity, verdicts
+from pymodels.analysis import comparing, exports, ranking, sensitivity, verdicts
 from pymodels.analysis.records import Compared
 from pymodels.analysis.sensitivity import Sensitivity
 from pymodels.api.fit import Fit
@@ -114,6 +114,10 @@ class Comparison:
         from pymodels.storage import saving  # xarray is slow to import
 
         return saving.save(self.compared, path)
+
+    def export_stan(self, folder: PathLike) -> list[Path]:
+        """Write NAME.stan and NAME.json for each model that has draws. No other file is overwritten."""
+        return exports.write(self.compared.detailed.values(), folder)
 
     def to_csv(self, path: PathLike | None = None) -> str:
         return export.deliver(export.to_csv(self.table), path)

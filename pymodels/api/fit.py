@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from pymodels.analysis import checks, comparing, curves, estimates, fitting, scores
+from pymodels.analysis import checks, comparing, curves, estimates, exports, fitting, scores
 from pymodels.analysis.differences import Difference
 from pymodels.analysis.records import Fitted
 from pymodels.base.files import PathLike
@@ -70,13 +70,13 @@ class Fit:
 
     @property
     def stan_code(self) -> str:
-        """A curve as an ordinary, self-contained Stan program, with its priors written out."""
-        return curves.exported(self.fitted)[0]
+        """The model as an ordinary, self-contained Stan program, with its priors written out."""
+        return exports.exported(self.fitted).code
 
     @property
     def stan_data(self) -> dict[str, Any]:
         """The data of `stan_code`, ready for JSON."""
-        return curves.exported(self.fitted)[1]
+        return exports.data(self.fitted)
 
     def evidence(self, target_se: float | None = None) -> Evidence:
         """The log evidence. With `target_se`, points are added until it is met or the budget ends."""
@@ -138,6 +138,10 @@ class Fit:
         from pymodels.storage import saving  # xarray is slow to import
 
         return saving.save(self.fitted, path)
+
+    def export_stan(self, folder: PathLike) -> list[Path]:
+        """Write `stan_code` and `stan_data` to NAME.stan and NAME.json. No other file is overwritten."""
+        return exports.write([self.fitted], folder)
 
     def report(self, path: PathLike, **options: Any) -> Path:
         """Write one self-contained HTML file."""

@@ -46,6 +46,21 @@ def check_writable(path: PathLike) -> None:
         raise InputError(f"Cannot write {path}: its folder is missing or read-only.")
 
 
+def check_folder(path: PathLike) -> None:
+    """Fail now if it cannot be made, or written in."""
+    whole = Path(path).absolute()
+    nearest = next(folder for folder in (whole, *whole.parents) if os.path.lexists(folder))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"Cannot write in {path}: {nearest} is {'read-only' if nearest.is_dir() else 'not a folder'}.")
+
+
+def make_folder(path: PathLike) -> None:
+    try:
+        Path(path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {path}: {error.strerror}.") from None
+
+
 def check_report_path(path: PathLike) -> None:
     """A report is HTML, so its name must not promise another kind of file. A suffix such as `.v2` promises none."""
     suffix = Path(path).suffix.lower()

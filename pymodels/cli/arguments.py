@@ -180,6 +180,7 @@ def _output(command: argparse.ArgumentParser, *kinds: str) -> None:
         "report": ("OUT.html", "write the report"),
         "save": ("OUT.nc", "save the result"),
         "csv": ("OUT.csv", "write the table"),
+        "export-stan": ("FOLDER", "write each model as a plain Stan program, with its data as JSON"),
     }
     for kind in kinds:
         add(f"--{kind}", metavar=helps[kind][0], help=helps[kind][1])
@@ -225,7 +226,7 @@ def parser() -> argparse.ArgumentParser:
         "--prior-odds", type=split_names, action="extend", metavar="A,B", help="in the order of --models"
     )
     _sampling(compare)
-    _output(compare, "report", "save", "csv")
+    _output(compare, "report", "save", "csv", "export-stan")
     _view(compare)
     screens = compare.add_argument_group("many comparisons")
     screens.add_argument("--each", metavar="COL", help="one comparison for each level of this column")
@@ -252,12 +253,12 @@ def parser() -> argparse.ArgumentParser:
     evidence.add_argument("--include-path", action="append", metavar="FOLDER", help="where else to look for includes")
     _priors(evidence)
     _sampling(evidence)
-    _output(evidence, "report", "save")
+    _output(evidence, "report", "save", "export-stan")
 
     report = command("report", "print a saved result, and write its report")
     report.add_argument("file", metavar="FILE.nc")
     report.add_argument("--report", "--out", "-o", metavar="OUT.html", help="by default beside the file")
-    _output(report, "csv")
+    _output(report, "csv", "export-stan")
     _view(report)
 
     new = command("new", "write a zoo model as a Stan file, to edit")

@@ -15,7 +15,7 @@ from pymodels.base.errors import InputError, PymodelsError, Refusal
 from pymodels.base.names import fold, split_names
 
 _READING = ("sheet", "delimiter", "decimal", "header", "comments", "encoding", "skip", "keep")
-_OUTPUTS = ("json", "report", "save", "csv")
+_OUTPUTS = ("json", "report", "save", "csv", "export_stan")
 _VIEW = ("title", "negligible", "floor", "x_range")
 _SCREEN = ("checkpoint", "null", "fdr", "loo", "workers", "scheduler")
 _MOST_PRINTED = 40  # levels of a screen whose estimates are printed; the table has them all
@@ -39,7 +39,7 @@ def _outputs(options: dict[str, Any], *inputs: str) -> dict[str, Any]:
     for kind, path in outputs.items():
         if kind == "json":
             continue
-        check = files.check_report_path if kind == "report" else files.check_writable
+        check = {"report": files.check_report_path, "export_stan": files.check_folder}.get(kind, files.check_writable)
         check(path)
         if Path(path).resolve() in taken:
             raise InputError(f"Cannot write {path}: this command already uses that file.")
@@ -137,6 +137,7 @@ def _writers(result: Any, outputs: dict[str, Any], view: dict[str, Any]) -> dict
     methods = {
         "save": lambda path: result.save(path),
         "csv": lambda path: result.to_csv(path),
+        "export_stan": lambda path: result.export_stan(path),
         "report": lambda path: result.report(path, **view),
     }
     return {outputs[kind]: method for kind, method in methods.items() if kind in outputs}
@@ -192,7 +193,7 @@ def _screen(models: Any, data: object, outputs: dict[str, Any], options: dict[st
     from pymodels.batch import estimating, screens
     from pymodels.data.tables import export
 
-    if {"report", "save"} & set(outputs) or {"each", "all_pairs"} <= set(options):
+    if {"report", "save", "export_stan"} & set(outputs) or {"each", "all_pairs"} <= set(options):
         raise InputError("Give --each or --all-pairs, and take their table with --csv or --json.")
     if "csv" in outputs:
         options.setdefault("checkpoint", f"{outputs['csv']}.checkpoint")

@@ -143,6 +143,12 @@ def parse(text: str) -> s.Program:
     return s.Program(functions, {name: sections.get(name, s.Block(())) for name in s.BLOCKS})
 
 
+def spans(text: str) -> dict[str, range]:
+    """Where each block but the functions stands in a text that `parse` takes, from its name to its last brace."""
+    sections = _parser().parse(text).find_data("section")
+    return {" ".join(str(one.children[0]).split()): range(one.meta.start_pos, one.meta.end_pos) for one in sections}
+
+
 def unplaced(node: Any) -> Any:
     """A copy that stands for no line of the user's."""
     node = s.mapped(node, unplaced)

@@ -1,14 +1,21 @@
 """Any model as an ordinary, self-contained Stan program with its data."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pymodels.base.errors import Refusal
+from pymodels.engine.density import to_json
 from pymodels.models.curves import plain as curves
+from pymodels.models.formulas import plain as formulas
+from pymodels.models.formulas.design import Design
+from pymodels.models.own import plain as own
+from pymodels.models.own.binding import Plain
+from pymodels.models.own.written import SUPPLIED
 from pymodels.models.problem import Problem
-from pymodels.models.stan_text import Program, Table
+from pymodels.models.stan_text import Table
 from pymodels.models.zoo import plain as zoo
 from pymodels.models.zoo.binding import Templated
 
@@ -37,17 +44,24 @@ class Export:
         return {**self.numbers, **{name: table.listed() for name, table in self.tables.items()}}
 
 
-def _written(problem: Problem, inline: bool) -> Program:
-    if isinstance(problem, Templated) and not problem.is_users:
-        return zoo.write(problem, inline)
-    raise Refusal(f"{problem.model.name} cannot be written as a plain Stan program.")
-
-
 def compact(problem: Problem, inline: bool = False) -> Export:
-    if isinstance(problem, Templated) and problem.family == "curves" and not problem.is_users:
+    """Of a user's program this is only the text, since its data are the problem's own."""
+    if problem.is_users:
+        return Export(own.write(problem.source, problem.chosen if isinstance(problem, Plain) else {}), {}, {})
+    if isinstance(problem, Design):
+        program = formulas.write(problem, inline)
+    elif not isinstance(problem, Templated):
+        raise Refusal(f"{problem.model.name} cannot be written as a plain Stan program.")
+    elif problem.family == "curves":
         return Export.of(*curves.export(problem))
-    program = _written(problem, inline)
+    else:
+        program = zoo.write(problem, inline)
     return Export.of(program.text, program.entries)
+
+
+def users_data(text: str) -> dict[str, Any]:
+    """From the JSON that a user's program was run with, less the priors that the export has in its text."""
+    return {name: value for name, value in json.loads(text).items() if not name.startswith(SUPPLIED)}
 
 
 def export(problem: Problem, inline: bool = False) -> tuple[str, dict[str, Any]]:
@@ -56,4 +70,4 @@ def export(problem: Problem, inline: bool = False) -> tuple[str, dict[str, Any]]
     With `inline`, the priors' numbers and the null value stand in the text, so that a table supplies all its data.
     """
     found = compact(problem, inline)
-    return found.code, found.data
+    return found.code, users_data(to_json(problem.data)) if problem.is_users else found.data

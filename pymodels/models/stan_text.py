@@ -42,20 +42,16 @@ def declaration(name: str, prior: Prior, size: str = "", arguments: Sequence[str
     return f"vector{bounds}[{size}] {name};" if size else f"real{bounds} {name};"
 
 
-def statement(name: str, prior: Prior, arguments: Sequence[str] = ()) -> str:
+def statements(name: str, prior: Prior, arguments: Sequence[str] = ()) -> list[str]:
     """The normalised prior of a real, or of each entry of a vector."""
     arguments = arguments or [_argument(value) for value in (prior.support if _is_flat(prior) else prior.arguments)]
     if prior.family == "log_uniform":
-        return f"target += -log({name}) - log(log({arguments[1]}) - log({arguments[0]}));  // uniform in its log"
+        low, high = arguments
+        return [f"log({name}) ~ uniform(log({low}), log({high}));", f"target += -log({name});  // the Jacobian of that"]
     whole = prior.support if _is_flat(prior) else Prior(prior.family, prior.arguments).support
     cuts = [_argument(end) if end != uncut else "" for end, uncut in zip(prior.support, whole, strict=True)]
     truncation = f" T[{', '.join(cuts)}]" if any(cuts) else ""
-    return f"{name} ~ {prior.family}({', '.join(arguments)}){truncation};"
-
-
-def joint_cauchy(name: str, size: str, scale: float) -> str:
-    """Effects that share one unknown scale (Rouder et al. 2012)."""
-    return f"{name} ~ multi_student_t_cholesky(1, zeros_vector({size}), {_argument(scale)} * identity_matrix({size}));"
+    return [f"{name} ~ {prior.family}({', '.join(arguments)}){truncation};"]
 
 
 def block(title: str, lines: list[str]) -> str:
@@ -111,7 +107,18 @@ class Program:
         pairs = zip(roles, prior.arguments, strict=True)
         arguments = [self.constant(f"{name}_{role}", value) for role, value in pairs] if is_scaled else []
         self.parameters.append(declaration(name, prior, size, arguments))
-        self.priors.append(statement(name, prior, arguments))
+        self.priors += statements(name, prior, arguments)
+
+    def variance(self, name: str, scale: float, about: str) -> None:
+        """Normal effects that share it are jointly Cauchy, with this scale (Rouder et al. 2012)."""
+        self.parameters.append(f"real<lower=0> {name};  {comment(f'the variance of {about}')}")
+        self.priors.append(f"{name} ~ inv_gamma(0.5, 0.5 * square({_argument(scale)}));")
+
+    def cauchy_effects(self, name: str, size: str, variance: str, scale: float) -> None:
+        """They are centred, since this prior keeps their variance away from zero."""
+        self.variance(variance, scale, f"{name}, which makes it Cauchy")
+        self.parameters.append(f"vector[{size}] {name};")
+        self.priors.append(f"{name} ~ normal(0, sqrt({variance}));")
 
     @property
     def text(self) -> str:

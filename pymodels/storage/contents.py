@@ -17,6 +17,7 @@ from pymodels.inference.pointwise import Pointwise
 from pymodels.inference.posterior import Posterior
 from pymodels.inference.residuals import Check
 from pymodels.inference.variables import Variable
+from pymodels.models.exporting import Export
 from pymodels.storage import schema
 
 # Results of other kinds follow from these, and are computed again.
@@ -37,6 +38,7 @@ _RECORDS: dict[str, Any] = {
     "fitted_means": predictive.FittedMeans,
     "leave_one_out": predictive.LeaveOneOut,
     "sensitivity": Sensitivity,
+    "export": Export,
 }
 
 

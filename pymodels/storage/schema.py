@@ -227,6 +227,19 @@ class Sensitivity(_Part):
     terms: dict[str, dict[str, bool]] = {}
 
 
+class Table(_Part):
+    values: Array
+    rows: Array | None  # if it has them, the table is these rows of its values
+
+
+class Export(_Part):
+    """A plain Stan program and its data. Those of a user's program are in its record."""
+
+    code: str
+    numbers: dict[str, int | float]
+    tables: dict[str, Table]
+
+
 # The value of each kind of result, and what its arguments are.
 VALUES: dict[str, object] = {
     "posterior": Posterior,
@@ -245,6 +258,7 @@ VALUES: dict[str, object] = {
     "fitted_means": FittedMeans,
     "leave_one_out": LeaveOneOut,
     "sensitivity": Sensitivity,  # the parameters, and the factors
+    "export": Export,
 }
 
 

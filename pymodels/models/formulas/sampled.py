@@ -57,7 +57,7 @@ class Sampled(Design):
         if "nu" in self.chosen:
             self.chosen = {**self.chosen, "nu": self.chosen["nu"].within(0, np.inf)}
             self._check_ties()
-        self._cell, self._cell_labels = self._cells()
+        self._cell, self._cell_labels = self.cells()
 
         columns = frame.columns
         self._map = columns.dense_map(self.formula.fixed)[:-1, :-1]
@@ -71,7 +71,7 @@ class Sampled(Design):
                 " Normal or lognormal noise with one spread has no such limit."
             )
 
-    def _cells(self) -> tuple[Ints, tuple[str, ...]]:
+    def cells(self) -> tuple[Ints, tuple[str, ...]]:
         """Of all the factors in the observations, so that every sub-model has the same."""
         if "unequal" not in self.model.options:
             return np.zeros(self.size, np.int64), ("",)

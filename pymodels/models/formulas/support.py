@@ -75,13 +75,19 @@ def _check_units(columns: Columns) -> None:
                 )
 
 
-def check_noise(columns: Columns) -> None:
-    """If the terms leave room for noise and there is none, the evidence is infinite."""
+def residuals(columns: Columns) -> tuple[float, int]:
+    """The sum of squares that no effects can explain, and its degrees of freedom."""
     within = columns.within
     directions, values = _spectrum(within[:-1, :-1], np.diag(columns.total)[:-1])
     pattern, roots, _ = columns.patterns
     freedom = columns.size - len(values) - int(roots.any(axis=2)[:, pattern].sum())
-    if freedom > 0 and within[-1, -1] - np.sum((within[-1, :-1] @ directions) ** 2) < _NO_NOISE * columns.size:
+    return float(within[-1, -1] - np.sum((within[-1, :-1] @ directions) ** 2)), freedom
+
+
+def check_noise(columns: Columns) -> None:
+    """If the terms leave room for noise and there is none, the evidence is infinite."""
+    squares, freedom = residuals(columns)
+    if freedom > 0 and squares < _NO_NOISE * columns.size:
         raise InputError(f"{columns.formula} fits every value exactly. Were rows copied, or y computed from the terms?")
 
 

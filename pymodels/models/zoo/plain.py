@@ -8,7 +8,7 @@ from pymodels.base.arrays import Ints
 from pymodels.base.errors import Refusal
 from pymodels.models.noises import Noise
 from pymodels.models.priors import Prior, parse
-from pymodels.models.stan_text import Program, Table, joint_cauchy
+from pymodels.models.stan_text import Program, Table
 from pymodels.models.zoo.binding import Templated
 
 _SCALED = ("mu", "sigma", "rate")  # their default priors follow the data
@@ -102,8 +102,7 @@ def write(problem: Templated, inline: bool) -> Program:
 
     for name, prior in priors.items():
         if name == "delta" and sizes.get(name):
-            program.parameters.append("vector[G - 1] delta;")
-            program.priors.append(joint_cauchy(name, "G - 1", prior.arguments[-1]))
+            program.cauchy_effects(name, sizes[name], "g", prior.arguments[-1])
         else:
             program.parameter(name, prior, sizes.get(name, ""), _is_scaled(problem, name, prior))
 

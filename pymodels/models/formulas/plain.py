@@ -1,0 +1,142 @@
+"""A formula as an ordinary Stan program, in the units of y and with every effect as a parameter."""
+
+import math
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import lsqr
+
+from pymodels.models.formulas import support
+from pymodels.models.formulas.coding import combined, first_rows
+from pymodels.models.formulas.columns import Block, Columns
+from pymodels.models.formulas.design import Design
+from pymodels.models.formulas.sampled import Sampled
+from pymodels.models.priors import Prior
+from pymodels.models.stan_text import Program, Table
+from pymodels.models.zoo import plain as zoo
+
+# The bounds of sigma, as multiples of the residuals' size. The first are those of same_mean. Few units leave the mean
+# with long tails; then sigma, if it is well known, gives up room to it.
+_SIGMA_BOUNDS, _NARROW_SIGMA_BOUNDS = (1 / 10, 20), (1 / 4, 4)
+_FEW_UNITS, _ENOUGH_FREEDOM = 6, 10
+_NO_RESIDUALS = 0.1  # of y's sd: a guess at sigma where the terms can meet every row
+_TAME, _TAMING_ROUNDS = 4.0, 30  # wild values are pulled in to this many typical residuals, round by round
+
+
+def _typical_residual(columns: Columns, freedom: int) -> float:
+    """The median of those that the terms cannot remove, from a fit on which wild values have no hold."""
+    local = [block._replace(slot=None).matrix(np.arange(columns.size)) for block in columns.local]
+    x, y = sparse.hstack([columns.distinct[columns.row], *local], "csr"), columns.y
+    for _ in range(_TAMING_ROUNDS):
+        fitted = x @ lsqr(x, y, atol=1e-10, btol=1e-10)[0]
+        typical = float(np.median(np.sort(abs(columns.y - fitted))[-freedom:]))
+        y = fitted + np.clip(columns.y - fitted, -_TAME * typical, _TAME * typical)
+    return typical
+
+
+def _bounded_priors(problem: Design) -> dict[str, Prior]:
+    """Proper priors for the mean and sigma, which are together as high as the formula's flat ones.
+
+    Only the product of their widths enters the evidence, so they are placed where they hold the posterior.
+    """
+    frame, columns = problem.frame, problem.frame.columns
+    squares, freedom = support.residuals(columns)
+    if freedom <= 0:
+        size = _NO_RESIDUALS
+    elif problem.model.noise.has_tails:
+        size = _typical_residual(columns, freedom)
+    else:
+        size = math.sqrt(squares / freedom)
+    has_few_units = any(len(block.unit.labels) < _FEW_UNITS for block in columns.blocks)
+    low, high = _NARROW_SIGMA_BOUNDS if has_few_units and freedom >= _ENOUGH_FREEDOM else _SIGMA_BOUNDS
+    width = frame.spread / math.exp(frame.log_height) / math.log(high / low)
+    middle = frame.centre + frame.spread * (columns.y.min() + columns.y.max()) / 2
+    return {
+        "mu": Prior("uniform", (middle - width / 2, middle + width / 2)).rounded(),
+        "sigma": Prior("log_uniform", (low * size * frame.spread, high * size * frame.spread)).rounded(),
+    }
+
+
+def _scale(problem: Design, g: int) -> float:
+    return problem.chosen[problem.scales.governors[g]].arguments[-1]
+
+
+def _fixed_terms(problem: Design, program: Program) -> list[str]:
+    """A design matrix for each set of effects that share a prior. Returns their parts of the linear predictor."""
+    columns, owners = problem.frame.columns, np.array(problem.scales.fixed_g, int)
+    distinct = columns.distinct[:, : columns.fixed_count] @ columns.fixed_map(problem.formula.fixed)[:, 1:]
+    sloped = ", ".join(":".join(term) for term in problem.formula.fixed if columns.coding.has_covariate(term))
+    parts = []
+    for place, g in enumerate(np.unique(owners), 1):
+        x, name = distinct[:, owners == g], problem.scales.names[g]
+        is_sloped = bool(sloped) and g == owners[-1]
+        about = f"{sloped}: centred, orthogonal and with a mean square of 1" if is_sloped else f"contrasts of {name}"
+        program.given("int<lower=1>", f"K_{place}", x.shape[1])
+        program.given(f"matrix[N, K_{place}]", f"X_{place}", Table(x, columns.row), about)
+        program.cauchy_effects(f"beta_{place}", f"K_{place}", f"g_beta_{place}", _scale(problem, g))
+        parts.append(f"X_{place} * beta_{place}")
+    return parts
+
+
+def _random_term(problem: Design, program: Program, block: Block, own_g: list[int], place: int) -> str:
+    """Non-centred effects for each level of a unit. Returns their part of the linear predictor."""
+    g, z, u, root = f"g_u_{place}", f"z_{place}", f"u_{place}", f"L_{place}"
+    unit, count, slopes, width = f"unit_{place}", f"J_{place}", f"Z_{place}", f"Q_{place}"
+    program.index(unit, count, block.unit.codes, block.unit.labels, block.unit.name)
+    distinct = list(dict.fromkeys(own_g))
+    variances = [g] if len(distinct) == 1 else [f"{g}_{k}" for k in range(1, len(distinct) + 1)]
+    for name, index in zip(variances, distinct, strict=True):
+        program.variance(name, _scale(problem, index), problem.scales.names[index])
+    if block.random.terms == ((),):
+        program.parameters.append(f"vector[{count}] {z};")
+        program.priors.append(f"{z} ~ std_normal();")
+        program.transformed_parameters.append(f"vector[{count}] {u} = sqrt({g}) * {z};")
+        return f"{u}[{unit}]"
+
+    row = combined(list(block.values.T), len(block.values))
+    program.given("int<lower=1>", width, block.width)
+    about = f"the columns of {block.random}: contrasts, and covariates in their sds"
+    program.given(f"matrix[N, {width}]", slopes, Table(block.values[first_rows(row)], row), about)
+    program.parameters.append(f"matrix[{count}, {width}] {z};")
+    program.priors.append(f"to_vector({z}) ~ std_normal();")
+    sds = f"sqrt([{', '.join(variances[distinct.index(index)] for index in own_g)}])"
+    if block.random.correlated and block.width > 1:
+        program.parameters.append(f"cholesky_factor_corr[{width}] {root};")
+        program.priors.append(f"{root} ~ lkj_corr_cholesky(1);")
+        z = f"{z} * {root}'"
+    program.transformed_parameters.append(f"matrix[{count}, {width}] {u} = diag_post_multiply({z}, {sds});")
+    return f"rows_dot_product({slopes}, {u}[{unit}])"
+
+
+def effects(problem: Design, program: Program) -> str:
+    """Writes every term with its priors, and returns their sum for each row, whatever the likelihood. Empty if none."""
+    parts = _fixed_terms(problem, program)
+    blocks = zip(problem.scales.blocks, problem.scales.block_g, strict=True)
+    in_order = sorted(blocks, key=lambda pair: problem.frame.columns.formula.random.index(pair[0].random))
+    parts += [_random_term(problem, program, block, g, place) for place, (block, g) in enumerate(in_order, 1)]
+    return " + ".join(parts)
+
+
+def _sds(problem: Design, program: Program) -> str:
+    if not (isinstance(problem, Sampled) and "spread" in problem.chosen):
+        return "sigma"
+    codes, labels = problem.cells()
+    zoo.groups(program, codes, [f"({label})" for label in labels], "the groups with an sd of their own")
+    program.parameter("spread", problem.chosen["spread"], zoo.contrasts(program, len(labels)))
+    return zoo.unequal_sds(program)
+
+
+def write(problem: Design, inline: bool) -> Program:
+    program = Program(f"{problem.formula}, with effects in units of sigma", inline)
+    program.given("int<lower=1>", "N", problem.size)
+    program.given("vector[N]", "y", Table(problem.given.y), problem.given.y_name)
+    for name, prior in _bounded_priors(problem).items():
+        program.parameter(name, prior, is_scaled=True)
+    location = "mu"
+    if summed := effects(problem, program):
+        program.likelihood.append(f"vector[N] location = mu + sigma * ({summed});")
+        location = "location"
+    if "nu" in problem.chosen:
+        program.parameter("nu", problem.chosen["nu"])
+    program.likelihood.append(zoo.noisy(problem.model.noise, location, _sds(problem, program)))
+    return program
