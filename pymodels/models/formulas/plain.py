@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
+from pymodels.base.arrays import Floats, Ints
 from pymodels.models.formulas import support
 from pymodels.models.formulas.coding import combined, first_rows
 from pymodels.models.formulas.columns import Block, Columns
@@ -61,18 +62,25 @@ def _scale(problem: Design, g: int) -> float:
     return problem.chosen[problem.scales.governors[g]].arguments[-1]
 
 
+def _matrix(distinct: Floats, row: Ints) -> Table:
+    """A saved result holds one for each term, so the index of a factor's few rows takes only a byte an observation."""
+    return Table(distinct, row.astype(np.min_scalar_type(len(distinct))))
+
+
 def _fixed_terms(problem: Design, program: Program) -> list[str]:
     """A design matrix for each set of effects that share a prior. Returns their parts of the linear predictor."""
-    columns, owners = problem.frame.columns, np.array(problem.scales.fixed_g, int)
-    distinct = columns.distinct[:, : columns.fixed_count] @ columns.fixed_map(problem.formula.fixed)[:, 1:]
-    sloped = ", ".join(":".join(term) for term in problem.formula.fixed if columns.coding.has_covariate(term))
+    columns, fixed, owners = problem.frame.columns, problem.formula.fixed, np.array(problem.scales.fixed_g, int)
+    mapping = columns.fixed_map(fixed)[:, 1:]
+    sloped = [term for term in fixed if columns.coding.has_covariate(term)]
+    sets = [[term] for term in fixed if term not in sloped] + ([sloped] if sloped else [])  # as the scales are ordered
     parts = []
-    for place, g in enumerate(np.unique(owners), 1):
-        x, name = distinct[:, owners == g], problem.scales.names[g]
-        is_sloped = bool(sloped) and g == owners[-1]
-        about = f"{sloped}: centred, orthogonal and with a mean square of 1" if is_sloped else f"contrasts of {name}"
+    for g, terms in enumerate(sets):
+        place, names = g + 1, ", ".join(":".join(term) for term in terms)
+        row = columns.coding.codes(list({name for term in terms for name in term}))
+        x = columns.distinct[columns.row[first_rows(row)]][:, : columns.fixed_count] @ mapping[:, owners == g]
+        about = f"{names}: centred, orthogonal, with a mean square of 1" if terms is sloped else f"contrasts of {names}"
         program.given("int<lower=1>", f"K_{place}", x.shape[1])
-        program.given(f"matrix[N, K_{place}]", f"X_{place}", Table(x, columns.row), about)
+        program.given(f"matrix[N, K_{place}]", f"X_{place}", _matrix(x, row), about)
         program.cauchy_effects(f"beta_{place}", f"K_{place}", f"g_beta_{place}", _scale(problem, g))
         parts.append(f"X_{place} * beta_{place}")
     return parts
@@ -96,7 +104,7 @@ def _random_term(problem: Design, program: Program, block: Block, own_g: list[in
     row = combined(list(block.values.T), len(block.values))
     program.given("int<lower=1>", width, block.width)
     about = f"the columns of {block.random}: contrasts, and covariates in their sds"
-    program.given(f"matrix[N, {width}]", slopes, Table(block.values[first_rows(row)], row), about)
+    program.given(f"matrix[N, {width}]", slopes, _matrix(block.values[first_rows(row)], row), about)
     program.parameters.append(f"matrix[{count}, {width}] {z};")
     program.priors.append(f"to_vector({z}) ~ std_normal();")
     sds = f"sqrt([{', '.join(variances[distinct.index(index)] for index in own_g)}])"
