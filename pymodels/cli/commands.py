@@ -18,6 +18,7 @@ _READING = ("sheet", "delimiter", "decimal", "header", "comments", "encoding", "
 _OUTPUTS = ("json", "report", "save", "csv", "export_stan")
 _VIEW = ("title", "negligible", "floor", "x_range")
 _SCREEN = ("checkpoint", "null", "fdr", "loo", "workers", "scheduler")
+_STATISTIC = re.compile(r"\b[xy]_[a-z]")  # of the data, such as y_top, which only a --curve's prior may name
 _MOST_PRINTED = 40  # levels of a screen whose estimates are printed; the table has them all
 
 
@@ -74,7 +75,7 @@ def _models(models: list[str] | None, options: dict[str, Any]) -> tuple[list[str
 
 
 def _with_curves(models: list[str] | None, options: dict[str, Any]) -> list[Any] | None:
-    """Each --curve takes the priors that name its parameters. Those that no other model has are then used up."""
+    """Each --curve takes the priors that name its parameters. Those that no other model can take are then used up."""
     texts, priors = options.pop("curve", []), options["priors"]
     if not texts:
         return models
@@ -89,6 +90,7 @@ def _with_curves(models: list[str] | None, options: dict[str, Any]) -> list[Any]
             Model.from_curve(expression, name=name, priors={key: priors[key] for key in own if key in priors})
         )
     theirs = {key for model in models or () for key in declarations.get(model).priors}
+    theirs -= {key for key, text in priors.items() if _STATISTIC.search(text)}
     for key in {key for curve in curves for key in curve.curve_parameters} - theirs:
         priors.pop(key, None)
     return [*(models or ()), *curves]
