@@ -67,7 +67,7 @@ class Check:
 
 def _in_order(data: Observations) -> Ints:
     """The observations by group and x, whatever the order of the rows; a random sample if there are very many."""
-    order = np.lexsort([data.y, data.codes] if data.x is None else [data.y, data.x, data.codes])
+    order = np.lexsort([key for key in (data.y_error, data.y, data.x, data.codes) if key is not None])
     if len(order) <= MOST_POINTS:
         return order
     return order[np.sort(generator(0).choice(len(order), MOST_POINTS, replace=False))]

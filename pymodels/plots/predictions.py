@@ -96,7 +96,9 @@ def predictive_regression(
     members = [shown.codes == code if condition else shown.codes >= 0 for code, condition in enumerate(conditions)]
     layers = [layer(rows, *condition) for rows, condition in zip(members, conditions, strict=True)]
     y_label = f"{data.y_name} − predicted median" if difference else data.y_name
-    plot, place = curve_canvas(fit.name + _SOURCES[source], data, y_label, min(layers[0][0].min(), x.min()))
+    has_typical_error = not difference and data.y_error is not None and np.ptp(data.y_error) > 0
+    title = fit.name + _SOURCES[source] + (", for the median error" if has_typical_error else "")
+    plot, place = curve_canvas(title, data, y_label, min(layers[0][0].min(), x.min()))
     for code, ((at, edges, y), rows, condition) in enumerate(zip(layers, members, conditions, strict=True)):
         _draw_bands(plot, place(at), edges, style.colour(code if condition else fit.place))
         looks = {"color": style.colour(code), "legend_label": style.inert(*condition)} if condition else {}
