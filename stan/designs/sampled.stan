@@ -52,14 +52,14 @@ parameters {
   vector[V] free_correlation;
   real free_sigma;
   array[C - 1] real free_spread;
-  array[noise == 2] real free_nu;
+  array[is_student_t(noise)] real free_nu;
   vector[D - 1] free_effects;
   matrix[U, q] free_unit_effects;
 }
 transformed parameters {
   real sigma = typical_sigma * exp(free_sigma);
   array[C - 1] real spread = on_support_jacobian(free_spread, prior_spread);
-  array[noise == 2] real nu = on_support_jacobian(free_nu, prior_nu);
+  array[is_student_t(noise)] real nu = on_support_jacobian(free_nu, prior_nu);
   vector[C] sds = group_sds(sigma, spread, cell_share);
   matrix[K, K] root = covariance_root(exp(0.5 * log_g[random_g]), tanh(free_correlation), vine);
   vector[D - 1] effects;

@@ -17,8 +17,8 @@ vector deviations(array[] real effects, data vector share) {
 real effects_lpdf(array[] real effects, data vector prior) {
   int K = size(effects);
   if (K == 1) return prior_lpdf(effects | prior);
-  return lgamma(0.5 * (K + 1)) - K * log(prior[3])
-         - 0.5 * (K + 1) * (log(pi()) + log1p(dot_self(to_vector(effects)) / square(prior[3])));
+  return lgamma(0.5 * (K + 1)) - K * log(second_argument(prior))
+         - 0.5 * (K + 1) * (log(pi()) + log1p(dot_self(to_vector(effects)) / square(second_argument(prior))));
 }
 
 // Each group's sd. `spread` holds G - 1 contrasts of their logs, or nothing if they are equal, and sigma is their

@@ -11,12 +11,12 @@ data {
 parameters {
   array[G] real free_mu;
   real free_sigma;
-  array[noise == 2] real free_nu;
+  array[is_student_t(noise)] real free_nu;
 }
 transformed parameters {
   array[G] real mu = on_support_jacobian(free_mu, prior_mu);
   real sigma = on_support_jacobian(free_sigma, prior_sigma);
-  array[noise == 2] real nu = on_support_jacobian(free_nu, prior_nu);
+  array[is_student_t(noise)] real nu = on_support_jacobian(free_nu, prior_nu);
   vector[G] means = to_vector(mu);
 }
 model {

@@ -17,14 +17,14 @@ parameters {
   real free_sigma;
   array[G - 1] real free_delta;
   array[unequal * (G - 1)] real free_spread;
-  array[noise == 2] real free_nu;
+  array[is_student_t(noise)] real free_nu;
 }
 transformed parameters {
   real mu = on_support_jacobian(free_mu, prior_mu);
   real sigma = on_support_jacobian(free_sigma, prior_sigma);
   array[G - 1] real delta = on_support_jacobian(free_delta, prior_delta, y_sd / sigma);
   array[unequal * (G - 1)] real spread = on_support_jacobian(free_spread, prior_spread);
-  array[noise == 2] real nu = on_support_jacobian(free_nu, prior_nu);
+  array[is_student_t(noise)] real nu = on_support_jacobian(free_nu, prior_nu);
   vector[G] means = mu + sigma * deviations(delta, group_share);
 }
 model {

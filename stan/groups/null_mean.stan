@@ -9,11 +9,11 @@ data {
 }
 parameters {
   real free_sigma;
-  array[noise == 2] real free_nu;
+  array[is_student_t(noise)] real free_nu;
 }
 transformed parameters {
   real sigma = on_support_jacobian(free_sigma, prior_sigma);
-  array[noise == 2] real nu = on_support_jacobian(free_nu, prior_nu);
+  array[is_student_t(noise)] real nu = on_support_jacobian(free_nu, prior_nu);
 }
 model {
   sigma ~ prior(prior_sigma);

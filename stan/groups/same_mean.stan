@@ -14,13 +14,13 @@ parameters {
   real free_mu;
   real free_sigma;
   array[unequal * (G - 1)] real free_spread;
-  array[noise == 2] real free_nu;
+  array[is_student_t(noise)] real free_nu;
 }
 transformed parameters {
   real mu = on_support_jacobian(free_mu, prior_mu);
   real sigma = on_support_jacobian(free_sigma, prior_sigma);
   array[unequal * (G - 1)] real spread = on_support_jacobian(free_spread, prior_spread);
-  array[noise == 2] real nu = on_support_jacobian(free_nu, prior_nu);
+  array[is_student_t(noise)] real nu = on_support_jacobian(free_nu, prior_nu);
 }
 model {
   mu ~ prior(prior_mu);

@@ -11,12 +11,12 @@ data {
 parameters {
   real free_sigma;
   real free_delta;
-  array[noise == 2] real free_nu;
+  array[is_student_t(noise)] real free_nu;
 }
 transformed parameters {
   real sigma = on_support_jacobian(free_sigma, prior_sigma);
   real delta = on_support_jacobian(free_delta, prior_delta, y_sd / sigma);
-  array[noise == 2] real nu = on_support_jacobian(free_nu, prior_nu);
+  array[is_student_t(noise)] real nu = on_support_jacobian(free_nu, prior_nu);
   real mu = null_value + sigma * delta;
 }
 model {
