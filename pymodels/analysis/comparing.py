@@ -14,7 +14,7 @@ from pymodels.models import preparing
 from pymodels.models.options import Options, Settings
 from pymodels.models.problem import Problem
 
-_MOST_IN_DETAIL, _BEST_FEW = 8, 3  # formulas that all get draws, and how many do in a larger set
+_MOST_IN_DETAIL, _BEST_FEW = 8, 3  # models that all get draws, and how many do in a larger set
 
 
 def _check_same(fingerprints: Mapping[str, str]) -> None:
@@ -67,8 +67,8 @@ def _evidence_only(problem: Problem, settings: Settings) -> Fitted | PymodelsErr
 
 
 def _outcomes(problems: list[Problem], settings: Settings) -> list[Fitted | PymodelsError]:
-    """Of many formulas, only the best few get draws, LOO and the rest."""
-    if len(problems) <= _MOST_IN_DETAIL or not all(problem.is_collapsed for problem in problems):
+    """Of many formulas, or subsets of a curve's parameters, only the best few get draws, LOO and the rest."""
+    if len(problems) <= _MOST_IN_DETAIL or not all(one.is_collapsed or one.differing is not None for one in problems):
         return jobs.parallel(lambda problem: _scored(problem, settings), problems)
     with progress.step(f"Weighing {len(problems):,} models", after=2):
         found = jobs.parallel(lambda problem: _evidence_only(problem, settings), problems)

@@ -12,10 +12,10 @@ from pymodels.evidence.mixture import Mixture
 from pymodels.evidence.modes import Mode
 from pymodels.evidence.proposal import Normals
 
-MOST_DIMENSIONS = 10  # above, a mixture seldom comes close enough to be vouched for
+MOST_DIMENSIONS = 16  # above, a mixture seldom comes close enough to be vouched for
 
 _FIRST_POINTS = 256  # in each replicate: enough to refit from, and often enough to finish
-_REFITS = 6  # past these, MCMC is the cheaper way
+_REFITS = 14  # past these, MCMC is the cheaper way
 _TIGHT = 10.0  # weights within this multiple of their mean are not worth another refit
 _LARGEST_SHARE = 1e-3  # of the sum, for one point of an accepted sample; more would hint at mass that was missed
 _LEAST_EFFICIENCY = 0.4  # effective points a point, below which a refit costs less than more points
