@@ -1,146 +1,131 @@
-// The frame around a curve's equation: priors, fixed parameters, conditions and noise. All of these are data.
+// The frame around a curve's equation: priors, fixed parameters, conditions, units and noise. All of these are data.
 functions {
   #include functions/curves.stan
 
   // EQUATION
 
-  // Turns G - 1 contrasts into G shifts that sum to zero. The map is orthogonal (Helmert's), so no condition is
-  // special; with two, the second lies `contrasts[1]` above the first.
-  array[] real shifts(array[] real contrasts) {
-    int G = size(contrasts) + 1;
-    array[G] real shift = rep_array(0.0, G);
-    for (k in 1 : G - 1) {
-      real part = contrasts[k] / sqrt(2.0 * k * (k + 1));
-      for (g in 1 : k) shift[g] -= part;
-      shift[k + 1] += k * part;
-    }
-    return shift;
-  }
-
-  // A shift has no units, and keeps a value within its prior's bounds. With one bound it is the log of a ratio, with
-  // two the log of an odds ratio, and with none a difference in half the prior's interquartile range.
-  real shifted(real centre, real shift, data vector prior) {
-    real low = prior[5];
-    real high = prior[6];
-    if (is_inf(low) && is_inf(high)) return centre + prior[9] * shift;
-    if (is_inf(low)) return high - (high - centre) * exp(-shift);
-    real above = (centre - low) * exp(shift);
-    return low + (is_inf(high) ? above : (high - low) * above / (above + high - centre));
-  }
-
-  // The equation's parameters in each of G conditions.
-  array[,] real by_condition(array[] real value, int G, array[] int centre_at, array[] int contrasts_at,
-                             data array[] vector priors) {
-    array[G, size(centre_at)] real theta;
-    for (p in 1 : size(centre_at)) {
-      for (g in 1 : G) theta[g, p] = value[centre_at[p]];
-      if (contrasts_at[p]) {
-        array[G] real shift = shifts(segment(value, contrasts_at[p], G - 1));
-        for (g in 1 : G) theta[g, p] = shifted(theta[g, p], shift[g], priors[centre_at[p]]);
-      }
-    }
-    return theta;
-  }
-
-  // Each run of x from one condition, with that condition's parameters.
-  vector curves(data vector x, array[] int group, array[,] real theta, data vector landmarks) {
-    vector[rows(x)] y;
-    int first = 1;
-    for (last in 1 : rows(x)) {
-      if (last == rows(x) || group[last + 1] != group[last]) {
-        y[first : last] = equation(x[first : last], theta[group[last]], landmarks);
-        first = last + 1;
-      }
-    }
-    return y;
-  }
-
-  // A change of variables that leaves the model as it is. Given the other parameters, those in which the curve is
-  // linear pose a least-squares problem. `z` says how far they lie from its solution, in its standard errors, so a
-  // ridge along which the data leave them open becomes round. The last of `columns` is what the others should fit.
-  // The decomposition is Gram and Schmidt's.
-  array[] real along_ridge_jacobian(array[] real z, array[] vector columns, real stretch) {
-    int R = size(z);
-    array[R + 1] vector[rows(columns[1])] rest = columns;
-    array[R, R + 1] real slope;
-    array[R] real length;
-    array[R] real free;
-    for (r in 1 : R) {
-      real squared = dot_product(rest[r], rest[r]);
-      length[r] = sqrt(squared);
-      for (later in r + 1 : R + 1) {
-        slope[r, later] = dot_product(rest[r], rest[later]) / squared;
-        for (k in 1 : rows(rest[r])) rest[later, k] -= slope[r, later] * rest[r, k];
-      }
-    }
-    for (back in 1 : R) {
-      int r = R + 1 - back;
-      free[r] = slope[r, R + 1] + z[r] * stretch / length[r];
-      for (later in r + 1 : R) free[r] -= slope[r, later] * free[later];
-      jacobian += log(stretch / length[r]);
-    }
-    return free;
-  }
+  #include functions/conditions.stan
+  #include functions/ridges.stan
 }
 data {
-  #include data.stan
-  vector[4] landmarks;  // x_min, x_max, x_mean and x_mid
+  int<lower=0, upper=1> prior_only;
+  int<lower=1> noise;
+  int<lower=0, upper=1> has_errors;  // known for each value of y
+  vector[5] landmarks;               // x_min, x_max, x_mean, x_mid; and which equation, in a program with several
+
+  // There is a curve for each of G conditions, and then one for each of the V pairs of a unit and a condition.
+  int<lower=1> G;
+  // Units that are measured in several conditions also have effects that those curves share.
+  int<lower=0> V, sharing_units;
+  array[V] int condition_of, unit_of;
+
+  // The model block reads cells, as data.stan describes them. log_lik and y_rep are wanted at N and M places.
+  int<lower=0> C, N, M;
+  array[4] vector[C] cells;
+  vector[C] cell_x;
+  vector[N] x, y;
+  vector[M] x_rep;
+  array[C] int cell_curve;
+  array[N] int curve;
+  array[M] int curve_rep;
+  vector[has_errors * C] cell_error;
+  vector[has_errors * N] error;
+  vector[has_errors * M] error_rep;
 
   // `value` holds the U unknowns, each with its prior, and then the F fixed numbers. The rest say what stands where.
   int<lower=1> U, P;
-  int<lower=0> F;
+  int<lower=0> F, Q;
   array[U] vector[9] priors;
   array[F] real fixed;
   array[P] int centre_at;
   array[P] int contrasts_at;  // the first of G - 1, or 0 if the conditions share the parameter
+  array[Q] int varying;       // the parameters that vary between units
+  array[Q] int sd_at;
+  array[sharing_units > 0] int correlation_at;
   int sigma_at;
-  array[noise == 2] int nu_at;
+  array[is_student_t(noise)] int nu_at;
+  array[2] int plateau, is_read_at_x;
+  vector[2] plateau_x;
 
-  // The R unknowns, with unbounded priors, in which the curve is linear; and the K means of y that they are fitted to.
+  // For ridges.stan: the R unknowns, with unbounded priors, in which the curve is linear; and K means of y.
   int<lower=0> R, K;
   array[R] int ridge_at;
   array[U] int<lower=0, upper=1> on_ridge;
-  vector[K] mark_x, mark_y, mark_root_size;
-  array[K] int mark_group;
+  vector[K] mark_x, mark_y, mark_weight;
+  array[K] int mark_curve;
+  array[V + 1] int first_mark;  // of each unit's curve
+  real y_sd;
 }
 transformed data {
   real quartile = 0.6745;  // of a standard normal. On its free scale, an unbounded prior has its quartiles at 1 and -1
+  array[Q] vector[9] varying_priors;
+  for (q in 1 : Q) varying_priors[q] = priors[centre_at[varying[q]]];
 }
 parameters {
   array[U] real free_value;
+  array[Q, V] real free_effect;
+  array[Q, sharing_units] real shared_effect;
 }
 transformed parameters {
   array[U + F] real value;
-  for (u in 1 : U) value[u] = on_ridge[u] ? priors[u, 8] : on_support_jacobian(free_value[u], priors[u]);
+  array[V, Q] real effect;
+  array[G + V, P] real theta;
+  for (u in 1 : U) value[u] = on_ridge[u] ? centre_of(priors[u]) : on_support_jacobian(free_value[u], priors[u]);
   for (f in 1 : F) value[U + f] = fixed[f];
   if (R > 0) {
-    real sigma = value[sigma_at];
-    vector[K] base = curves(mark_x, mark_group, by_condition(value, G, centre_at, contrasts_at, priors), landmarks);
-    array[R + 1] vector[K + R] columns;  // a row for each mean, and one for each prior
+    array[R + 1] vector[K] tried;
     for (r in 1 : R + 1) {
-      vector[K] aim = mark_y;
-      if (r <= R) {
-        array[U + F] real nudged = value;
-        nudged[ridge_at[r]] += priors[ridge_at[r], 9];
-        aim = curves(mark_x, mark_group, by_condition(nudged, G, centre_at, contrasts_at, priors), landmarks);
-      }
-      for (k in 1 : K) columns[r, k] = (aim[k] - base[k]) * mark_root_size[k] / sigma;
-      for (k in 1 : R) columns[r, K + k] = (k == r) * quartile;
+      array[U + F] real raised = value;
+      if (r <= R) raised[ridge_at[r]] += scale_of(priors[ridge_at[r]]);
+      tried[r] = curves(mark_x, mark_curve, by_condition(raised, G, centre_at, contrasts_at, priors), landmarks);
     }
     // Outliers can put least squares many sigmas off, so under Student-t noise the distance is not counted in sigmas.
-    array[R] real free = along_ridge_jacobian(free_value[ridge_at], columns, noise == 2 ? y_sd / sigma : 1.0);
+    real stretch = is_student_t(noise) ? y_sd / value[sigma_at] : 1.0;
+    array[R] real free = along_ridge_jacobian(free_value[ridge_at], tried, mark_y, mark_weight, value[sigma_at],
+                                              quartile, stretch);
     for (r in 1 : R) value[ridge_at[r]] = on_support_jacobian(free[r], priors[ridge_at[r]]);
   }
-  array[G, P] real theta = by_condition(value, G, centre_at, contrasts_at, priors);
+  {
+    array[P] real centre = value[centre_at];
+    array[G, P] real own = by_condition(value, G, centre_at, contrasts_at, priors);
+    array[2 * max(is_read_at_x), 2] real weight;
+    if (size(weight)) weight = plateau_weights(centre, plateau, plateau_x, is_read_at_x, landmarks);
+    for (g in 1 : G) theta[g] = to_plateaus(own[g], centre, weight, plateau);
+
+    real correlation = sharing_units ? value[correlation_at[1]] : 0.0;
+    array[Q] real sds, shared_sds;
+    for (q in 1 : Q) {
+      sds[q] = value[sd_at[q]] * sqrt(1 - correlation);
+      if (sharing_units) shared_sds[q] = value[sd_at[q]] * sqrt(correlation);
+    }
+    for (v in 1 : V) {
+      int from = first_mark[v];
+      int to = first_mark[v + 1] - 1;
+      array[P] real expected = own[condition_of[v]];
+      if (sharing_units) expected = in_unit(expected, shared_effect[ : , unit_of[v]], shared_sds, varying, varying_priors);
+      array[Q + 1] vector[to - from + 1] tried;
+      for (q in 1 : Q + 1) {
+        array[P] real raised = expected;
+        if (q <= Q) raised[varying[q]] = shifted(raised[varying[q]], sds[q], varying_priors[q]);
+        tried[q] = equation(mark_x[from : to], to_plateaus(raised, centre, weight, plateau), landmarks);
+      }
+      effect[v] = along_ridge_jacobian(free_effect[ : , v], tried, mark_y[from : to], mark_weight[from : to],
+                                       value[sigma_at], 1.0, 1.0);
+      theta[G + v] = to_plateaus(in_unit(expected, effect[v], sds, varying, varying_priors), centre, weight, plateau);
+    }
+  }
 }
 model {
   for (u in 1 : U) value[u] ~ prior(priors[u]);
+  effect ~ standard_effects();
+  shared_effect ~ standard_effects();
   if (!prior_only) {
-    cells ~ around_curve(curves(cell_x, cell_group, theta, landmarks), value[sigma_at], value[nu_at], noise);
+    cells ~ around_curve(curves(cell_x, cell_curve, theta, landmarks), value[sigma_at], cell_error, value[nu_at], noise);
   }
 }
 generated quantities {
-  vector[N] log_lik = around_curve_log_lik(y, curves(x, group, theta, landmarks), value[sigma_at], value[nu_at], noise);
-  vector[M] curve_rep = curves(x_rep, group_rep, theta, landmarks);
-  vector[M] y_rep = around_curve_rng(curve_rep, value[sigma_at], value[nu_at], noise);
+  vector[N] log_lik = around_curve_log_lik(y, curves(x, curve, theta, landmarks), value[sigma_at], error, value[nu_at],
+                                           noise);
+  vector[M] mean_rep = curves(x_rep, curve_rep, theta, landmarks);
+  vector[M] y_rep = around_curve_rng(mean_rep, value[sigma_at], error_rep, value[nu_at], noise);
 }

@@ -39,13 +39,14 @@ def _bases(name, x, typical, priors):
         return {"baseline": np.ones_like(shape), "amplitude": shape}, weights
     (z, first), (w, second) = _normal_grid(900), _normal_grid(700)
     middle, n = np.meshgrid(priors["K"][0] + priors["K"][1] * z, np.exp(priors["n"][1] * w), indexing="ij")
-    shape = special.expit(n.reshape(-1, 1) * (np.log(np.maximum(x, 1e-300)) - middle.reshape(-1, 1)))
+    rising = special.log_expit(n.reshape(-1, 1) * (np.log(np.maximum(x, 1e-300)) - middle.reshape(-1, 1)))
+    shape = np.where(x > 0, np.exp(rising - rising[:, -1:]), 0)  # the priors are for the values at 0 and the last x
     return {"bottom": 1 - shape, "top": shape}, np.add.outer(first, second).ravel()
 
 
 def log_evidence(name, x, y, priors):
     """Under normal noise the coefficients integrate out in closed form. The rest is by quadrature."""
-    priors = {key: parse(text, key).arguments for key, text in priors.items()}
+    priors = {key: parse(text, key, is_plateau=True).arguments for key, text in priors.items()}
     distinct, cell, counts = np.unique(x, return_inverse=True, return_counts=True)
     means = np.bincount(cell, y) / counts
     bases, weights = _bases(name, distinct, stats.gmean(x[x > 0]), priors)

@@ -15,7 +15,7 @@ from pymodels.engine import jobs
 from pymodels.evidence.bridge import Effort
 from pymodels.inference import posterior
 from pymodels.models import preparing
-from pymodels.models.curves import binding as curves
+from pymodels.models.curves import unknowns
 from pymodels.models.declaration import Declaration
 from pymodels.models.formulas import binding as formulas
 from pymodels.models.options import Options, Settings
@@ -74,7 +74,7 @@ def asks_conditions(models: list[Declaration], options: Options) -> bool:
 
 def for_conditions(model: Declaration, data: object, options: Options, prior_odds: Any) -> Choice:
     """Every subset of a curve's parameters may be the one that differs."""
-    problems = preparing.prepare(curves.subsets(model), data, options)
+    problems = preparing.prepare(unknowns.subsets(model), data, options)
     log_odds = ranking.log_prior_odds([problem.model.name for problem in problems], prior_odds)
     return Choice(problems, log_odds, [], asks_terms=True)
 

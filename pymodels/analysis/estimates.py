@@ -13,12 +13,36 @@ from pymodels.base.errors import InputError
 from pymodels.base.names import fold, lookup, quoted
 from pymodels.data.tables.values import spell
 from pymodels.inference.variables import Variable, at_draws
+from pymodels.models.curves.binding import Framed
 from pymodels.models.formulas.design import Design
 from pymodels.models.noises import NOISES
+from pymodels.models.zoo.declarations import DERIVED
 
 
 def _levels(fit: Fitted, found: list[Variable]) -> tuple[tuple[str, ...], Floats] | None:
     return differences.levels(found, fit.record.observations, NOISES[fit.record.noise].is_logged)
+
+
+def _of_curve(problem: Framed, found: list[Variable], chains: Floats) -> list[Variable]:
+    """Other statements of its parameters, their ratios or differences between conditions, and each unit's own."""
+    known = {one.name: one.values.reshape(*chains.shape[:2], -1) for one in found}
+    more = []
+    for name, derive in DERIVED.get(problem.model.path, {}).items():
+        values = np.asarray(derive(**{**problem.statistics, **problem.model.fixed, **known}))
+        if values.ndim:  # and otherwise it follows from fixed parameters
+            differs = values.shape[2] > 1
+            more.append(
+                Variable(name, values if differs else values[..., 0], problem.given.labels if differs else (), False)
+            )
+    for one in found:
+        if one.name in (problem.differing or ()):
+            is_positive = problem.chosen[one.name].support[0] >= 0 and bool((one.values > 0).all())
+            more.append(differences.of_parameter(one, is_positive))
+    for name in problem.varying:
+        labels, values = problem.in_units(chains.reshape(-1, chains.shape[2]), name)
+        unit = problem.given.units[0].name
+        more.append(Variable(f"{name}_in_unit", values.reshape(*chains.shape[:2], -1), labels, False, unit, "unlisted"))
+    return more
 
 
 @kept("variables")
@@ -27,10 +51,8 @@ def variables(fit: Fitted) -> list[Variable]:
     if isinstance(fit.problem, Design):
         return means.variables(fit.problem, chains, fit.seed_for("generated"))
     found = at_draws(fit.problem, chains, fit.seed_for("generated"))
-    if fit.record.family == "curves":
-        priors = fit.problem.chosen
-        differing = [one for one in found if one.name in (fit.record.differing or ())]
-        return found + [differences.of_parameter(one, priors[one.name].support[0] >= 0) for one in differing]
+    if isinstance(fit.problem, Framed):
+        return found + _of_curve(fit.problem, found, chains)
     levels, names = _levels(fit, found), {variable.name for variable in found}
     return found + [new for new in (differences.as_variables(*levels) if levels else []) if new.name not in names]
 

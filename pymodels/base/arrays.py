@@ -13,6 +13,8 @@ type LogDensity = Callable[[Floats], Floats]
 type Gradient = Callable[[Floats], tuple[Floats, Floats]]
 """Points (n, d) to log densities (n,) and their gradients (n, d)."""
 
+NO_ROWS = np.zeros(0, dtype=np.int64)
+
 
 def derive_seed(seed: int, *purpose: object) -> int:
     """A seed for one purpose, so that no result depends on what else was computed, or in which order."""

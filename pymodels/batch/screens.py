@@ -27,7 +27,7 @@ from pymodels.data.tables.read import describe_row, find_column
 from pymodels.engine import build
 from pymodels.engine.density import to_json
 from pymodels.models import preparing
-from pymodels.models.curves import binding as curves
+from pymodels.models.curves import unknowns
 from pymodels.models.declaration import SIDES, Declaration
 from pymodels.models.options import Options
 from pymodels.models.zoo import declarations as zoo
@@ -198,7 +198,7 @@ def _split(keywords: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
 def _named(models: Any, options: Options) -> list[Declaration]:
     """One curve with conditions stands for all the subsets of its parameters that may differ, with none first."""
     named = preparing.resolve(preparing.listed(models), options)
-    return curves.subsets(named[0]) if choosing.asks_conditions(named, options) else named
+    return unknowns.subsets(named[0]) if choosing.asks_conditions(named, options) else named
 
 
 def _resolve(

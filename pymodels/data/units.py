@@ -45,6 +45,20 @@ def check(observations: Observations) -> None:
                 )
 
 
+def for_curves(observations: Observations) -> Observations:
+    """If units are measured at several x, each has a curve of its own. Otherwise each gives one mean."""
+    x = observations.x
+    if x is None or all(_is_constant_within(unit, x) for unit in observations.units):
+        return averaged(observations)
+    check(observations)
+    if len(observations.units) > 1:
+        raise InputError(
+            f"A curve takes one unit, not {quoted(unit.name for unit in observations.units)}. Give the outermost, such"
+            " as the animal or the day."
+        )
+    return replace(observations, units=(observations.units[0].compact(),))
+
+
 def averaged(observations: Observations) -> Observations:
     """The mean of each unit, or of each outermost unit if they are nested. These are independent, as rows are not."""
     if not observations.units:
@@ -55,7 +69,8 @@ def averaged(observations: Observations) -> Observations:
         if not _is_constant_within(unit, covariate.values):
             raise InputError(
                 f"One {unit.name} has several values of {covariate.name}, so it has no one mean for a curve to pass"
-                f" through. Write a formula, such as 'y ~ x + (x | unit)', or fit each {unit.name} with compare_many."
+                f" through. Name only curves, write a formula such as 'y ~ x + (x | unit)', or fit each"
+                f" {unit.name} with compare_many."
             )
     for factor in observations.factors:
         if not lies_within(unit, factor):

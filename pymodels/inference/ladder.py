@@ -177,7 +177,7 @@ def climb_ladder(
     for rung in retries:
         if run.diagnostics.converged or give_up(run):
             break
-        progress.say(f"{source.name}: {run.diagnostics.problem} Trying again with more care.")
+        progress.say(f"{run.diagnostics.problem} Trying again with more care.")
         heights = run.chains.statistics["lp"].mean(axis=1)
         pooled = run.chains.points[heights > heights.max() - _STUCK_DROP - _STUCK_SDS * d**0.5].reshape(-1, d)
         covariance = np.atleast_2d(np.cov(pooled.T))

@@ -10,7 +10,7 @@ from pymodels.base.errors import InputError
 from pymodels.base.files import STAN, PathLike, read_text
 from pymodels.base.names import lookup
 from pymodels.engine.source import Source
-from pymodels.models import frame
+from pymodels.models import frame, zoo_frame
 from pymodels.models.noises import NOISES, NORMAL, Noise
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ SIDES = ("greater", "less")
 OPTIONS = (*NOISES, *SIDES, "pooled", "unequal")
 NOISE_PRIORS = {"sigma": "log_uniform(sigma_low, sigma_high)", "nu": "gamma(2, 0.1) T[1, ]"}
 POSITIVE = ("lognormal", "log_uniform", "gamma")  # a parameter whose default prior is one of these lies above zero
-_RESERVED = ("y", "none", "spread", *NOISE_PRIORS)  # no parameter of a curve can have these names
+_RESERVED = ("y", "none", "spread", "unit_correlation", *NOISE_PRIORS)  # no parameter of a curve can have these names
 _UPGRADE = (
     "{file} is from an older `pymodels new`, whose files no longer run. For a curve, keep only the function `curve`,"
     " and add a comment such as `// n ~ lognormal(1, 0.5)` for each parameter. Or run `pymodels new` again."
@@ -59,7 +59,6 @@ class Declaration:
     has_effect: bool | None = field(default=None, repr=False)  # whether y depends on the group or x; None if unknown
     formula: "Formula | None" = field(default=None, repr=False)
     equation: str = field(default="", repr=False)  # of a curve that has no file: Stan, in the frame's variables
-    is_bare: bool = field(default=False, repr=False)  # its file holds only the function of a curve, for the frame
     differ: tuple[str, ...] | None = field(default=None, repr=False)  # between conditions; None if that is not said
     fixed: Mapping[str, float] = field(default_factory=dict, repr=False)  # a curve's parameters that are known
     is_curve_file: bool = field(default=False, repr=False)  # a user's file that defines `curve` and has no blocks
@@ -87,7 +86,7 @@ class Declaration:
         """Those of a user's curve, which have no priors yet."""
         if not parameters:
             raise InputError(f"There are no parameters in {where}.")
-        if taken := [one for one in parameters if one in _RESERVED or one.startswith("delta_")]:
+        if taken := [one for one in parameters if one in _RESERVED or one.startswith(("delta_", "sd_"))]:
             raise InputError(f"In {where}, {taken[0]} needs another name: pymodels uses that one itself.")
         return replace(self, priors=dict.fromkeys(parameters, "") | NOISE_PRIORS)
 
@@ -104,9 +103,13 @@ class Declaration:
         return [name for name in self.priors if name not in NOISE_PRIORS] if self.family == "curves" else []
 
     @property
-    def is_framed(self) -> bool:
-        """Whether its only program is the frame, stan/frame.stan, around its equation."""
-        return bool(self.equation or self.is_bare or self.is_curve_file)
+    def plateaus(self) -> tuple[str, str]:
+        """The first and last, for a curve whose default priors are for its values at the ends of x. Else empty."""
+        first, last = (
+            next((name for name in self.curve_parameters if self.priors[name].endswith(f" at {end}")), "")
+            for end in ("x_min", "x_max")
+        )
+        return (first, last) if last else ("", "")
 
     def with_fixed(self, priors: Mapping[str, object]) -> Self:
         """A curve's parameters are fixed by the priors that are numbers, and freed by those that are not."""
@@ -220,7 +223,8 @@ class Declaration:
             return self.snapshot
         if self.equation:
             return frame.around_expression(self.equation)
-        written = Source.read(self.path, self.include_paths)
         if self.is_curve_file:
-            return frame.around_file(written)
-        return frame.around_function(written, self.curve_parameters) if self.is_bare else written
+            return frame.around_file(Source.read(self.path, self.include_paths))
+        if zoo_frame.holds(self.path):
+            return zoo_frame.source(self.path)
+        return Source.read(self.path, self.include_paths)

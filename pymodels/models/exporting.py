@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pymodels.base.errors import Refusal
 from pymodels.engine.density import to_json
 from pymodels.models.curves import plain as curves
+from pymodels.models.curves.binding import Framed
 from pymodels.models.formulas import plain as formulas
 from pymodels.models.formulas.design import Design
 from pymodels.models.own import plain as own
@@ -50,11 +50,10 @@ def compact(problem: Problem, inline: bool = False) -> Export:
         return Export(own.write(problem.source, problem.chosen if isinstance(problem, Plain) else {}), {}, {})
     if isinstance(problem, Design):
         program = formulas.write(problem, inline)
-    elif not isinstance(problem, Templated):
-        raise Refusal(f"{problem.model.name} cannot be written as a plain Stan program.")
-    elif problem.family == "curves":
-        return Export.of(*curves.export(problem))
+    elif isinstance(problem, Framed):
+        program = curves.write(problem, inline)
     else:
+        assert isinstance(problem, Templated)
         program = zoo.write(problem, inline)
     return Export.of(program.text, program.entries)
 

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 PATH = STAN / "frame.stan"
 LANDMARKS = ("x_min", "x_max", "x_mean", "x_mid")  # that an equation may use, in the frame's order
 _PLACE = "  // EQUATION"
-_ZOO_CURVE = re.compile(r"^  vector curve\((.*?)\) \{$.*?^  \}$", re.M | re.S)
 _HEAD = "  vector equation(data vector x, array[] real theta, data vector landmarks) {"
 _BLOCK = re.compile(r"\b(data|parameters|model|quantities)\s*\{")
 _PREFIX = "users_own_"  # of every name in a user's file. No name of the frame's starts with it
@@ -39,25 +38,14 @@ def _around(equation: str, origins: Sequence[tuple[str, int]] = ()) -> Source:
     )
 
 
+def around_body(body: Sequence[str], functions: Sequence[str] = ()) -> Source:
+    """`body` is that of the function `equation`, which may call `functions`. Both are lines."""
+    return _around("\n".join([*(f"  {line}" for line in functions), _HEAD, *(f"    {line}" for line in body), "  }"]))
+
+
 def around_expression(stan: str) -> Source:
     """`stan` gives y at x[i], in the frame's variables."""
-    body = ["vector[rows(x)] y;", f"for (i in 1 : rows(x)) y[i] = {stan};", "return y;"]
-    return _around("\n".join([_HEAD, *(f"    {line}" for line in body), "  }"]))
-
-
-def function_of(program: Source) -> tuple[str, list[str]]:
-    """The text of the function `curve` in a zoo model's file, and the names of its arguments."""
-    function = _ZOO_CURVE.search(program.as_written)
-    assert function
-    return function[0], [argument.split()[-1] for argument in function[1].split(",")]
-
-
-def around_function(program: Source, parameters: Sequence[str]) -> Source:
-    """With the function `curve` of a zoo model's file, which thus stays the one place for its equation."""
-    function, names = function_of(program)
-    known = {"x": "x", **variables(parameters)}
-    arguments = ", ".join(known[name] for name in names)
-    return _around("\n".join([function, "", _HEAD, f"    return curve({arguments});", "  }"]))
+    return around_body(["vector[rows(x)] y;", f"for (i in 1 : rows(x)) y[i] = {stan};", "return y;"])
 
 
 def has_blocks(written: Source) -> bool:

@@ -10,10 +10,11 @@ from pymodels.base.errors import InputError
 from pymodels.base.names import lookup, quoted
 from pymodels.data.observations import Observations
 from pymodels.data.selection import Selection, select
-from pymodels.data.units import averaged
+from pymodels.data.units import averaged, for_curves
 from pymodels.engine.source import Source
 from pymodels.language import shapes
 from pymodels.models.curves import binding as curves
+from pymodels.models.curves import unknowns
 from pymodels.models.declaration import Declaration, as_names
 from pymodels.models.formulas import binding as formulas
 from pymodels.models.options import Options
@@ -22,10 +23,10 @@ from pymodels.models.own import data as own_data
 from pymodels.models.own.binding import Plain
 from pymodels.models.priors import Prior, parse
 from pymodels.models.problem import Problem
+from pymodels.models.zoo import binding as templated
 from pymodels.models.zoo import declarations as zoo
-from pymodels.models.zoo.binding import Templated
 from pymodels.models.zoo.defaults import default_models
-from pymodels.models.zoo.template import Template
+from pymodels.models.zoo.template import parameters
 
 
 def listed(models: Any) -> list[Any]:
@@ -59,13 +60,8 @@ def check_names(names: Iterable[str]) -> None:
         )
 
 
-def template_of(model: Declaration) -> Template | None:
-    """None for an ordinary Stan file."""
-    return Template.declared(model) if model.family else None
-
-
 def selection_for(models: list[Declaration], options: Options) -> Selection:
-    families = {template.family for model in models if (template := template_of(model))}
+    families = {model.family for model in models if model.family}
     if "pairs" in families and len(families) > 1:
         raise InputError(
             "Paired models describe differences and the others do not, so they see different observations."
@@ -77,10 +73,10 @@ def selection_for(models: list[Declaration], options: Options) -> Selection:
 
 def _takes_priors(model: Declaration, among: list[Declaration]) -> list[str]:
     """A file's parameter takes one if it has none, unless it is bounded and a zoo model has that name too."""
-    if template := template_of(model):
-        return [*template.parameters(model), *map(curves.contrast, curves.differing(model))]
+    if model.family:
+        return [*parameters(model), *unknowns.of_design(model)]
     reading = written.read(model.source(), model.observed, ()).reading
-    theirs = {name for other in among if (template := template_of(other)) for name in template.parameters(other)}
+    theirs = {name for other in among for name in parameters(other)}
     declared = reading.program.declared("parameters")
     return [name for name in reading.without_prior if not (name in theirs and shapes.is_bounded(declared[name]))]
 
@@ -95,8 +91,9 @@ def given_priors(models: list[Declaration], options: Options) -> dict[str, Prior
         name = lookup(key, sorted(known), "parameter with a prior called")
         if name in priors:
             raise InputError(f"There are two priors for {name}.")
-        if not all(name in model.fixed for model in models if name in _takes_priors(model, models)):
-            priors[name] = parse(text, name)
+        takers = [model for model in models if name in _takes_priors(model, models)]
+        if not all(name in model.fixed for model in takers):
+            priors[name] = parse(text, name, is_plateau=all(name in model.plateaus for model in takers))
     return priors
 
 
@@ -147,7 +144,7 @@ def prepare(models: list[Declaration], data: object, options: Options) -> list[P
     named = any(getattr(options.selection, role) is not None for role in ("y", "columns"))
 
     def takes_dict(model: Declaration) -> bool:
-        if template_of(model) or not (isinstance(data, Mapping) or (data is None and not named)):
+        if model.family or not (isinstance(data, Mapping) or (data is None and not named)):
             return False
         return not named or set(written.tree(model.source()).declared("data")) <= {*(data or ()), *extra, "prior_only"}
 
@@ -155,20 +152,20 @@ def prepare(models: list[Declaration], data: object, options: Options) -> list[P
     observations = (
         data if isinstance(data, Observations) else None if direct else select(data, selection_for(models, options))
     )
-    observations = observations and averaged(observations)
+    if observations:
+        are_curves = all(model.family == "curves" for model in models)
+        observations = for_curves(observations) if are_curves else averaged(observations)
     if observations and not models:
         models = resolve(default_models(observations), options)
     priors, seed = given_priors(models, options), options.settings.seed
-    contrasts = {curves.contrast(name) for model in models for name in model.curve_parameters} & set(priors)
-    if contrasts and observations and not observations.factors:
-        raise InputError(f"The prior of {min(contrasts)} is for conditions that differ, so it needs by= (--by).")
+    if observations:
+        unknowns.check_used(models, observations, priors)
 
     def bind(model: Declaration, source: Source) -> Problem:
-        template = template_of(model)
-        if observations and curves.is_framed(model, observations):
+        if observations and model.family == "curves":
             return curves.bind(model, seed, observations, priors)
-        if template and observations:
-            return Templated(model, source, template, seed, observations, priors, {})
+        if observations and model.family:
+            return templated.bind(model, seed, observations, priors)
         own = {name: priors[name] for name in _takes_priors(model, models) if name in priors}
         entries = dict(data) if isinstance(data, Mapping) else {}
         if observations is None or takes_dict(model):

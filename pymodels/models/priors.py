@@ -64,7 +64,7 @@ _OPERATORS: dict[type, Callable[..., float]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
-_FORM = re.compile(r"(\w+) ?\((.*?)\) ?(?:[Tt] ?\[([^,]*),([^,]*)\])? ?;?")
+_FORM = re.compile(r"(\w+) ?\((.*?)\) ?(?:[Tt] ?\[([^,]*),([^,]*)\])?(?: at (?:x ?= ?)?([^;]+))? ?;?")
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,7 @@ class Prior:
     arguments: tuple[float, ...]
     lower: float = -math.inf
     upper: float = math.inf
+    at: float | None = None  # for a plateau: the prior is for the curve's value at this x
 
     def __post_init__(self) -> None:
         names = FAMILIES[self.family].arguments.split()
@@ -99,6 +100,11 @@ class Prior:
     def support(self) -> tuple[float, float]:
         low, high = self.arguments if self.family == "uniform" else self._scipy("support")
         return max(float(low), self.lower), min(float(high), self.upper)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The bounds that were chosen, and do not belong to the family."""
+        return self.support if self.family.endswith("uniform") else (self.lower, self.upper)
 
     @cached_property
     def _tail_areas(self) -> tuple[float, float, float]:
@@ -153,7 +159,8 @@ class Prior:
     def __str__(self) -> str:
         bounds = [_shortest(bound) if math.isfinite(bound) else "" for bound in (self.lower, self.upper)]
         untruncated = f"{self.family}({', '.join(map(_shortest, self.arguments))})"
-        return f"{untruncated} T[{', '.join(bounds)}]" if any(bounds) else untruncated
+        text = f"{untruncated} T[{', '.join(bounds)}]" if any(bounds) else untruncated
+        return text if self.at is None else f"{text} at x = {_shortest(self.at)}"
 
     def rounded(self) -> "Prior":
         """With seven digits, or more where the width needs them, so that the stated prior is the one that was used."""
@@ -187,16 +194,25 @@ def _number(node: ast.expr, statistics: Mapping[str, float]) -> float:
     raise InputError(f"{ast.unparse(node)} is not a number")
 
 
-def parse(text: object, parameter: str, statistics: Mapping[str, float] | None = None) -> Prior:
+def parse(
+    text: object, parameter: str, statistics: Mapping[str, float] | None = None, is_plateau: bool = False
+) -> Prior:
     """`statistics` are the summaries of the data that a default prior may name."""
+
+    def number(part: str) -> float:
+        return _number(ast.parse(part.strip(), mode="eval").body, statistics or {})
+
     try:
         short = isinstance(text, str) and len(text) <= _LONGEST
         form = _FORM.fullmatch(" ".join(str(text).replace("−", "-").split())) if short else None
         if not form:
             raise InputError("it must be a string such as 'normal(0, 1)' or 'normal(0, 1) T[0, ]'")
         parts = [*form[2].split(","), (form[3] or "").strip() or "-inf", (form[4] or "").strip() or "inf"]
-        *arguments, lower, upper = (_number(ast.parse(p.strip(), mode="eval").body, statistics or {}) for p in parts)
-        return Prior(lookup(form[1], FAMILIES, "distribution"), tuple(arguments), lower, upper)
+        *arguments, lower, upper = map(number, parts)
+        at = number(form[5]) if form[5] else None
+        if at is not None and not (is_plateau and math.isfinite(at)):
+            raise InputError("only the plateau of a curve can have its prior at an x, which must be finite")
+        return Prior(lookup(form[1], FAMILIES, "distribution"), tuple(arguments), lower, upper, at)
     except (ValueError, SyntaxError, ArithmeticError) as error:
         cause = str(error).rstrip(".") if isinstance(error, InputError) else "its arguments must be numbers"
         raise InputError(f"Cannot use the prior {text!r:.200} for {parameter}: {cause}.") from None

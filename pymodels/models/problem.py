@@ -154,10 +154,14 @@ class Problem(ABC):
         points[1::4] *= 4 * rng.exponential(size=points[1::4].shape)
         return points
 
+    def starts(self, rng: np.random.Generator, count: int) -> Floats:
+        """Candidates, moved to where a climb starts best."""
+        return self.candidates(rng, count)
+
     def finite_candidates(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Those where the density is finite, and its log there."""
         for count in (256, 4096):
-            candidates = self.candidates(rng, count)
+            candidates = self.starts(rng, count)
             heights = self.density(candidates)
             if (finite := np.isfinite(heights)).any():
                 return candidates[finite], heights[finite]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pymodels.base import files
 from pymodels.base.errors import InputError
-from pymodels.models import exporting, frame, preparing
+from pymodels.models import exporting, preparing
 from pymodels.models.declaration import Declaration
 from pymodels.models.options import Options
 
@@ -33,7 +33,7 @@ def curve(file: str, model: Declaration) -> str:
         raise InputError(f"Make the file from {plain}. It takes options when it is used, as in {file}:{options}.")
     priors = "".join(f"// {name} ~ {model.priors[name]}\n" for name in model.curve_parameters)
     heading = _CURVE.format(model=model.name, file=file) + (_PLATEAUS if " at " in priors else "")
-    function = files.read_text(model.path) if model.is_bare else frame.function_of(model.source())[0] + "\n"
+    function = files.read_text(model.path)
     return f"{heading}\n{priors}\n{function}"
 
 

@@ -76,6 +76,7 @@ class Program:
     title: str
     inline: bool = False
     entries: dict[str, float | Table] = field(default_factory=dict)
+    functions: list[str] = field(default_factory=list)
     data: list[str] = field(default_factory=list)
     transformed_data: list[str] = field(default_factory=list)
     parameters: list[str] = field(default_factory=list)
@@ -123,6 +124,7 @@ class Program:
     @property
     def text(self) -> str:
         blocks = {
+            "functions": self.functions,
             "data": self.data,
             "transformed data": self.transformed_data,
             "parameters": self.parameters,

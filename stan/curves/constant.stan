@@ -1,36 +1,4 @@
 // y does not depend on x.
-functions {
-  #include functions/curves.stan
-
-  vector curve(data vector x, real phi) {
-    return rep_vector(phi, rows(x));
-  }
-}
-data {
-  #include data.stan
-  vector[9] prior_phi;
-  vector[9] prior_sigma;
-  vector[9] prior_nu;
-}
-parameters {
-  real free_phi;
-  real free_sigma;
-  array[noise == 2] real free_nu;
-}
-transformed parameters {
-  real phi = on_support_jacobian(free_phi, prior_phi);
-  real sigma = on_support_jacobian(free_sigma, prior_sigma);
-  array[noise == 2] real nu = on_support_jacobian(free_nu, prior_nu);
-}
-model {
-  phi ~ prior(prior_phi);
-  sigma ~ prior(prior_sigma);
-  nu ~ prior(prior_nu);
-  if (!prior_only) {
-    cells ~ around_curve(curve(cell_x, phi), sigma, nu, noise);
-  }
-}
-generated quantities {
-  vector[N] log_lik = around_curve_log_lik(y, curve(x, phi), sigma, nu, noise);
-  vector[M] y_rep = around_curve_rng(curve(x_rep, phi), sigma, nu, noise);
+real curve(data real x, real phi) {
+  return phi;
 }

@@ -1,4 +1,4 @@
-// y rises from zero at x = 0 towards a plateau. The frame supplies all else.
-  vector curve(data vector x, real plateau, real rate) {
-    return -plateau * expm1(-rate * x);
-  }
+// y rises from zero at x = 0 towards a plateau.
+real curve(data real x, real plateau, real rate) {
+  return -plateau * expm1(-rate * x);
+}

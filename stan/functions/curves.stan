@@ -1,22 +1,33 @@
 #include functions/priors.stan
 #include functions/noise.stan
 
-// Noise around a curve, which is the median of y. Noise 4 is normal with an sd of sigma * |curve|.
+// Noise around a curve, which is the median of y. Its scale is sigma, times the curve's size under proportional noise,
+// or times each value's known error if there are any.
 
-real around_curve_lpdf(data array[] vector cells, vector curve, real sigma, array[] real nu, int noise) {
-  if (noise == 3) return min(curve) > 0 ? noisy_lpdf(cells | log(curve), sigma, nu, noise) : negative_infinity();
-  if (noise == 4) return noisy_lpdf(cells | curve, sigma * abs(curve), nu, noise);
-  return noisy_lpdf(cells | curve, sigma, nu, noise);
+vector location_of(vector curve, int noise) {
+  return is_lognormal(noise) ? log(fmax(curve, 0)) : curve;
 }
 
-vector around_curve_log_lik(vector y, vector curve, real sigma, array[] real nu, int noise) {
-  if (noise == 3) return noisy_log_lik(y, log(fmax(curve, 0)), sigma, nu, noise);
-  if (noise == 4) return noisy_log_lik(y, curve, sigma * abs(curve), nu, noise);
-  return noisy_log_lik(y, curve, sigma, nu, noise);
+vector scales_of(vector curve, real sigma, data vector errors, int noise) {
+  vector[rows(curve)] scales;
+  for (i in 1 : rows(curve)) scales[i] = sigma * (is_proportional(noise) ? abs(curve[i]) : errors[i]);
+  return scales;
 }
 
-vector around_curve_rng(vector curve, real sigma, array[] real nu, int noise) {
-  if (noise == 3) return noisy_rng(log(fmax(curve, 0)), sigma, nu, noise);
-  if (noise == 4) return noisy_rng(curve, sigma * abs(curve), nu, noise);
-  return noisy_rng(curve, sigma, nu, noise);
+real around_curve_lpdf(data array[] vector cells, vector curve, real sigma, data vector errors, array[] real nu,
+                       int noise) {
+  if (is_lognormal(noise) && !(min(curve) > 0)) return negative_infinity();
+  vector[rows(curve)] location = is_lognormal(noise) ? log(curve) : curve;
+  if (!is_proportional(noise) && rows(errors) == 0) return noisy_lpdf(cells | location, sigma, nu, noise);
+  return noisy_lpdf(cells | location, scales_of(curve, sigma, errors, noise), nu, noise);
+}
+
+vector around_curve_log_lik(vector y, vector curve, real sigma, data vector errors, array[] real nu, int noise) {
+  if (!is_proportional(noise) && rows(errors) == 0) return noisy_log_lik(y, location_of(curve, noise), sigma, nu, noise);
+  return noisy_log_lik(y, curve, scales_of(curve, sigma, errors, noise), nu, noise);
+}
+
+vector around_curve_rng(vector curve, real sigma, data vector errors, array[] real nu, int noise) {
+  if (!is_proportional(noise) && rows(errors) == 0) return noisy_rng(location_of(curve, noise), sigma, nu, noise);
+  return noisy_rng(curve, scales_of(curve, sigma, errors, noise), nu, noise);
 }

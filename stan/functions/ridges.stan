@@ -1,34 +1,36 @@
-// Changes of variables that help the sampler and leave the model as it is.
-// The data pin down a curve's values, not its coefficients: as its shape flattens, they range ever more widely.
-// These maps make the free numbers stand for the curve's level and size, whatever its shape.
-// `counts` are the numbers of observations for which each value of `shape` stands; with none, nothing changes.
+// A change of variables that helps the sampler and leaves the model as it is. Given all else, some unknowns pose a
+// least-squares problem: exactly if the curve is linear in them, and nearly for the small effects of a unit. `z` says
+// how far they lie from its solution, in its standard errors, so a ridge or a funnel becomes round.
+//
+// `tried` holds the curve at the marks with each unknown raised by 1 in turn, and lastly with none raised. Each unknown
+// has a prior of about normal(0, 1 / root_precision). The decomposition is Gram and Schmidt's.
+array[] real along_ridge_jacobian(array[] real z, array[] vector tried, data vector mark_y, data vector mark_weight,
+                                  real sigma, data real root_precision, real stretch) {
+  int R = size(z);
+  int K = rows(mark_y);
+  array[R + 1] vector[K + R] rest;  // a row for each mark, and one for each prior
+  for (k in 1 : K) {
+    real weight = mark_weight[k] / sigma;
+    for (r in 1 : R + 1) rest[r, k] = ((r <= R ? tried[r, k] : mark_y[k]) - tried[R + 1, k]) * weight;
+  }
+  for (r in 1 : R + 1) for (k in 1 : R) rest[r, K + k] = (k == r) * root_precision;
 
-// The factor from the size of coefficient * shape to the coefficient. The prior's scale caps it.
-real ridge_stretch_jacobian(vector shape, data vector counts, real sigma, data vector prior) {
-  real stretch = sqrt(sum(counts) / (dot_product(counts, square(shape)) + square(sigma / prior[9])));
-  jacobian += log(stretch);
-  return stretch;
-}
-
-// For height * shape. Stretching keeps the prior's support only if each bound is zero or absent.
-real ridge_height_jacobian(real height, vector shape, data vector counts, real sigma, data vector prior) {
-  if (sum(counts) == 0 || !(is_inf(prior[5]) || prior[5] == 0) || !(is_inf(prior[6]) || prior[6] == 0)) return height;
-  return height * ridge_stretch_jacobian(shape, counts, sigma, prior);
-}
-
-// For base + change * shape, if neither prior has a bound.
-tuple(real, real) ridge_change_jacobian(real base, real change, vector shape, data vector counts, real sigma,
-                                        data vector prior_base, data vector prior_change) {
-  int bounded = !is_inf(fmax(prior_base[5], prior_change[5])) || !is_inf(fmin(prior_base[6], prior_change[6]));
-  if (sum(counts) == 0 || bounded) return (base, change);
-  real average = dot_product(counts, shape) / sum(counts);
-  real stretched = change * ridge_stretch_jacobian(shape - average, counts, sigma, prior_change);
-  return (base - stretched * average, stretched);
-}
-
-// For first + (last - first) * shape. `last` is moved, not recomputed, so that no rounding takes it past a bound.
-tuple(real, real) ridge_ends_jacobian(real first, real last, vector shape, data vector counts, real sigma,
-                                      data vector prior_first, data vector prior_last) {
-  tuple(real, real) moved = ridge_change_jacobian(first, last - first, shape, counts, sigma, prior_first, prior_last);
-  return (moved.1, last + (moved.1 - first) + (moved.2 - (last - first)));
+  array[R, R + 1] real slope;
+  array[R] real length;
+  for (r in 1 : R) {
+    real squared = dot_product(rest[r], rest[r]);
+    length[r] = sqrt(squared);
+    for (later in r + 1 : R + 1) {
+      slope[r, later] = dot_product(rest[r], rest[later]) / squared;
+      if (r < R) for (k in 1 : K + r) rest[later, k] -= slope[r, later] * rest[r, k];
+    }
+  }
+  array[R] real free;
+  for (back in 1 : R) {
+    int r = R + 1 - back;
+    free[r] = slope[r, R + 1] + z[r] * stretch / length[r];
+    for (later in r + 1 : R) free[r] -= slope[r, later] * free[later];
+    jacobian += log(stretch / length[r]);
+  }
+  return free;
 }

@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 import ridges
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 from pymodels import compare, zoo
@@ -13,7 +11,6 @@ from pymodels.evidence import modes
 from pymodels.inference.ladder import LONG
 from pymodels.inference.posterior import IMPORTANCE
 from pymodels.models.priors import parse
-from pymodels.models.zoo import cells
 
 X = np.linspace(0.5, 12, 40)
 Y = 2 + 5 * X / (3 + X) + np.random.default_rng(0).normal(0, 0.2, 40)
@@ -24,7 +21,7 @@ Y = 2 + 5 * X / (3 + X) + np.random.default_rng(0).normal(0, 0.2, 40)
 def test_the_evidence_is_right_where_the_data_leave_the_shape_open(case, count):
     name, x, y = ridges.simulated(case, count, 0)
     fit = zoo.get(name).fit(x=x, y=y, seed=1)
-    assert fit.fitted.problem.data["marks"][1].sum() == count  # the change of variables is in use
+    assert fit.fitted.problem.data["R"] or name == "hill"  # the change of variables is in use
     assert abs(fit.evidence().log_z - ridges.log_evidence(name, x, y, fit.priors)) < 4 * fit.evidence().se < 0.02
 
 
@@ -37,13 +34,14 @@ def test_the_evidence_is_right_where_the_data_leave_the_shape_open(case, count):
         ("power_law", {"height": "uniform(1, 10)"}),
         ("exponential_decay", {}),
         ("hill", {"bottom": "normal(2, 1)", "top": "cauchy(7, 3)"}),
-        ("hill", {"bottom": "uniform(0, 5)"}),
+        ("hill", {"bottom": "uniform(0, 5)", "top": "normal(7, 3)"}),
+        ("exponential_decay:lognormal", {}),
     ],
 )
 def test_the_change_of_variables_keeps_the_prior(name, priors):
     fit = zoo.get(name).fit(x=X, y=Y, priors=priors, seed=1, draws=500)
     density, points = fit.fitted.problem.density, scores.prior_points(fit.fitted, 2000, 1)
-    columns = np.concatenate([density.layout.transformed[key] for key in fit.priors])
+    columns = np.concatenate([fit.fitted.problem.named_columns()[key] for key in fit.priors])
     for (key, text), values in zip(fit.priors.items(), density.values(points, columns).T, strict=True):
         deciles = parse(text, key).quantile(np.arange(1, 10) / 10)
         assert stats.chisquare(np.bincount(np.searchsorted(deciles, values), minlength=10)).pvalue > 1e-4, key
@@ -62,14 +60,6 @@ def test_sensitivity_follows_priors_whose_scale_is_part_of_the_change_of_variabl
     for factor, log_z, se in zip(found.factors, found.log_evidence[name], found.se[name], strict=True):
         wider = {"amplitude": f"normal(0, {factor * parse(priors['amplitude'], '').arguments[1]})"}
         assert abs(log_z - ridges.log_evidence(name, x, y, priors | wider)) < 4 * se
-
-
-@given(st.lists(st.integers(-40, 40), min_size=1, max_size=300))
-def test_marks_stand_for_every_observation_and_keep_both_ends(values):
-    x, counts = cells.marks(np.array(values, float))
-    assert counts.sum() == len(values)
-    assert set(x) <= set(values)
-    assert (x[counts > 0].min(), x[counts > 0].max()) == (min(values), max(values))
 
 
 @pytest.mark.parametrize("seed", range(1, 5))

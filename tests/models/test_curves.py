@@ -22,9 +22,9 @@ TREATED = PUROMYCIN.query("state == 'treated'")
 COLUMNS = {"x": "conc", "y": "rate", "seed": 1}
 HILL = "low + (high - low) / (1 + (C / x)^N)"
 HILL_PRIORS = {
-    "low": "normal(y_mean, y_range)",
-    "high": "normal(y_mean, y_range)",
-    "C": "lognormal(log(x_mid), 0.5 + x_log_sd)",
+    "low": "normal(y_mean, y_range) at x_min",
+    "high": "normal(y_mean, y_range) at x_max",
+    "C": "lognormal(log(x_mid), 1 + 1.5 * x_log_sd)",
     "N": "lognormal(0, 0.75)",
 }
 
@@ -35,7 +35,7 @@ def simulated_doses(seed=0, K=1.0, sd=4.0):
 
 
 def arguments(fit, name):
-    return parse(fit.priors[name], name).arguments
+    return parse(fit.priors[name], name, is_plateau=True).arguments
 
 
 def log_sum(heights, *axes):
@@ -55,8 +55,11 @@ def puromycin_by_quadrature(fit, differ):
         first, second = (np.expand_dims(grids[name], tuple({0, 1, 2, 3} - {place})) for place in places)
         logs[name] = (first, second if name in differ else first)
         axes += [grids[name]] * (1 + (name in differ))
-        log_prior = log_prior + stats.norm.logpdf(sum(logs[name]) / 2, *arguments(fit, name))
         log_prior = log_prior + (stats.norm.logpdf(second - first) if name in differ else 0)
+    log_Vm, log_K = (sum(logs[name]) / 2 for name in ("Vm", "K"))
+    log_reached = log_Vm - np.log1p(np.exp(log_K) / PUROMYCIN.conc.max())
+    log_prior = log_prior + stats.norm.logpdf(log_reached, *arguments(fit, "Vm"))
+    log_prior = log_prior + stats.norm.logpdf(log_K, *arguments(fit, "K"))
     squares = 0
     for x, y, state in zip(PUROMYCIN.conc, PUROMYCIN.rate, (PUROMYCIN.state != "treated").astype(int), strict=True):
         squares = squares + (y - np.exp(logs["Vm"][state]) * x / (np.exp(logs["K"][state]) + x)) ** 2
@@ -142,7 +145,8 @@ def test_a_fixed_parameter_gives_the_simpler_curve():
 
 
 def test_draws_from_the_prior_and_moved_points_keep_their_values_along_a_ridge():
-    options = Options.of({**simulated_doses(), "by": np.arange(24) % 2})
+    priors = dict.fromkeys(["bottom", "top"], "normal(50, 100)")
+    options = Options.of({**simulated_doses(), "by": np.arange(24) % 2, "priors": priors})
     (problem,) = prepare([zoo.get("hill:differ=top+K")], None, options)
     points = problem.candidates(np.random.default_rng(0), 2000)
     bottom = problem.density.values(points, problem.named_columns()["bottom"])[:, 0]
@@ -188,12 +192,59 @@ def test_a_plateau_that_was_never_reached_is_called_open():
     cut, whole = (zoo.hill.fit(**simulated_doses(K=K, sd=1), seed=1) for K in (1000, 1))
     assert "leave top, K" in " ".join(cut.notes) and "leave top, K" in str(cut)
     assert not whole.notes
+    summary = cut.summary()
+    assert summary.loc["K", "2.5%"] < 1000 < summary.loc["K", "97.5%"]
+    assert summary.loc["top", "2.5%"] < 100 < summary.loc["top", "97.5%"]
+
+
+def test_the_stated_priors_give_the_same_evidence_again():
+    fit = zoo.hill.fit(TREATED, **COLUMNS)
+    again = zoo.hill.fit(TREATED, priors=fit.priors, **COLUMNS)
+    assert fit.priors["top"].endswith(" at x = 1.1") and again.evidence().log_z == fit.evidence().log_z
+
+
+@pytest.mark.parametrize("noise", ["normal", "student_t"])
+def test_known_errors_agree_with_the_marginal_normal(noise):
+    rng = np.random.default_rng(0)
+    x, errors = np.repeat(np.arange(6.0), 2), rng.uniform(0.1, 2, 12)
+    y = 1 + x + rng.normal(0, errors)
+    priors = {"phi": "normal(4, 3)", "slope": "normal(0, 2)"} | ({"nu": 1e7} if noise != "normal" else {})
+    fit = zoo.get(f"linear:{noise}").fit(x=x, y=y, y_error=errors, priors=priors, seed=1)
+    covariance = 3**2 + 2**2 * np.outer(x - x.mean(), x - x.mean()) + np.diag(errors**2)
+    assert fit.evidence().log_z == pytest.approx(stats.multivariate_normal.logpdf(y, [4] * 12, covariance), abs=0.01)
+    phi, slope = (fit.idata.posterior[name].values[..., None] for name in ("phi", "slope"))
+    expected = stats.norm.logpdf(y, phi + slope * (x - x.mean()), errors)
+    np.testing.assert_allclose(fit.idata.log_likelihood.y, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("is_crossed", [False, True])
+def test_slopes_that_vary_between_units_agree_with_quadrature(is_crossed):
+    """Given the units' sd and correlation, y is normal."""
+    rng = np.random.default_rng(0)
+    x, curve = np.tile([1.0, 2, 3], 6), np.repeat(np.arange(6), 3)
+    group, unit = curve % 2, curve // 2 if is_crossed else curve
+    y = (2 + 0.5 * group + rng.normal(0, 0.4, 6)[unit]) * x + rng.normal(0, 0.3, 18)
+    priors = {"slope": "normal(0, 2)", "sigma": 0.3}
+    fit = zoo.proportional.fit(x=x, y=y, by=group, unit=unit, priors=priors, seed=1)
+    log_sds, shares = np.linspace(-7, 3, 101), (np.arange(40) + 0.5) / 40 if is_crossed else [0.5]
+
+    def log_likelihood(sd, share):
+        of_units = share * (unit[:, None] == unit) + (1 - share) * (curve[:, None] == curve)
+        shifts = np.outer(group - 0.5, group - 0.5) + sd**2 * of_units
+        covariance = np.outer(x, x) * (2**2 + (2 * stats.norm.ppf(0.75)) ** 2 * shifts) + 0.3**2 * np.eye(18)
+        return stats.multivariate_normal.logpdf(y, cov=covariance)
+
+    heights = np.array([[log_likelihood(np.exp(log_sd), share) for log_sd in log_sds] for share in shares])
+    weights = special.log_softmax(stats.beta.logpdf(shares, 2, 2))[:, None] + stats.norm.logpdf(log_sds, -2, 1)
+    assert fit.evidence().log_z == pytest.approx(log_sum(heights + weights, log_sds), abs=0.02)
+    assert "sd_slope" in fit.summary().index and fit.idata.posterior["slope_in_unit"].shape[2] == 6
 
 
 @pytest.mark.parametrize(
     ("model", "options"),
     [
-        (zoo.michaelis_menten, {"by": "state", "priors": {"K": "uniform(0, 1)"}}),
+        (zoo.michaelis_menten, {"by": "state", "unit": np.arange(23) % 2, "priors": {"K": "uniform(0, 1)"}}),
+        (zoo.get("hill:differ=top"), {"by": "state", "y_error": np.linspace(8, 14, 23)}),
         (
             Model.from_curve("N + lower * x / (x_mid + x)").with_options("student_t"),
             {"by": np.arange(23) % 3, "priors": {"N": 10, "lower": "normal(200, 80)"}},
@@ -209,7 +260,7 @@ def test_the_exported_program_has_the_same_evidence(model, options, tmp_path):
 
 
 def test_the_command_takes_a_curve_with_conditions(by_state, capsys):
-    priors = ["--prior", "Vm=lognormal(log(y_top), 1)", "--prior", "K=lognormal(log(x_mid), 1 + x_log_sd)"]
+    priors = ["--prior", "Vm=lognormal(log(y_top), 1) at x_max", "--prior", "K=lognormal(log(x_mid), 1 + x_log_sd)"]
     columns = ["--x", "conc", "--y", "rate", "--by", "state", "--seed", "1"]
     assert (
         main(["compare", str(ROOT / "data/puromycin.csv"), "--curve", "mm: Vm*x/(K+x)", *priors, *columns, "--json"])
@@ -247,8 +298,10 @@ def test_a_model_that_is_no_curve_cannot_predict():
         ("hill:differ=n", {"by": "state", "priors": {"n": 1}}, "both be fixed and differ"),
         ("hill", {"priors": {"K": 0}}, "K is positive"),
         ("hill", {"priors": {"delta_K": "normal(0, 1)"}}, "needs by="),
-        ("hill", {"by": "state", "unit": "plate"}, "One plate has several values of conc"),
-        ("hill", {"unit": "plate"}, "One plate has several values of conc"),
+        ("hill", {"priors": {"sd_K": "lognormal(0, 1)"}}, "needs unit="),
+        ("hill", {"priors": {"K": "lognormal(0, 1) at x = 1"}}, "only the plateau of a curve"),
+        ("hill", {"priors": {"bottom": "normal(0, 1) at x = 2"}}, "at a smaller x"),
+        ("hill:lognormal", {"y_error": 3}, "in the units of y"),
         ("hill", {"by": "plate", "priors": {"delta_K": "cauchy(0, 1)"}}, "treats all alike"),
         ("same_mean:differ=mu", {"by": "state"}, "cannot take differ="),
     ],

@@ -99,8 +99,12 @@ def distribution(model, p):
     return stats.norm(location, sigma * (abs(location) if model.noise.name == "proportional" else 1))
 
 
+def parse_any(text):
+    return parse(text, "", is_plateau=True)
+
+
 def log_prior(text, values):
-    prior = parse(text, "")
+    prior = parse_any(text)
     a, b = prior.arguments
     known = {
         "uniform": lambda: stats.uniform(a, b - a),
@@ -156,15 +160,29 @@ class Case:
         found = distribution(self.model, p)
         return found.logpmf(self.y) if self.model.family == "counts" else found.logpdf(self.y)
 
+    def at_ends(self, p):
+        """With the curve's values at the ends of X for the plateaus whose priors are there, and the log Jacobian."""
+        ends = {name: int(at == X[-1]) * -1 for name, text in self.fit.priors.items() if (at := parse_any(text).at)}
+        if not ends:
+            return p, 0
+        curve = TRUTH[self.model.name.split(":")[0]][1]
+        slopes = [curve(p | {other: float(other == name) for other in ends})[..., list(ends.values())] for name in ends]
+        moved = p | {name: curve(p)[..., [end]] for name, end in ends.items()}
+        return moved, np.linalg.slogdet(np.stack(slopes, -1))[1]
+
     def log_joint(self, p):
-        return self.log_lik(p).sum(axis=-1) + sum(log_prior(text, p[name]) for name, text in self.fit.priors.items())
+        moved, log_jacobian = self.at_ends(p)
+        log_priors = sum(log_prior(text, moved[name]) for name, text in self.fit.priors.items())
+        return self.log_lik(p).sum(axis=-1) + log_priors + log_jacobian
 
 
 def density_agrees_with_scipy(case):
     p, fit = case.draws(), case.fit
     np.testing.assert_allclose(fit.idata.log_likelihood.y.values.reshape(-1, 24), case.log_lik(p), atol=1e-8)
     np.testing.assert_allclose(
-        fit.fitted.problem.density(fitting.points(fit.fitted), jacobian=False), case.log_joint(p), atol=1e-6
+        fit.fitted.problem.density(fitting.points(fit.fitted), jacobian=False),
+        case.log_joint(p) - case.at_ends(p)[1],
+        atol=1e-6,
     )
 
 
@@ -180,9 +198,7 @@ def simulations_agree_with_scipy(case):
 
 def prior_has_mass_one(case):
     problem = copy(case.fit.fitted.problem)
-    if "marks" in problem.data:  # test_ridges.py shows that the change of variables keeps the mass
-        problem.data = problem.data | {"marks": 0 * problem.data["marks"]}
-    if "R" in problem.data:  # and test_curves.py that the frame's does
+    if "R" in problem.data:  # test_ridges.py shows that the change of variables keeps the mass
         problem.data = problem.data | {"R": 0, "ridge_at": [], "on_ridge": [0] * problem.data["U"]}
     mass = measure_prior(problem, fitting.points(case.fit.fitted), Effort()).integral
     assert abs(mass.log_value) < 1e-4 + 4 * mass.se < 0.01
@@ -209,7 +225,7 @@ def evidence_agrees_with_scipy(case):
     """The draws only say where to look: the integrand is SciPy's density."""
     p = case.draws()
     draws = np.hstack(list(p.values()))
-    supports = np.array([parse(case.fit.priors[name], "").support for name in p for _ in p[name].T])
+    supports = np.array([parse_any(case.fit.priors[name]).support for name in p for _ in p[name].T])
     edge = np.where(np.isfinite(supports[:, 0]), supports[:, 0], supports[:, 1])  # log distance from a bound, if any
     logged, sign = np.isfinite(edge), np.where(np.isfinite(supports[:, 0]), 1, -1)
     free = np.where(logged, np.log(abs(draws - np.nan_to_num(edge, posinf=0))), draws)

@@ -3,188 +3,244 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate, combinations
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from pymodels.base.arrays import Floats, Ints, spread
-from pymodels.base.errors import InputError, ModelError
-from pymodels.base.names import quoted
+from pymodels.base.arrays import NO_ROWS, Floats, Ints, spread
+from pymodels.base.errors import ModelError
 from pymodels.data.observations import Observations
 from pymodels.engine.density import Density
-from pymodels.models import frame
+from pymodels.models import frame, zoo_frame
+from pymodels.models.curves import unknowns
+from pymodels.models.curves.feed import CurveCells, CurveFeed
 from pymodels.models.declaration import Declaration
+from pymodels.models.noises import NORMAL
 from pymodels.models.priors import Prior
 from pymodels.models.problem import Problem
-from pymodels.models.zoo.binding import Templated
-from pymodels.models.zoo.cells import Cells
-from pymodels.models.zoo.feed import NO_ROWS
-from pymodels.models.zoo.template import Template
+from pymodels.models.zoo import support
+from pymodels.models.zoo.cells import FEW_ROWS, SHORTCUT_TOLERANCE
 
-# Two conditions then lie within a factor of 2 of each other half the time, and within a factor of 7 in 19 cases of 20.
-_CONTRAST = "normal(0, 1)"
-_MOST_VARIED = 6  # parameters, whose subsets make 64 models
-_TRIED = 256  # draws of the prior, and values of x, at which an expression is tried
-
-
-def contrast(parameter: str) -> str:
-    """The name of the prior for how far the conditions differ in it."""
-    return f"delta_{parameter}"
-
-
-def is_framed(model: Declaration, data: Observations) -> bool:
-    """A zoo curve with one condition and nothing fixed uses its own program, if it has one."""
-    is_special = model.is_framed or model.fixed or model.differ is not None or data.factors
-    return model.family == "curves" and bool(is_special)
-
-
-def _unknown(model: Declaration) -> list[str]:
-    return [name for name in model.curve_parameters if name not in model.fixed]
-
-
-def differing(model: Declaration) -> list[str]:
-    """The parameters that differ if there are conditions: all of them, unless the model says which."""
-    return _unknown(model) if model.differ is None else list(model.differ)
-
-
-def subsets(model: Declaration) -> list[Declaration]:
-    """The curve with each subset of its parameters differing, from none to all."""
-    names = _unknown(model)
-    if not 0 < len(names) <= _MOST_VARIED:
-        raise InputError(
-            f"{model.name} has {len(names)} parameters that could differ, and their subsets are compared for 1 to"
-            f" {_MOST_VARIED}. Name the models to compare, each with its differ= option."
-        )
-    chosen = [subset for size in range(len(names) + 1) for subset in combinations(names, size)]
-    return [model.with_options(f"differ={'+'.join(subset) or 'none'}") for subset in chosen]
+_TRIED = 256  # draws of the prior, and values of x, at which a user's curve is tried
+_PLATEAU_TOLERANCE = 1e-6  # of the prior's scale: rounding
 
 
 def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str, Prior]) -> "Framed":
-    if model.differ is not None and not data.factors:
-        raise InputError(f"{model.name} needs by= (--by), the column of the conditions.")
-    if not model.noise.has_tails:
-        model = replace(model, fixed={name: value for name, value in model.fixed.items() if name != "nu"})
-    if both := set(model.differ or ()) & set(model.fixed):
-        raise InputError(f"In {model.name}, {quoted(sorted(both))} cannot both be fixed and differ.")
-    defaults: dict[str, str | None] = {name: text or None for name, text in model.priors.items()}
-    defaults |= {contrast(name): _CONTRAST for name in differing(model) if data.factors}
-    unknown = {name: text for name, text in defaults.items() if name not in model.fixed}
-    template = replace(Template.declared(model), priors=unknown, ridge=(), uses_x=True)
-    if not template.parameters(model):
-        raise InputError(f"Every parameter of {model.name} is fixed, so there is nothing to fit.")
-    source = model.source() if model.is_framed else frame.around_function(model.source(), model.curve_parameters)
-    problem = Framed(model, source, template, seed, data, priors, {})
-    for name in map(contrast, problem.differing or ()):
-        prior = problem.chosen[name]
-        if len(data.labels) > 2 and prior != Prior("normal", (0, prior.arguments[-1] or 1)):
-            raise InputError(f"With more than two conditions, {name} takes normal(0, scale), which treats all alike.")
-    return problem
+    model = unknowns.with_noise_fixed(model, data, priors)
+    support.check(model, "curves", data)
+    statistics = support.statistics("curves", model.noise, data)
+    chosen = unknowns.priors(model, data, priors, statistics)
+    if zoo_frame.holds(model.path):
+        support.check_bounds(model, data, {name: chosen[name] for name in priors if name in chosen})
+    return Framed(model, seed, data, chosen, statistics)
 
 
-class Framed(Templated):
+class Framed(Problem):
+    given: Observations
+    family = "curves"
     follows_y = True
+
+    def __init__(
+        self,
+        model: Declaration,
+        seed: int,
+        observations: Observations,
+        priors: Mapping[str, Prior],
+        statistics: Mapping[str, float],
+        exact: bool = False,
+    ) -> None:
+        super().__init__(model, model.source(), seed)
+        self.given, self.chosen, self.statistics = observations, priors, statistics
+        self.cells_are_alike = observations.y_error is None and not observations.units
+        self.feed = CurveFeed(observations, model.noise)
+        self._used = self.feed.exact if exact else self.feed.fewer
+        self.data = self._data(self._used)
 
     @property
     def differing(self) -> tuple[str, ...] | None:
-        return tuple(differing(self.model)) if self.given.factors else None
+        return tuple(unknowns.differing(self.model)) if self.given.factors else None
+
+    @property
+    def varying(self) -> list[str]:
+        """The parameters that vary between units."""
+        return unknowns.free(self.model) if self.given.units else []
+
+    @property
+    def plateau_x(self) -> list[float | None]:
+        """For the first and last plateau: the x at which its prior is for the curve's value, if it is."""
+        return [self.chosen[name].at if name in self.chosen else None for name in self.model.plateaus]
 
     @property
     def priors(self) -> dict[str, str]:
-        return super().priors | {name: f"{name} = {value:.15g};" for name, value in self.model.fixed.items()}
+        fixed = {name: f"{name} = {value:.15g};" for name, value in self.model.fixed.items()}
+        return {name: str(prior) for name, prior in self.chosen.items()} | fixed
+
+    @property
+    def size(self) -> int:
+        return len(self.given.y)
 
     @cached_property
     def _places(self) -> dict[str, range]:
         """Where each unknown stands in the frame's `value`, and then each fixed number."""
-        contrasts = set(map(contrast, self.differing or ()))
+        contrasts = set(map(unknowns.contrast, self.differing or ()))
         sizes = {name: len(self.given.labels) - 1 if name in contrasts else 1 for name in self.chosen}
         sizes |= dict.fromkeys(self.model.fixed, 1)
         return {
             name: range(end - sizes[name], end) for name, end in zip(sizes, accumulate(sizes.values()), strict=True)
         }
 
-    @property
+    @cached_property
     def _unknowns(self) -> list[str]:
-        """The name of the prior of each coordinate."""
+        """The name of the prior of each coordinate, up to the units' effects."""
         return [name for name in self.chosen for _ in self._places[name]]
+
+    @property
+    def _effects(self) -> int:
+        """How many coordinates follow those."""
+        return len(self.varying) * (len(self.feed.unit_of) + self.feed.sharing_units)
 
     @cached_property
     def _ridge(self) -> list[int]:
-        """The coordinates in which the curve is linear. Relative noise pins down their logs, and needs no help."""
+        """The coordinates in which the curve is linear. A plateau's value at an x is pinned down, and needs no help."""
+        if self.varying or any(x is not None for x in self.plateau_x):
+            return []
         unbounded = {name for name, prior in self.chosen.items() if np.isinf(prior.support).all()}
-        names = [] if self.model.noise.is_relative else [name for name in self.model.ridge if name in unbounded]
-        names += [contrast(name) for name in names if contrast(name) in unbounded]
+        names = [name for name in self.model.ridge if name in unbounded]
+        names += [unknowns.contrast(name) for name in names if unknowns.contrast(name) in unbounded]
         return [place for name in names for place in self._places[name]]
 
+    @cached_property
+    def _mapped(self) -> Ints:
+        """The coordinates that ridges.stan moves. Those of one row depend on no other row."""
+        if not self.varying:
+            return np.array([self._ridge], dtype=np.int64)
+        shape = len(self.feed.unit_of), len(self.varying)
+        return len(self._unknowns) + np.arange(np.prod(shape)).reshape(shape)
+
     def _ridge_data(self, ridge: list[int]) -> dict[str, Any]:
-        marks = self._used_cells.take(slice(None if ridge else 0))
         return {
             "R": len(ridge),
-            "K": len(marks.key),
             "ridge_at": [place + 1 for place in ridge],
             "on_ridge": [int(place in ridge) for place in range(len(self._unknowns))],
-            "mark_x": marks.key,
-            "mark_y": marks.mean,
-            "mark_root_size": np.sqrt(marks.size),
-            "mark_group": self._feed.groups_of(marks) + 1,
         }
 
-    def _data(self, used: Cells, rows: Ints = NO_ROWS, at: Ints = NO_ROWS, x: Floats | None = None) -> dict[str, Any]:
+    @cached_property
+    def _layout(self) -> dict[str, Any]:
         first, names = {name: span.start + 1 for name, span in self._places.items()}, self.model.curve_parameters
         return {
-            **self._feed.data(used, rows, at, x),
+            **self.feed.marks(bool(self._mapped.size)),
             **self._ridge_data(self._ridge),
-            "landmarks": [self.statistics[name] for name in frame.LANDMARKS],
+            "landmarks": [*(self.statistics[name] for name in frame.LANDMARKS), zoo_frame.place_of(self.model.path)],
+            "y_sd": self.statistics["y_sd"] / (1 if self.given.y_error is None else np.median(self.given.y_error)),
             "U": len(self._unknowns),
             "P": len(names),
             "F": len(self.model.fixed),
+            "Q": len(self.varying),
             "priors": np.array([self.chosen[name].vector() for name in self._unknowns]),
             "fixed": list(self.model.fixed.values()),
             "centre_at": [first[name] for name in names],
-            "contrasts_at": [first.get(contrast(name), 0) for name in names],
+            "contrasts_at": [first.get(unknowns.contrast(name), 0) for name in names],
+            "varying": [names.index(name) + 1 for name in self.varying],
+            "sd_at": [first[unknowns.between_units(name)] for name in self.varying],
+            "correlation_at": [first.get(unknowns.CORRELATION, 0)] if self.feed.is_crossed else [],
             "sigma_at": first["sigma"],
             "nu_at": [first["nu"]] if self.model.noise.has_tails else [],
+            "plateau": [names.index(name) + 1 if name else 0 for name in self.model.plateaus],
+            "is_read_at_x": [int(x is not None) for x in self.plateau_x],
+            "plateau_x": [self.statistics["x_max"] if x is None else x for x in self.plateau_x],
         }
+
+    def _data(self, used: CurveCells, **wanted: Any) -> dict[str, Any]:
+        return {**self.feed.data(used, **wanted), **self._layout}
 
     def bind(self, data: Mapping[str, Any]) -> Density:
         density = super().bind(data)
-        density.labels = self._unknowns
+        of_units = [f"a unit's {name}" for name in self.varying] * (len(self.feed.unit_of) + self.feed.sharing_units)
+        density.labels = [*self._unknowns, *of_units]
         return density
 
+    def _generating(self, **wanted: Any) -> Density:
+        return self.bind(self._data(self._used.emptied(), **wanted))
+
+    @cached_property
+    def _every_row(self) -> Density:
+        return self._generating(rows=np.arange(self.size))
+
+    def log_lik(self, points: Floats, which: Ints | None = None) -> Floats:
+        if which is not None and self.size > FEW_ROWS:
+            density = self._generating(rows=which)
+            return density.values(points, density.layout.generated["log_lik"])
+        columns = np.array(self._every_row.layout.generated["log_lik"])
+        return self._every_row.values(points, columns if which is None else columns[which])
+
+    def predict(self, points: Floats, seed: int, which: Ints | None = None, x: Floats | None = None) -> Floats:
+        rows = NO_ROWS if x is not None else np.arange(self.size) if which is None else which
+        density = self._generating(at=rows, x=x)
+        return density.values(points, density.layout.generated["y_rep"], seed)
+
+    def along(self, points: Floats, x: Floats, group: int = 0, seed: int = 0) -> Floats:
+        density = self._generating(x=x, condition=group)
+        return density.values(points, density.layout.generated["y_rep" if seed else "mean_rep"], seed or 1)
+
+    def _theta_columns(self, name: str) -> range:
+        """One parameter in each condition, and then in each unit's curve."""
+        count = self.feed.conditions + len(self.feed.unit_of)
+        return self.density.layout.transformed["theta"][self.model.curve_parameters.index(name) * count :][:count]
+
     def named_columns(self) -> dict[str, range]:
-        spans, count = self.density.layout.transformed, max(1, len(self.given.labels))
-        columns = {}
-        for place, name in enumerate(self.model.curve_parameters):
-            if name in self.chosen:
-                columns[name] = spans["theta"][place * count :][: count if name in (self.differing or ()) else 1]
-        noise = [name for name in ("sigma", "nu") if name in self.chosen]
-        return columns | {name: spans["value"][self._places[name].start :][:1] for name in noise}
+        columns = {
+            name: self._theta_columns(name)[: self.feed.conditions if name in (self.differing or ()) else 1]
+            for name in unknowns.free(self.model)
+        }
+        hidden = {*columns, *map(unknowns.contrast, columns)}
+        value = self.density.layout.transformed["value"]
+        return columns | {name: value[self._places[name].start :][:1] for name in self.chosen if name not in hidden}
+
+    def in_units(self, points: Floats, name: str) -> tuple[tuple[str, ...], Floats]:
+        """The label of each unit's curve, and one parameter in each of them."""
+        labels = [self.given.units[0].labels[unit] for unit in self.feed.unit_of]
+        if self.feed.is_crossed:
+            labels = [f"{unit}, {self.given.labels[c]}" for unit, c in zip(labels, self.feed.condition_of, strict=True)]
+        return tuple(labels), self.density.values(points, self._theta_columns(name)[self.feed.conditions :])
 
     def governed(self) -> dict[str, object]:
         return {name: len(self._places[name]) for name in self.chosen}
 
+    def bounds(self) -> dict[str, tuple[Floats | float, Floats | float]]:
+        return {name: prior.limits for name, prior in self.chosen.items() if prior.at is None}
+
     def _values(self, points: Floats) -> Floats:
-        return self.density.values(points, self.density.layout.transformed["value"][: points.shape[1]])
+        """The numbers that have priors, in the order of the coordinates."""
+        spans, values = self.density.layout.transformed, points.copy()
+        values[:, : len(self._unknowns)] = self.density.values(points, spans["value"][: len(self._unknowns)])
+        if self.varying:
+            values[:, self._mapped.T.ravel()] = self.density.values(points, spans["effect"])
+        return values
 
     def _plain_points(self, values: Floats) -> Floats:
         """Where these values would lie with no change of variables for ridges."""
-        return np.column_stack([self.chosen[name].free(v) for name, v in zip(self._unknowns, values.T, strict=True)])
+        points = values.copy()
+        for place, name in enumerate(self._unknowns):
+            points[:, place] = self.chosen[name].free(values[:, place])
+        return points
 
     def _points_of(self, values: Floats) -> Floats:
         """The map along a ridge is linear, so one Newton step inverts it, and a second mends the rounding."""
-        points, ridge = self._plain_points(values), self._ridge
-        points[:, ridge] = 0
+        points, mapped = self._plain_points(values), self._mapped
+        points[:, mapped] = 0
+        nudges = [np.isin(np.arange(points.shape[1]), column) for column in mapped.T]
         with np.errstate(all="ignore"):
-            for _ in range(2 if ridge else 0):
-                here = self._values(points)[:, ridge]
-                nudges = np.eye(points.shape[1])[ridge]
-                slopes = np.stack([self._values(points + nudge)[:, ridge] - here for nudge in nudges], -1)
+            for _ in range(2 if nudges else 0):
+                here = self._values(points)[:, mapped]
+                slopes = np.stack([self._values(points + nudge)[:, mapped] - here for nudge in nudges], -1)
                 slopes[np.linalg.slogdet(slopes)[0] == 0] = np.nan
-                points[:, ridge] += np.linalg.solve(slopes, (values[:, ridge] - here)[..., None])[..., 0]
+                points[:, mapped] += np.linalg.solve(slopes, (values[:, mapped] - here)[..., None])[..., 0]
         return points
 
     def _from_prior(self, rng: np.random.Generator, count: int) -> Floats:
-        return np.column_stack([self.chosen[name].quantile(rng.random(count)) for name in self._unknowns])
+        values = [self.chosen[name].quantile(rng.random(count)) for name in self._unknowns]
+        return np.column_stack([*values, rng.normal(size=(count, self._effects))])
 
     def candidates(self, rng: np.random.Generator, count: int) -> Floats:
         return self._points_of(self._from_prior(rng, count))
@@ -193,12 +249,12 @@ class Framed(Templated):
         assert isinstance(other, Framed)
         return self._points_of(other._values(points))
 
-    def _check_expression(self) -> None:
-        """A user's expression may have no value, or no slope, at some x. Say so in its own terms."""
-        points, x = self._plain_points(self._from_prior(np.random.default_rng(0), _TRIED)), np.unique(self._feed.x)
-        x = x[spread(len(x), _TRIED)]
-        plain = self.bind(self._data(self._used_cells, x=x) | self._ridge_data([]))
-        curves = plain.values(points, plain.layout.generated["curve_rep"], 1)
+    def _check_equation(self) -> None:
+        """A user's curve may have no value, or no slope, at some x. Say so in its own terms."""
+        values, x = self._from_prior(np.random.default_rng(0), _TRIED), np.unique(self.feed.x)
+        points, x = self._plain_points(values), x[spread(len(x), _TRIED)]
+        plain = self.bind(self._data(self._used, x=x) | self._ridge_data([]))
+        curves = plain.values(points, plain.layout.generated["mean_rep"], 1)
         if (undefined := ~np.isfinite(curves).any(axis=0)).any():
             raise ModelError(f"{self.model.description} has no finite value at x = {x[undefined][0]:g}.")
         heights, slopes = plain.gradient(points)
@@ -207,16 +263,54 @@ class Framed(Templated):
                 f"{self.model.description} passes through infinity on the way to its value, as log(x) does at x = 0."
                 " Write it in a form that does not, such as x^n / (K^n + x^n)."
             )
+        for name, at in zip(self.model.plateaus, self.plateau_x, strict=True):
+            if at is not None:
+                self._check_plateau(name, at, values)
+
+    def _check_plateau(self, name: str, at: float, values: Floats) -> None:
+        no_contrasts = self._data(self._used, x=np.array([at])) | {"contrasts_at": [0] * self._layout["P"]}
+        density = self.bind(no_contrasts)
+        reached = density.values(self._plain_points(values), density.layout.generated["mean_rep"], 1)[:, 0]
+        gap = np.nanmedian(abs(reached - values[:, self._places[name].start]))
+        if not gap < _PLATEAU_TOLERANCE * self.chosen[name].scale:
+            raise ModelError(
+                f"The prior of {name} is for the curve's value at an x, which needs a curve of the form first + (last -"
+                f" first) * shape, or last * shape. {self.model.name} is not one, so take 'at ...' off the prior."
+            )
 
     def finite_candidates(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """Climbs start on the crest of any ridge."""
-        if self.model.equation:
-            self._check_expression()
-        points = super().finite_candidates(rng)[0]
-        points[:, self._ridge] = 0
-        return points, self.density(points)
+        if not zoo_frame.holds(self.model.path):
+            self._check_equation()
+        return super().finite_candidates(rng)
 
-    def along(self, points: Floats, x: Floats, group: int = 0, seed: int = 0) -> Floats:
-        data = self._data(self._used_cells.take(slice(0)), x=x) | {"group_rep": np.full(len(x), group + 1)}
-        density = self.bind(data)
-        return density.values(points, density.layout.generated["y_rep" if seed else "curve_rep"], seed or 1)
+    def starts(self, rng: np.random.Generator, count: int) -> Floats:
+        """On the crest of any ridge."""
+        points = self._plain_points(self._from_prior(rng, count))
+        points[:, self._mapped] = 0
+        return points
+
+    def _again(self, seed: int, data: Observations, priors: Mapping[str, Prior], exact: bool = False) -> "Framed":
+        support.check(self.model, "curves", data)
+        return Framed(self.model, seed, data, priors, self.statistics, exact)
+
+    def guide(self) -> Density | None:
+        """Proportional noise has a barrier wherever the curve meets zero. An sd proportional to y itself has none."""
+        if not self.model.noise.has_barriers:
+            return None
+        used = self._used.cells
+        sds = self.feed.relative_sds(used.mean)
+        weighted = np.array([used.mean, used.size, np.sqrt(used.size) / sds, used.squares / sds**2])
+        return self.bind({**self.data, "noise": NORMAL.code, "cells": weighted})
+
+    def refined(self, points: Floats) -> Problem | None:
+        if self._used is self.feed.exact:
+            return None
+        gap = abs(self.bind(self._data(self.feed.exact))(points) - self.density(points)).max()
+        return None if gap < SHORTCUT_TOLERANCE else self._again(self.seed, self.given, self.chosen, exact=True)
+
+    def with_y(self, y: Floats, seed: int) -> Problem:
+        return self._again(seed, replace(self.given, y=y), self.chosen)
+
+    def widened(self, names: list[str], factor: float) -> Problem:
+        priors = {name: prior.widened(factor) if name in names else prior for name, prior in self.chosen.items()}
+        return self._again(self.seed, self.given, priors)

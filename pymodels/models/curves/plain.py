@@ -2,24 +2,26 @@
 
 import math
 import re
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
 
 from pymodels.models import frame
-from pymodels.models.curves.binding import contrast
-from pymodels.models.declaration import Declaration
+from pymodels.models.curves import unknowns
+from pymodels.models.curves.binding import Framed
 from pymodels.models.priors import Prior
-from pymodels.models.zoo.binding import Templated
+from pymodels.models.stan_text import Program, Table, number
 
 _LIKELIHOODS = {
-    "normal": "normal(mu, sigma)",
-    "student_t": "student_t(nu, mu, sigma)",
-    "lognormal": "lognormal(log(mu), sigma)",
-    "proportional": "normal(mu, sigma * abs(mu))",
+    "normal": "normal(mu, {sigma})",
+    "student_t": "student_t(nu, mu, {sigma})",
+    "lognormal": "lognormal(log(mu), {sigma})",
+    "proportional": "normal(mu, {sigma} * abs(mu))",
 }
 # The program's own variables, and those of Stan's words that a parameter might be called.
 _TAKEN = re.compile(
-    r"N|G|i|mu|group|curve|lower|upper|offset|multiplier|target|jacobian|real|int|complex|vector|matrix|array|tuple"
-    r"|simplex|ordered|data|model|parameters|if|else|for|in|while|repeat|until|then|true|false|var|auto|static|\w+_by"
+    r"N|G|U|V|i|mu|group|unit|curve|lower|upper|offset|multiplier|target|jacobian|real|int|complex|vector|matrix|array"
+    r"|tuple|simplex|ordered|data|model|parameters|if|else|for|in|while|repeat|until|then|true|false|var|auto|static"
+    r"|weight|determinant|y_error|\w+_(by|of|at_x|own|shared)"
 )
 
 
@@ -27,31 +29,14 @@ def _name(parameter: str) -> str:
     return f"{parameter}_value" if _TAKEN.fullmatch(parameter) else parameter
 
 
-def _number(value: float) -> str:
-    return repr(float(value))
-
-
-def _declaration(name: str, prior: Prior) -> str:
-    ends = zip(("lower", "upper"), prior.support, strict=True)
-    bounds = ", ".join(f"{side}={_number(end)}" for side, end in ends if math.isfinite(end))
-    return f"real<{bounds}> {name};" if bounds else f"real {name};"
-
-
-def _statement(name: str, prior: Prior) -> str:
-    if prior.family != "log_uniform":
-        return f"{name} ~ {prior};"
-    low, high = prior.support
-    return f"target += -log({name}) - log(log({_number(high)} / {_number(low)}));  // uniform in its log"
-
-
 def _shifted(name: str, shift: str, prior: Prior) -> str:
     """As `shifted` in the frame."""
-    low, high = (f"({_number(end)})" if end < 0 else _number(end) for end in prior.support)
+    low, high = (f"({number(end)})" if end < 0 else number(end) for end in prior.support)
     match tuple(map(math.isfinite, prior.support)):
         case False, False:
-            return f"{name} + {_number(prior.scale)} * {shift}"
+            return f"{name} + {number(prior.scale)} * ({shift})"
         case False, True:
-            return f"{high} - ({high} - {name}) * exp(-{shift})"
+            return f"{high} - ({high} - {name}) * exp(-({shift}))"
         case True, False if prior.support[0] == 0:
             return f"{name} * exp({shift})"
         case True, False:
@@ -59,58 +44,124 @@ def _shifted(name: str, shift: str, prior: Prior) -> str:
     return f"{low} + ({high} - {low}) * inv_logit(log(({name} - {low}) / ({high} - {name})) + {shift})"
 
 
-def _mean(model: Declaration, differing: tuple[str, ...]) -> tuple[str, str]:
-    """The curve's function if it has one, and the statement that fills mu."""
-    names = {
-        name: f"{_name(name)}_by[group[i]]" if name in differing else _name(name) for name in model.curve_parameters
-    }
-    if model.equation:
-        spelled = {variable: names.get(name, name) for name, variable in frame.variables(list(names)).items()}
-        value = re.sub(r"\w+\[\d+\]", lambda match: spelled[match[0]], model.equation)
-        return "", f"for (i in 1 : N) mu[i] = {value};"
-    function, (_, *arguments) = frame.function_of(model.source())
-    listed = ", ".join(names.get(name, name) for name in arguments)
-    return (
-        function,
-        f"for (i in 1 : N) mu[i] = curve(x[i : i], {listed})[1];" if differing else f"mu = curve(x, {listed});",
-    )
+class _Writer:
+    def __init__(self, problem: Framed, inline: bool) -> None:
+        self.problem, self.model, self.program = problem, problem.model, Program(problem.model.name, inline)
+        self.read_at = {
+            name: x for name, x in zip(self.model.plateaus, problem.plateau_x, strict=True) if x is not None
+        }
+        source = problem.source
+        self.file = None if self.model.equation else frame.read_function(replace(source, text=source.as_written))
+        if self.file:
+            self.program.functions += [text for text, _ in self.file.lines(lambda name: name)]
+
+    def with_prior(self, name: str) -> str:
+        """The variable that has a parameter's prior."""
+        return f"{_name(name)}_at_x" if name in self.read_at else _name(name)
+
+    def call(self, x: str, values: Mapping[str, str]) -> str:
+        """The curve at one x."""
+        if not self.file:
+            spelled = {variable: values.get(name, name) for name, variable in frame.variables(list(values)).items()}
+            return re.sub(r"\w+\[\d+\]", lambda match: spelled[match[0]], self.model.equation).replace("x[i]", x)
+        known = {**values, self.file.x: x if self.file.is_scalar else f"[{x}]'"}
+        call = f"curve({', '.join(known.get(name, name) for name in self.file.arguments)})"
+        return call if self.file.is_scalar else f"{call}[1]"
+
+    def observations(self) -> None:
+        given, feed, program = self.problem.given, self.problem.feed, self.program
+        program.given("int<lower=1>", "N", len(given.y))
+        program.given("vector[N]", "x", Table(feed.x), given.x_name)
+        program.given("vector[N]", "y", Table(given.y), given.y_name)
+        if given.y_error is not None:
+            program.given("vector<lower=0>[N]", "y_error", Table(given.y_error), "known errors")
+        if self.problem.varying:
+            program.given("int<lower=1>", "V", len(feed.unit_of), f"curves: one for each {given.units[0].name}")
+            program.given("array[N] int<lower=1, upper=V>", "curve_of", Table(feed.curve - feed.conditions + 1))
+        if self.problem.varying and self.problem.differing:
+            program.given("int<lower=1>", "G", feed.conditions, ", ".join(given.labels))
+            program.given("array[V] int<lower=1, upper=G>", "group", Table(feed.condition_of + 1), "of each curve")
+        elif self.problem.differing:
+            program.index("group", "G", given.codes, given.labels, given.group_name)
+        if self.problem.varying and feed.is_crossed:
+            program.given("int<lower=1>", "U", feed.sharing_units, "units, each with several curves")
+            program.given("array[V] int<lower=1, upper=U>", "unit", Table(feed.unit_of + 1), "of each curve")
+
+    def plateaus(self) -> None:
+        """As `plateau_weights` and `to_plateaus` in the frame."""
+        ends, lines = self.model.plateaus, self.program.transformed_parameters
+        centre = {name: self.with_prior(name) for name in self.model.curve_parameters}
+
+        def weight(end: int, which: int) -> str:
+            if ends[end] not in self.read_at or not ends[which]:
+                return str(int(end == which))
+            alone = {name: str(int(name == ends[which])) for name in ends if name}
+            return self.call(number(self.read_at[ends[end]]), centre | alone)
+
+        lines.append(
+            "// The prior of a plateau is for the curve's value at an x, which is a weighted mean of the plateaus."
+        )
+        lines.append(f"matrix[2, 2] weight = [[{weight(0, 0)}, {weight(0, 1)}],")
+        lines.append(f"                       [{weight(1, 0)}, {weight(1, 1)}]];")
+        lines.append("real determinant = weight[1, 1] * weight[2, 2] - weight[1, 2] * weight[2, 1] + 1e-100;")
+        for own, other in ((1, 2), (2, 1)):
+            if (name := ends[own - 1]) in self.read_at:
+                part = f" - weight[{own}, {other}] * {centre[ends[other - 1]]}" if ends[other - 1] else ""
+                lines.append(f"real {_name(name)} = (weight[{other}, {other}] * {centre[name]}{part}) / determinant;")
+
+    def standard(self, name: str, size: str) -> str:
+        self.program.parameters.append(f"vector[{size}] {name};")
+        self.program.priors.append(f"{name} ~ std_normal();")
+        return name
+
+    def between_conditions(self, name: str) -> str:
+        delta = unknowns.contrast(name)
+        prior = self.problem.chosen[delta]
+        if self.problem.feed.conditions == 2:
+            self.program.parameter(delta, prior)
+            return f"([-0.5, 0.5]' * {delta})"
+        self.program.parameters.append(f"vector[G] {delta};")
+        self.program.priors.append(f"{delta} ~ normal(0, {number(prior.arguments[1])} / sqrt(2));")
+        return f"({delta} - mean({delta}))"
+
+    def between_units(self, name: str) -> str:
+        sd, own = unknowns.between_units(name), self.standard(f"{name}_own", "V")
+        if not self.problem.feed.is_crossed:
+            return f"{sd} * {own}"
+        shared, correlation = self.standard(f"{name}_shared", "U"), unknowns.CORRELATION
+        return f"{sd} * (sqrt({correlation}) * {shared}[unit] + sqrt(1 - {correlation}) * {own})"
+
+    def in_row(self, name: str) -> str:
+        """A parameter's value for observation i."""
+        shifts = [self.between_conditions(name)] if name in (self.problem.differing or ()) else []
+        if name in self.problem.varying:
+            shifts = [*(f"{shift}[group]" for shift in shifts), self.between_units(name)]
+        if not shifts:
+            return _name(name)
+        moved = _shifted(self.with_prior(name), " + ".join(shifts), self.problem.chosen[name])
+        if name in self.read_at:
+            end = self.model.plateaus.index(name) + 1
+            moved = f"{_name(name)} + ({moved} - {self.with_prior(name)}) / (weight[{end}, {end}] + 1e-100)"
+        size, index = ("V", "curve_of") if self.problem.varying else ("G", "group")
+        self.program.transformed_parameters.append(f"vector[{size}] {_name(name)}_by = {moved};")
+        return f"{_name(name)}_by[{index}[i]]"
 
 
-def _block(title: str, lines: list[str]) -> str:
-    return "".join([f"{title} {{\n", *(f"  {line}\n" for line in lines), "}\n"]) if lines else ""
-
-
-def export(problem: Templated) -> tuple[str, dict[str, Any]]:
-    model, given, differing = problem.model, problem.given, problem.differing or ()
-    function, mean = _mean(model, differing)
-    x = [0.0] * len(given.y) if given.x is None else given.x.tolist()
-    data: dict[str, Any] = {"N": len(given.y), "x": x, "y": given.y.tolist()}
-    declared = ["int<lower=1> N;", "vector[N] x;", "vector[N] y;"]
-    if differing:
-        data |= {"G": len(given.labels), "group": (given.codes + 1).tolist()}
-        declared += ["int<lower=2> G;", "array[N] int<lower=1, upper=G> group;"]
-    known = {name: problem.statistics[name] for name in frame.LANDMARKS if re.search(rf"\b{name}\b", mean)}
-    known |= {_name(name): value for name, value in model.fixed.items()}
-
-    priors = {name: prior for name, prior in problem.chosen.items() if name not in map(contrast, differing)}
-    parameters = [_declaration(_name(name), prior) for name, prior in priors.items()]
-    statements, by_condition = [_statement(_name(name), prior) for name, prior in priors.items()], []
-    for name in differing:
-        delta, prior = contrast(name), problem.chosen[contrast(name)]
-        if len(given.labels) == 2:
-            parameters.append(_declaration(delta, prior))
-            statements.append(_statement(delta, prior))
-            shift = f"([-0.5, 0.5]' * {delta})"
-        else:
-            parameters.append(f"vector[G] {delta};")
-            statements.append(f"{delta} ~ normal(0, {_number(prior.arguments[1])} / sqrt(2));")
-            shift = f"({delta} - mean({delta}))"
-        by_condition.append(f"vector[G] {_name(name)}_by = {_shifted(_name(name), shift, priors[name])};")
-    blocks = {
-        "functions": [line.removeprefix("  ") for line in function.splitlines()],
-        "data": declared + [f"real {name};" for name in known],
-        "parameters": parameters,
-        "transformed parameters": by_condition,
-        "model": ["vector[N] mu;", mean, *statements, f"y ~ {_LIKELIHOODS[model.noise.name]};"],
-    }
-    return "".join(_block(title, lines) for title, lines in blocks.items()), data | known
+def write(problem: Framed, inline: bool) -> Program:
+    writer, model = _Writer(problem, inline), problem.model
+    program, contrasts = writer.program, set(map(unknowns.contrast, model.curve_parameters))
+    writer.observations()
+    for name, value in model.fixed.items():
+        program.constant(_name(name), value)
+    for name, prior in problem.chosen.items():
+        if name not in contrasts:
+            program.parameter(writer.with_prior(name), prior)
+    if writer.read_at:
+        writer.plateaus()
+    mean = writer.call("x[i]", {name: writer.in_row(name) for name in model.curve_parameters})
+    for name in frame.LANDMARKS:
+        if re.search(rf"\b{name}\b", mean):
+            program.constant(name, problem.statistics[name])
+    noise = _LIKELIHOODS[model.noise.name].format(sigma="sigma" if problem.given.y_error is None else "sigma * y_error")
+    program.likelihood += ["vector[N] mu;", f"for (i in 1 : N) mu[i] = {mean};", f"y ~ {noise};"]
+    return program

@@ -8,10 +8,11 @@ from scipy import special
 
 from pymodels.base.arrays import Floats, Ints
 
+SHORTCUT_TOLERANCE = 1e-4  # in log density, between compressed cells and exact ones
+FEW_ROWS = 100  # with no more, scoring them all is quicker than loading other data
 _NODES = 10  # in a stretch of x: a polynomial of degree 9 follows a smooth curve across it
 _LOGIT_STEP = 1.5  # about one sd at the centre, well within the reach of a polynomial through the nodes
 _WEIGHTS_COST = 3  # how many times as long a weighted Student-t cell takes as one in Stan's own density
-MARKS = 16  # as the programs that include ridges.stan declare
 _LEAST_COUNT = 1e-6  # of observations at a node; less means that the x are too bunched for so many nodes
 _HALVINGS = 0.5 ** np.arange(1, 40)  # where stretches end, over twelve decades of x
 _NEAR_ZERO = 1 / 8  # of the range: if x starts this near to zero, the stretches towards zero serve its start too
@@ -26,6 +27,9 @@ class Cells(NamedTuple):
 
     def take(self, which: slice) -> "Cells":
         return Cells(*(values[which] for values in self))
+
+    def as_data(self) -> Floats:
+        return np.array([self.mean, self.size, np.sqrt(self.size), self.squares])
 
 
 def single(key: Floats | Ints, y: Floats) -> Cells:
@@ -92,13 +96,3 @@ def compressed_values(cells: Cells) -> Cells:
             parts.append(Cells(np.full(len(nodes.key), key), nodes.key, nodes.size, np.zeros(len(nodes.key))))
     fewer = Cells(*map(np.concatenate, zip(*parts, strict=True)))
     return fewer if _WEIGHTS_COST * len(fewer.key) < len(cells.key) else cells
-
-
-def marks(x: Floats) -> Floats:
-    """Two rows: a few of the x, and how many observations each stands for. They are densest at the ends of the range,
-    where alone a curve that is mostly flat can move."""
-    values, counts = np.unique(x, return_counts=True)
-    spaced = len(values) / (1 + np.geomspace(len(values), 1 / len(values), MARKS - 1))
-    starts = np.arange(len(values)) if len(values) <= MARKS else np.unique([0, *spaced.round().astype(int)])
-    middles = values[(starts + np.append(starts[1:], len(values))) // 2]
-    return np.array([np.resize(middles, MARKS), np.pad(np.add.reduceat(counts, starts), (0, MARKS - len(starts)))])

@@ -1,6 +1,10 @@
 """The zoo: one declaration a model. Default priors may use the statistics in zoo/support.py."""
 
+import math
 import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 from pymodels.base.errors import InputError
 from pymodels.base.files import STAN
@@ -19,6 +23,8 @@ SHARED_PRIORS = {
 _LEVEL = "normal(y_mean, 2 * y_sd) T[y_floor, ]"
 _PLATEAU = "normal(y_mean, y_range) T[y_floor, ]"
 _CEILING = "lognormal(log(y_top), 1)"
+# The scale of y says where a curve lies among the measured x. It must not decide a plateau that lies beyond them.
+_FIRST_PLATEAU, _LAST_PLATEAU, _REACHED = f"{_PLATEAU} at x_min", f"{_PLATEAU} at x_max", f"{_CEILING} at x_max"
 _RATE = "lognormal(log(y_mean), 1.5)"
 
 
@@ -31,12 +37,10 @@ def _declare(
     null: bool = False,
     shared: str = "sigma nu",
     ridge: str = "",
-    bare: bool = False,
     **priors: str,
 ) -> Declaration:
     """A `null` model says that the mean of y depends on neither the group nor x. Its parameters are those of `priors`,
-    then the `shared` ones. `ridge` are the coefficients in which a curve is linear. A `bare` file holds only the
-    curve's function."""
+    then the `shared` ones. `ridge` are the coefficients in which a curve is linear."""
     path = STAN / (file or f"{family}/{name}.stan")
     priors |= {parameter: SHARED_PRIORS[parameter] for parameter in shared.split()}
     MODELS[name] = Declaration(
@@ -48,7 +52,6 @@ def _declare(
         tuple(needs.split()),
         ridge=tuple(ridge.split()),
         has_effect=not null,
-        is_bare=bare,
     )
     return MODELS[name]
 
@@ -124,7 +127,7 @@ michaelis_menten = _declare(
     "curves",
     "Vm * x / (K + x)",
     needs="x doses origin",
-    Vm=_CEILING,
+    Vm=_REACHED,
     K="lognormal(log(x_mid), 1 + x_log_sd)",
 )
 hill = _declare(
@@ -132,9 +135,9 @@ hill = _declare(
     "curves",
     "bottom + (top - bottom) * x^n / (K^n + x^n)",
     needs="x doses",
-    bottom=_PLATEAU,
-    top=_PLATEAU,
-    K="lognormal(log(x_mid), 0.5 + x_log_sd)",
+    bottom=_FIRST_PLATEAU,
+    top=_LAST_PLATEAU,
+    K="lognormal(log(x_mid), 1 + 1.5 * x_log_sd)",
     n="lognormal(0, 0.75)",
     ridge="bottom top",
 )
@@ -163,9 +166,9 @@ sigmoid = _declare(
     "curves",
     "bottom + (top - bottom) / (1 + exp((mid - x) / width))",
     needs="x",
-    bottom=_PLATEAU,
-    top=_PLATEAU,
-    mid="normal(x_mean, x_sd)",
+    bottom=_FIRST_PLATEAU,
+    top=_LAST_PLATEAU,
+    mid="normal(x_mean, 2 * x_sd)",
     width="lognormal(log(x_sd / 3), 0.75)",
     ridge="bottom top",
 )
@@ -183,8 +186,7 @@ logistic_growth = _declare(
     "curves",
     "capacity / (1 + exp(-rate * (x - mid)))",
     needs="x",
-    bare=True,
-    capacity=_CEILING,
+    capacity=_REACHED,
     rate=_GROWTH_RATE,
     mid=_GROWTH_MID,
 )
@@ -193,8 +195,7 @@ gompertz = _declare(
     "curves",
     "capacity * exp(-exp(-rate * (x - mid)))",
     needs="x",
-    bare=True,
-    capacity=_CEILING,
+    capacity=_REACHED,
     rate=_GROWTH_RATE,
     mid=_GROWTH_MID,
 )
@@ -203,8 +204,7 @@ exponential_rise = _declare(
     "curves",
     "plateau * (1 - exp(-rate * x))",
     needs="x doses origin",
-    bare=True,
-    plateau=_CEILING,
+    plateau=_REACHED,
     rate="lognormal(-log(x_mid), 1.5)",
 )
 biexponential = _declare(
@@ -212,7 +212,6 @@ biexponential = _declare(
     "curves",
     "baseline + slow * exp(-rate * t) + fast * exp(-ratio * rate * t), with t = x - smallest x",
     needs="x",
-    bare=True,
     baseline=_PLATEAU,
     slow="normal(0, 2 * y_range) T[y_floor, ]",
     fast="normal(0, 2 * y_range) T[y_floor, ]",
@@ -220,6 +219,14 @@ biexponential = _declare(
     ratio="lognormal(log(10), 1) T[1, ]",
     ridge="baseline slow fast",
 )
+
+# Other ways to state a curve's parameters, from those and the data's statistics.
+DERIVED: dict[Path, dict[str, Callable[..., Any]]] = {
+    linear.path: {"intercept": lambda phi, slope, x_mean, **_: phi - slope * x_mean},
+    power_law.path: {"coefficient": lambda height, exponent, x_mid, **_: height / x_mid**exponent},
+    exponential_decay.path: {"half_life": lambda rate, **_: math.log(2) / rate},
+    exponential_growth.path: {"doubling_time": lambda rate, **_: math.log(2) / rate},
+}
 
 poisson = _declare("poisson", "counts", "Counts with a rate for each group", rate=_RATE, shared="")
 negative_binomial = _declare(

@@ -30,6 +30,7 @@ _OPTIONS = {
 
 # The default bounds of sigma, which docs/zoo.md states. They lie far outside what the data allow.
 _CURVE_LOW, _CURVE_HIGH = 1e-6, 10  # times the sd of y, nearly all of which a curve may explain, and its size
+_PROPORTIONAL_HIGH = 1  # noise larger than the curve hides its sign, which makes a mode of each way to cross zero
 _BELOW_GROUP, _BELOW_GROUP_WITH_TAILS = 10, 1000  # divide the least group's sd, which an outlier inflates
 _ABOVE_ALL = 20  # times the scatter of all the data
 _EXCLUDED = 10  # a bound on sigma this many times beyond the data's scatter is a mistake
@@ -71,7 +72,8 @@ def check(model: Declaration, family: str, data: Observations) -> None:
         if family in ("sample", "pairs") and not data.null_value > 0:
             raise InputError(f"{model.name} needs a positive null_value= (--null-value).")
     if data.x is not None and "doses" in model.needs:
-        every(data.x >= 0, data.x, data.x_name, "an x that is not negative")
+        need = "an x that is not negative (for logs of doses, give log_x=, --log-x)"
+        every(data.x >= 0, data.x, data.x_name, need)
     if data.x is not None and "origin" in model.needs and model.noise.is_relative:
         every(data.x > 0 if model.noise.is_logged else data.x != 0, data.x, data.x_name, "a mean above zero")
     if model.family == "curves" and len(data.y) <= (count := len(set(model.curve_parameters) - set(model.fixed))):
@@ -105,7 +107,7 @@ def statistics(family: str, noise: Noise, data: Observations) -> dict[str, float
     }
     if family == "curves":
         found["sigma_low"] = _CURVE_LOW * sd / (rms if relative else 1)
-        found["sigma_high"] = _CURVE_HIGH * (1 if relative else rms)
+        found["sigma_high"] = _PROPORTIONAL_HIGH if noise.has_barriers else _CURVE_HIGH * (1 if relative else rms)
     else:
         sds = [np.std(np.log(part) if logged else part, ddof=1) for part in data.by_group() if np.ptp(part)]
         found["sigma_low"] = min(sds, default=sd) / (_BELOW_GROUP_WITH_TAILS if noise.has_tails else _BELOW_GROUP)

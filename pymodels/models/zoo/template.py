@@ -1,8 +1,7 @@
-"""What a program that includes stan/data.stan asks for, and the priors that it gets."""
+"""The priors that a model of the zoo, or a curve, gets."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from pymodels.base.errors import InputError
 from pymodels.models.declaration import POSITIVE, SIDES, Declaration
@@ -10,22 +9,13 @@ from pymodels.models.priors import Prior, parse
 from pymodels.models.zoo.declarations import OPTIONAL
 
 
-@dataclass(frozen=True)
-class Template:
-    family: str
-    priors: Mapping[str, str | None]  # each parameter's default, if it has one
-    ridge: tuple[str, ...]  # the coefficients that ridges.stan moves
-    uses_x: bool
-    is_smooth: bool  # known to be so in x and y, and to read its cells only in the likelihood: shortcuts are safe
-    reads_rows: bool = False  # its density uses the observations themselves, and not only their cells
+def parameters(model: Declaration) -> list[str]:
+    """Those that exist under the model's options."""
+    return [name for name in model.priors if _exists(name, model)]
 
-    @classmethod
-    def declared(cls, model: Declaration) -> "Template":
-        return cls(str(model.family), model.priors, model.ridge, "x" in model.needs, is_smooth=True)
 
-    def parameters(self, model: Declaration) -> list[str]:
-        """Those that exist under the model's options."""
-        return [name for name in self.priors if name not in OPTIONAL or OPTIONAL[name] in model.options]
+def _exists(name: str, model: Declaration) -> bool:
+    return name not in OPTIONAL or OPTIONAL[name] in model.options
 
 
 def is_one_sided(model: Declaration) -> bool:
@@ -33,14 +23,16 @@ def is_one_sided(model: Declaration) -> bool:
 
 
 def choose_priors(
-    model: Declaration, template: Template, given: Mapping[str, Prior], statistics: dict[str, float]
+    model: Declaration, defaults: Mapping[str, str], given: Mapping[str, Prior], statistics: Mapping[str, float]
 ) -> dict[str, Prior]:
+    """A default is empty if there is none."""
     chosen = {}
-    for name in template.parameters(model):
-        text = template.priors[name]
-        if name not in given and text is None:
+    for name, text in defaults.items():
+        if not _exists(name, model):
+            continue
+        if name not in given and not text:
             raise InputError(f"{model.name} has no default prior for {name}. Give one with priors= (--prior).")
-        default = given[name] if text is None else parse(text, name, statistics).rounded()
+        default = parse(text, name, statistics, name in model.plateaus).rounded() if text else given[name]
         lower = 0 if default.family in POSITIVE else -math.inf
         side = set(model.options) if name == "delta" else set()
         try:

@@ -1,0 +1,144 @@
+"""Observations as the data that stan/frame.stan declares."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pymodels.base.arrays import NO_ROWS, Floats, Ints
+from pymodels.data.observations import Observations
+from pymodels.models.noises import Noise
+from pymodels.models.zoo import cells
+from pymodels.models.zoo.cells import Cells
+
+_RELATIVE_FLOOR = (
+    10  # the mean square of y over this is added to each square, so that no y near zero outweighs the rest
+)
+
+
+class CurveCells(NamedTuple):
+    """Cells in the order of their curves."""
+
+    cells: Cells
+    curve: Ints
+    error: Floats  # the known error of each, or empty
+
+    @classmethod
+    def of(cls, parts: dict[int, Cells]) -> "CurveCells":
+        joined = Cells(*map(np.concatenate, zip(*parts.values(), strict=True)))
+        return cls(joined, np.repeat(list(parts), [len(part.key) for part in parts.values()]), np.zeros(0))
+
+    def emptied(self) -> "CurveCells":
+        return CurveCells(self.cells.take(slice(0)), NO_ROWS, np.zeros(0))
+
+
+class CurveFeed:
+    """The frame has a curve for each condition, and then one for each pair of a unit and a condition that occurs."""
+
+    def __init__(self, data: Observations, noise: Noise) -> None:
+        self._noise, self._errors, self.y = noise, data.y_error, data.y
+        self.x = np.zeros(len(data.y)) if data.x is None else data.x
+        self.conditions = max(1, len(data.labels))
+        self.curve, self.unit_of, self.condition_of = data.codes, NO_ROWS, NO_ROWS  # the last two for units' curves
+        if data.units:
+            pairs, places = np.unique(data.units[0].codes * self.conditions + data.codes, return_inverse=True)
+            self.unit_of, self.condition_of = np.divmod(pairs, self.conditions)
+            self.curve = self.conditions + places
+
+    @property
+    def is_crossed(self) -> bool:
+        """Whether some unit is measured in several conditions."""
+        return len(np.unique(self.unit_of)) < len(self.unit_of)
+
+    @property
+    def sharing_units(self) -> int:
+        return len(np.unique(self.unit_of)) if self.is_crossed else 0
+
+    @cached_property
+    def _rows(self) -> dict[int, Ints]:
+        order = np.argsort(self.curve, kind="stable")
+        curves, starts = np.unique(self.curve[order], return_index=True)
+        return dict(zip(curves.tolist(), np.split(order, starts[1:]), strict=True))
+
+    def _pooled(self, y: Floats) -> dict[int, Cells]:
+        return {curve: cells.pooled(self.x[rows], y[rows]) for curve, rows in self._rows.items()}
+
+    @property
+    def _has_statistics(self) -> bool:
+        return not self._noise.has_tails and self._errors is None
+
+    @cached_property
+    def _pooled_on_scale(self) -> dict[int, Cells]:
+        return self._pooled(np.log(self.y) if self._noise.is_logged else self.y)
+
+    @cached_property
+    def exact(self) -> CurveCells:
+        if self._has_statistics:
+            return CurveCells.of(self._pooled_on_scale)
+        rows = np.concatenate(list(self._rows.values()))
+        errors = np.zeros(0) if self._errors is None else self._errors[rows]
+        return CurveCells(cells.single(self.x[rows], self.y[rows]), self.curve[rows], errors)
+
+    @cached_property
+    def fewer(self) -> CurveCells:
+        """A shortcut for many observations, which must be checked against the exact cells; or else those."""
+        if not self._has_statistics:
+            return self.exact
+        found = CurveCells.of({curve: cells.compressed(part) for curve, part in self._pooled_on_scale.items()})
+        return found if len(found.curve) < len(self.exact.curve) else self.exact
+
+    def relative_sds(self, means: Floats) -> Floats:
+        """About the sd of y over sigma, under a relative noise."""
+        return np.sqrt(means**2 + np.mean(self.y**2) / _RELATIVE_FLOOR)
+
+    @cached_property
+    def _marks(self) -> tuple[CurveCells, Floats]:
+        """Means of y that pose nearly the same least-squares problem as the data, and the root of each one's weight."""
+        if self._errors is not None:
+            return self.exact, 1 / self.exact.error
+        found = CurveCells.of({curve: cells.compressed(part) for curve, part in self._pooled(self.y).items()})
+        sds = self.relative_sds(found.cells.mean) if self._noise.is_relative else 1
+        return found, np.sqrt(found.cells.size) / sds
+
+    def marks(self, are_needed: bool) -> dict[str, Any]:
+        marks, weights = self._marks if are_needed else (self.exact.emptied(), np.zeros(0))
+        return {
+            "K": len(weights),
+            "mark_x": marks.cells.key,
+            "mark_y": marks.cells.mean,
+            "mark_weight": weights,
+            "mark_curve": marks.curve + 1,
+            "first_mark": np.searchsorted(marks.curve, self.conditions + np.arange(len(self.unit_of) + 1)) + 1,
+        }
+
+    def data(
+        self, used: CurveCells, rows: Ints = NO_ROWS, at: Ints = NO_ROWS, x: Floats | None = None, condition: int = 0
+    ) -> dict[str, Any]:
+        """`rows` get a log_lik. The rows `at`, or else the new `x` in one condition, get a y_rep."""
+        errors = {"error": np.zeros(0), "error_rep": np.zeros(0)}
+        if self._errors is not None:
+            at_new_x = np.full(0 if x is None else len(x), np.median(self._errors))
+            errors = {"error": self._errors[rows], "error_rep": self._errors[at] if x is None else at_new_x}
+        return {
+            "prior_only": 0,
+            "noise": self._noise.code,
+            "has_errors": int(self._errors is not None),
+            "G": self.conditions,
+            "V": len(self.unit_of),
+            "sharing_units": self.sharing_units,
+            "condition_of": self.condition_of + 1,
+            "unit_of": self.unit_of + 1,
+            "C": len(used.curve),
+            "cells": used.cells.as_data(),
+            "cell_x": used.cells.key,
+            "cell_curve": used.curve + 1,
+            "cell_error": used.error,
+            "N": len(rows),
+            "x": self.x[rows],
+            "y": self.y[rows],
+            "curve": self.curve[rows] + 1,
+            "M": len(at if x is None else x),
+            "x_rep": self.x[at] if x is None else x,
+            "curve_rep": self.curve[at] + 1 if x is None else np.full(len(x), condition + 1),
+            **errors,
+        }
