@@ -26,6 +26,7 @@ SINGLE = [
     for name, model in zoo.MODELS.items()
     for option in OPTIONS.get(model.family, GENERAL_NOISES)
 ]
+BY_CONDITION = ["michaelis_menten:differ=Vm+K", "hill:differ=top+K", "exponential_decay:differ=amplitude+rate"]
 SETS = [
     "same_mean,different_means,different_sds,different_means_and_sds,effect_size",
     "same_mean,effect_size:greater,effect_size:less",
@@ -40,6 +41,7 @@ SETS = [
 def one(models, simulations=200, seed=1, **priors):
     """With a seed of its own: models that share their random numbers would fail together."""
     design = {"data": None} | DESIGNS[zoo.get(models.split(",")[0]).family]
+    design |= {"by": np.arange(20) % 2} if "differ=" in models else {}
     seconds, result = timed(
         calibrate, models, **design, priors=priors, simulations=simulations, seed=derive_seed(seed, models)
     )
@@ -61,9 +63,9 @@ def calibration():
 
     Among so many entries, a low p is as likely as not by chance. A true fault shows far more clearly in a larger run.
     """
-    rows = [one(models) for models in SINGLE + SETS]
+    rows = [one(models) for models in SINGLE + BY_CONDITION + SETS]
     rows += [one(row["models"], simulations=2000, seed=2) for row in rows if row["p"] <= 0.01]
-    show("Simulation-based calibration", [*rows, one("exponential_decay:proportional", sigma="log_uniform(1e-6, 1)")])
+    show("Simulation-based calibration", rows)
 
 
 PARTS = {"calibration": calibration}

@@ -5,13 +5,14 @@ import sys
 import accuracy
 import calibration
 import checks
+import curves
 import designs
 import discoveries
 import speed
 import units
 import verdicts
 
-PARTS = speed.PARTS | accuracy.PARTS | calibration.PARTS | discoveries.PARTS | designs.PARTS
+PARTS = speed.PARTS | accuracy.PARTS | calibration.PARTS | discoveries.PARTS | designs.PARTS | curves.PARTS
 PARTS |= {"checks": checks.main, "spreads": verdicts.spreads, "shapes": verdicts.shapes, "units": units.main}
 
 if __name__ == "__main__":
