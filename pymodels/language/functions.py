@@ -1,13 +1,17 @@
-"""Stan functions that stand in no program: giving them other names, and what their text shows of their value."""
+"""Stan functions that stand in no program: rewriting them, and what their text shows of their value."""
 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from pymodels.language import parsing, writing
 from pymodels.language import syntax as s
-from pymodels.language import writing
 from pymodels.language.curves import degree
+
+_SOLVERS = [f"ode_{method}{form}" for method in ("rk45", "bdf", "adams", "ckrk") for form in ("", "_tol")]
+# By just more than rounding. ode_rk45 crashes on a step below 2.2e-16, whatever the units.
+_LATER = "to_array_1d(to_vector({times}) + 1e-14 * fmax(abs({start}), 0.1))"
 
 
 def renamed(program: s.Program, rename: Callable[[str], str]) -> list[s.Function]:
@@ -33,6 +37,19 @@ def rounded_fraction(function: s.Function) -> writing.Line | None:
                 if above.isdigit() and below.isdigit() and (not int(below) or int(above) % int(below)):
                     return writing.expression(node), line
     return None
+
+
+def solvable_at_start(program: s.Program) -> s.Program:
+    """Stan's solvers refuse the initial time itself, at which most time courses begin. Ask for a moment later."""
+
+    def changed(node: Any) -> Any:
+        match node := s.mapped(node, changed):
+            case s.Call(name, (slope, state, start, times, *rest)) if name in _SOLVERS and not program.defined(name):
+                later = _LATER.format(times=writing.expression(times), start=writing.expression(start))
+                return replace(node, arguments=(slope, state, start, parsing.expression(f"return {later}"), *rest))
+        return node
+
+    return replace(program, functions=tuple(map(changed, program.functions)))
 
 
 def _assignments(function: s.Function) -> list[tuple[str, s.Expression]]:

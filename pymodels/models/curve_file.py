@@ -95,7 +95,8 @@ class CurveFile:
 
     def lines(self, rename: Callable[[str], str]) -> list[writing.Line]:
         """All its functions, written anew."""
-        return [line for function in functions.renamed(self._program, rename) for line in writing.lines(function)]
+        program = functions.solvable_at_start(self._program)
+        return [line for function in functions.renamed(program, rename) for line in writing.lines(function)]
 
     def priors(self, known: Collection[str]) -> dict[str, str]:
         """From comments such as `// K ~ lognormal(0, 1)`. Those in included helpers are about other things."""
