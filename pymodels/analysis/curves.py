@@ -97,7 +97,7 @@ def invert(fit: Fitted, y: object, noise: bool) -> pd.DataFrame:
     data, values, points, model = _observed(fit), _numbers(y, "y"), _points(fit), fit.problem.model
     x = np.asarray(data.x)
     # An expression may have a pole below zero, as K + x in a divisor has.
-    grid = _grid(x, x.min() < 0 or not ("doses" in model.needs or model.equation))
+    grid = _grid(x, x.min() < 0 or not ("doses" in model.needs or model.is_own_curve))
 
     def draws_in(group: int) -> Floats:
         curves, aims, found = fit.problem.along(points, grid, group), np.tile(values, (len(points), 1)), []

@@ -80,7 +80,7 @@ class Declaration:
         stan = curves.as_stan(tree, frame.variables(parameters))
         model = cls(name or "curve", frame.PATH, text, "curves", needs=("x",), has_effect=True, equation=stan)
         model = replace(model, ridge=curves.linear(tree, parameters))
-        return model._with_parameters(parameters, f"the curve {text!r}")._with_defaults(priors or {})
+        return model._with_parameters(parameters, f"the curve {text!r}").with_defaults(priors or {})
 
     def _with_parameters(self, parameters: Sequence[str], where: str) -> Self:
         """Those of a user's curve, which have no priors yet."""
@@ -90,7 +90,8 @@ class Declaration:
             raise InputError(f"In {where}, {taken[0]} needs another name: pymodels uses that one itself.")
         return replace(self, priors=dict.fromkeys(parameters, "") | NOISE_PRIORS)
 
-    def _with_defaults(self, priors: Mapping[str, object]) -> Self:
+    def with_defaults(self, priors: Mapping[str, object]) -> Self:
+        """A curve with other default priors, which may use the statistics of the data."""
         if not isinstance(priors, Mapping):
             raise InputError("priors must be a dict such as {'K': 'lognormal(0, 1)'}.")
         given = {lookup(key, self.priors, "parameter"): prior for key, prior in priors.items()}
@@ -101,6 +102,10 @@ class Declaration:
     def curve_parameters(self) -> list[str]:
         """Those of its equation, if it is a curve."""
         return [name for name in self.priors if name not in NOISE_PRIORS] if self.family == "curves" else []
+
+    @property
+    def is_own_curve(self) -> bool:
+        return bool(self.equation) or self.is_curve_file
 
     @property
     def plateaus(self) -> tuple[str, str]:
@@ -195,7 +200,7 @@ class Declaration:
             raise InputError(f"{self.path.name} no longer has the parameter {gone[0]}. Call Model.from_file again.")
         priors = {**model.priors, **function.priors(model.priors)}
         model = replace(model, priors=priors, ridge=function.linear, has_effect=function.uses_x)
-        return model._with_defaults(self.file_priors)
+        return model.with_defaults(self.file_priors)
 
     def with_options(self, *options: str) -> Self:
         """A variant with another noise ("student_t"), one side ("greater", "less"), "unequal" spreads, counts

@@ -1,6 +1,7 @@
 """From models, data and options to problems. All input is checked here, before anything is compiled."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -19,6 +20,7 @@ from pymodels.models.declaration import Declaration, as_names
 from pymodels.models.formulas import binding as formulas
 from pymodels.models.options import Options
 from pymodels.models.own import columns, written
+from pymodels.models.own import curve as own_curve
 from pymodels.models.own import data as own_data
 from pymodels.models.own.binding import Plain
 from pymodels.models.priors import Prior, parse
@@ -27,6 +29,10 @@ from pymodels.models.zoo import binding as templated
 from pymodels.models.zoo import declarations as zoo
 from pymodels.models.zoo.defaults import default_models
 from pymodels.models.zoo.template import parameters
+
+# A prior that names one becomes the default of a user's curve, since only defaults wait for the data.
+# Other models keep their own.
+_STATISTIC = re.compile(r"\b(x|y|sigma)_[a-z]")
 
 
 def listed(models: Any) -> list[Any]:
@@ -46,6 +52,9 @@ def resolve(models: Iterable[Any], options: Options) -> list[Declaration]:
             model = replace(model, observed=observed, as_written=model.as_written or options.as_written)
         elif options.family:
             model = model.with_family(options.family)
+        if model.is_own_curve:
+            texts = {name: text for name, text in options.priors.items() if name in model.priors}
+            model = model.with_defaults({name: text for name, text in texts.items() if _STATISTIC.search(str(text))})
         return replace(model.with_fixed(options.priors), snapshot=model.source())
 
     found = [zoo.get(model).as_on_disk() for model in models]
@@ -92,7 +101,8 @@ def given_priors(models: list[Declaration], options: Options) -> dict[str, Prior
         if name in priors:
             raise InputError(f"There are two priors for {name}.")
         takers = [model for model in models if name in _takes_priors(model, models)]
-        if not all(name in model.fixed for model in takers):
+        is_default = _STATISTIC.search(str(text)) and any(m.is_own_curve and key in m.priors for m in takers)
+        if not (is_default or all(name in model.fixed for model in takers)):
             priors[name] = parse(text, name, is_plateau=all(name in model.plateaus for model in takers))
     return priors
 
@@ -162,6 +172,8 @@ def prepare(models: list[Declaration], data: object, options: Options) -> list[P
         unknowns.check_used(models, observations, priors)
 
     def bind(model: Declaration, source: Source) -> Problem:
+        if observations and model.is_curve_file:
+            return own_curve.bind(model, seed, observations, priors)
         if observations and model.family == "curves":
             return curves.bind(model, seed, observations, priors)
         if observations and model.family:

@@ -1,10 +1,13 @@
 """A curve as a Stan file that holds only its function."""
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import special, stats
 
-from pymodels import InputError, Model, dataset, zoo
+from pymodels import InputError, Model, ModelError, dataset, load, zoo
+from pymodels.engine import build
 from pymodels.engine.source import Source
 from pymodels.models import frame, scaffold
 from pymodels.models.options import Options
@@ -114,3 +117,54 @@ def test_a_slip_is_named(written, text, message):
 def test_a_program_may_include_a_data_stan_of_its_own(written, tmp_path):
     (tmp_path / "data.stan").write_text("int N;")
     assert written("data {\n  #include data.stan\n}").family is None
+
+
+@pytest.mark.quick
+def test_a_given_prior_with_statistics_is_for_the_users_curve_alone(written):
+    mine = written("real curve(real x, real Vm, real K) { return Vm * tanh(x / K); }")
+    options = Options.of({"x": "conc", "y": "rate", "priors": {"Vm": "gamma(2, 1 / y_top)", "K": "exponential(3)"}})
+    own, theirs = prepare(resolve([mine, "michaelis_menten"], options), TREATED, options)
+    assert own.chosen["Vm"].arguments == pytest.approx((2, 1 / TREATED.rate.max()))
+    assert (theirs.chosen["Vm"].family, theirs.chosen["K"]) == ("lognormal", own.chosen["K"])
+    with pytest.raises(InputError, match=r"Vm has no prior\. Add a comment"):
+        mine.fit(TREATED, x="conc", y="rate")
+
+
+# Its names are the frame's own. Unless drift is 0, its value at one t depends on the others.
+DECAY = """// start ~ normal(10, 2)
+// rate ~ lognormal(-1, 0.5)
+vector equation(real t, vector theta, real rate) { return -rate * theta; }
+vector curve(vector t, real start, real rate, real drift) {
+  array[rows(t)] vector[1] shifted = ode_rk45(equation, [start]', 0, to_array_1d(t), rate);
+  return to_vector(shifted[:, 1]) + drift * max(t);
+}"""
+TIMES = np.tile(np.linspace(8, 0, 9), 2)
+LEFT = 10 * np.exp(-0.4 * TIMES) + np.random.default_rng(0).normal(0, 0.3, len(TIMES))
+
+
+def test_a_differential_equation_has_the_evidence_of_its_solution(written, tmp_path):
+    fit = written(DECAY).fit(x=TIMES, y=LEFT, priors={"drift": 0, "sigma": 0.3}, seed=1)
+    start, rate = np.meshgrid(np.linspace(8, 12, 401), np.linspace(0.25, 0.55, 401), indexing="ij")
+    joint = stats.norm.logpdf(LEFT, start[..., None] * np.exp(-rate[..., None] * TIMES), 0.3).sum(axis=-1)
+    joint += stats.norm.logpdf(start, 10, 2) + stats.lognorm.logpdf(rate, 0.5, scale=np.exp(-1))
+    exact = special.logsumexp(joint) + np.log(4 / 400 * 0.3 / 400)
+    assert abs(fit.evidence().log_z - exact) < 4 * fit.evidence().se + 1e-4
+    weights, found = special.softmax(joint), fit.predict(x=[12, -1, 0])["mean"]
+    assert list(found[[12, 0]]) == pytest.approx([(weights * start * np.exp(-rate * t)).sum() for t in (12, 0)], 0.02)
+    assert fit.invert(y=[5])["mean"].item() == pytest.approx((weights * np.log(start / 5) / rate).sum(), 0.01)
+    fit.save(tmp_path / "fit.nc")
+    assert load(tmp_path / "fit.nc").fitted.record.source == DECAY
+
+
+@pytest.mark.parametrize(
+    ("drift", "first", "message"),
+    [(1, 0, "changes with the other x"), (0, -1, r"initial time is 0.*\(in mine\.stan, line 5\)\.$")],
+)
+def test_a_function_that_fails_when_it_is_run_is_told_why(written, drift, first, message):
+    with pytest.raises(ModelError, match=message):
+        written(DECAY).fit(x=TIMES + first, y=LEFT, priors={"drift": drift}, seed=1).evidence()
+
+
+def test_stanc_speaks_of_the_users_file_and_names(written):
+    with pytest.raises(ModelError, match=r"mine\.stan, line 6: Identifier .drfit. not in scope"):
+        build.check(written(DECAY.replace("+ drift", "+ drfit")).source())
