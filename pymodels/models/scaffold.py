@@ -17,6 +17,7 @@ _CURVE = """\
 """
 _PLATEAUS = """\
 // A prior that ends in "at x_min" or "at x_max" is for the curve's value there, as the data may show no plateau.
+// Take that ending off if you add a term that no plateau multiplies, such as a background.
 """
 _PROGRAM = """\
 // An ordinary Stan program. Edit it, and compare it like any other, with the same table and columns:
