@@ -132,7 +132,7 @@ def _scores(
                 continue
             data, digest, used = level.observe(), shared.copy(), [(name, programs[name]) for name in level.models]
             digest.update(repr((level.label, used, data.shape, data.labels, data.null_value)).encode())
-            arrays = (data.y, data.codes, data.x, data.y_error)
+            arrays = (data.y, data.codes, data.x, data.y_error, *(unit.codes for unit in data.units))
             digest.update(b"".join(values.tobytes() for values in arrays if values is not None))
             if (key := digest.hexdigest()[:32]) in done:
                 results[place] = done.pop(key)
@@ -156,6 +156,15 @@ def _scores(
         for name in level.models:
             scores[name]["note"] = f"{level.remark} {scores[name]['note']}".strip()
     return results
+
+
+def _has_test(levels: Sequence[_Level], picked: selection.Selection) -> bool:
+    """The test of a trend knows nothing of conditions, of known errors, or of units that each have a curve."""
+    if picked.x is None:
+        return True
+    may_have_units = picked.unit is not None and picked.unit is not False
+    has_units = may_have_units and any(level.observe().units for level in levels if level.observe)
+    return picked.y_error is None and picked.by is None and not has_units
 
 
 def _screen(
@@ -183,8 +192,7 @@ def _screen(
     run = partial(pool.as_finished, scoring.run, count=len(levels), client=client, workers=workers)
     scores = _scores(models, levels, options, loo, checkpoint, run)
     index = pd.DataFrame([level.label for level in levels], columns=names)
-    picked = options.selection
-    has_test = picked.y_error is None and (picked.x is None or picked.by is None)  # a trend test knows of neither
+    has_test = _has_test(levels, options.selection)
     rules = screen_table.Rules(models, bool(named), is_null, log_odds, fdr, reuse, has_test)
     return screen_table.build(index, [level.summary for level in levels], scores, rules, loo)
 
@@ -218,10 +226,10 @@ def _resolve(
 
 
 def _observe(frame: pd.DataFrame, picked: resolving.Resolved) -> Observations:
-    """With one value for each unit, since the tests count every value as a replicate."""
+    """With one value for each unit, since the tests count every value as a replicate, unless units have curves."""
     data = selection.observe(frame, picked)[0]
     if data.units:
-        data = units.averaged(data)
+        data = units.averaged(data) if data.x is None else units.for_curves(data)
     selection.check(data)
     return data
 

@@ -88,3 +88,13 @@ def test_a_checkpoint_that_serves_nothing_is_told(tmp_path, capsys, monkeypatch)
     assert "computed afresh" in capsys.readouterr().err
     pd.testing.assert_frame_equal(compare_many("same_mean,effect_size", screen_table(2), **options), first)
     assert "computed afresh" not in capsys.readouterr().err
+
+
+def test_plates_that_each_have_a_curve_agree_with_a_single_comparison():
+    rng, x, plate = np.random.default_rng(0), np.tile(np.arange(6.0), 4), np.repeat(np.arange(4), 6)
+    data = pd.DataFrame({"drug": "A", "x": x, "plate": plate, "y": rng.normal(x + rng.normal(size=4)[plate], 0.3)})
+    columns = {"x": "x", "y": "y", "unit": "plate"}
+    table = compare_many("constant,linear", data, each="drug", **columns).set_index("model")
+    single = compare("constant,linear", data, **columns, seed=1).table
+    np.testing.assert_allclose(table.log_evidence, single.log_evidence[table.index], atol=0.1)
+    assert (table.test["linear"], table.slope_low["linear"] > 0) == ("Bayes factors", True)
