@@ -41,6 +41,14 @@ class Design:
     x: Floats | None
     name: str  # of x, or else of the groups
     tangent: Tangent
+    errors: Floats | None = None  # the known ones, if there are any
+
+    def as_residuals(self, patterns: Floats) -> Floats:
+        """A pattern in y shows most in the standardised residuals of the rows with the smallest errors."""
+        if self.errors is None:
+            return patterns
+        weights = self.errors.min() / self.errors
+        return patterns * (weights / np.sqrt(np.mean(weights**2)))[:, None]
 
     @property
     def sizes(self) -> Ints:
@@ -95,7 +103,7 @@ def trend(residuals: Floats, design: Design) -> Iterator[Statistic]:
     squares, shifts = (residuals**2).sum(axis=1), design.tangent.shifts
     if design.x is not None:
         fault = f"its residuals follow a trend in {design.name}"
-        waves = _cosines(design.x, _WAVES)
+        waves = design.as_residuals(_cosines(design.x, _WAVES))
         waves /= np.linalg.norm(waves, axis=0) * (1 + np.arange(waves.shape[1]))  # long waves are the likelier
         patterns, sizes, _ = np.linalg.svd(_outside(waves, shifts), full_matrices=False)
         available = min((sizes**2 > _ABSORBED / waves.shape[1] ** 2).sum(), 2 * design.freedom // 3)
@@ -103,7 +111,7 @@ def trend(residuals: Floats, design: Design) -> Iterator[Statistic]:
         for count in _TREND_SIZES:
             if count <= available:
                 yield Statistic(_explained(parts[:, count - 1], squares, design.freedom - count), fault)
-        local = _outside(_steps_and_peaks(design.x), shifts)
+        local = _outside(design.as_residuals(_steps_and_peaks(design.x)), shifts)
         lengths = np.linalg.norm(local, axis=0)
         left = lengths**2 > _ABSORBED
         if left.any() and design.freedom > 2:

@@ -92,7 +92,7 @@ def _completed(data: Observations, simulated: Floats) -> Observations:
 def _design(data: Observations, found: replicates.Residuals) -> misfit.Design:
     starts = replicates.cell_starts(data)
     if data.x is not None:
-        return misfit.Design(starts, data.x, data.x_name, found.tangent)
+        return misfit.Design(starts, data.x, data.x_name, found.tangent, data.y_error)
     if data.group is None and found.fitted.std() > _VARYING_FIT:
         # A user's program, with predictors that it alone knows.
         return misfit.Design(np.arange(len(data.y)), found.fitted, "the fitted values", found.tangent)
