@@ -17,7 +17,7 @@ from pymodels.engine import build
 from pymodels.engine.density import Density
 from pymodels.engine.source import Source
 from pymodels.engine.toolchain import BuildError
-from pymodels.language import parsing, reading, recording, shapes, switching
+from pymodels.language import functions, parsing, reading, recording, shapes, switching
 from pymodels.language import syntax as s
 from pymodels.language.reading import Reading, Rewritten
 from pymodels.language.recording import Mode
@@ -36,12 +36,20 @@ def tree(source: Source) -> s.Program:
         raise ModelError(f"Cannot read {source.place(error.line)} as Stan.") from None
 
 
+def _prior_functions() -> list[s.Function]:
+    """The density of a prior that is data, after the functions that it calls, under names that are no user's."""
+    own = parsing.parse(f"functions {{ {files.read_text(files.STAN / 'functions' / 'priors.stan')} }}")
+    density = own.defined("prior_lpdf")[0]
+    reached = set(own.reached(density))
+    needed = replace(own, functions=tuple(parsing.unplaced(one) for one in own.functions if one in reached))
+    return functions.renamed(needed, lambda name: f"{SUPPLIED}lpdf" if name == density.name else f"supplied_own_{name}")
+
+
 def _with_priors(program: s.Program, names: tuple[str, ...]) -> s.Program:
     """The program with a prior, which arrives as data, on every entry of these parameters."""
     if not names:
         return program
-    own = parsing.parse(f"functions {{ {files.read_text(files.STAN / 'functions' / 'priors.stan')} }}")
-    density = replace(parsing.unplaced(own.defined("prior_lpdf")[0]), name=f"{SUPPLIED}lpdf")
+    *helpers, density = _prior_functions()
     data, model = list(program.blocks["data"].body), list(program.blocks["model"].body)
     for name in names:
         kind = program.declared("parameters")[name]
@@ -51,7 +59,7 @@ def _with_priors(program: s.Program, names: tuple[str, ...]) -> s.Program:
         data += parsing.statements(f"vector[9] {SUPPLIED}{name};")
         model += parsing.statements(f"{loops} target += {density.name}({entries[-1]} | {SUPPLIED}{name});")
     blocks = {"data": s.Block(tuple(data)), "model": s.Block(tuple(model))}
-    return replace(program.with_blocks(blocks), functions=(*program.functions, density))
+    return replace(program.with_blocks(blocks), functions=(*program.functions, *helpers, density))
 
 
 class Written:
