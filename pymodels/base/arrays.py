@@ -14,6 +14,7 @@ type Gradient = Callable[[Floats], tuple[Floats, Floats]]
 """Points (n, d) to log densities (n,) and their gradients (n, d)."""
 
 NO_ROWS = np.zeros(0, dtype=np.int64)
+_BATCH = 2**20  # numbers: a few megabytes, which stay near the processor
 
 
 def derive_seed(seed: int, *purpose: object) -> int:
@@ -37,3 +38,8 @@ def log_mean_exp(values: Floats, axis: int | None = None) -> Floats:
     top[~np.isfinite(top)] = 0
     with np.errstate(divide="ignore"):
         return np.log(np.mean(np.exp(values - top), axis=axis)) + np.squeeze(top, axis=axis)
+
+
+def in_batches(count: int, each: int) -> list[Ints]:
+    """The indices of `count` rows of `each` numbers, in batches of a modest size."""
+    return np.array_split(np.arange(count), min(count, 1 + count * each // _BATCH))

@@ -48,6 +48,13 @@ class Effort:
     target_se: float = 1e-4
     evaluations: int = 2**17
     draws: int = 4000  # the most draws at which to evaluate the density
+    gradients: int = 2**17  # the budget of the estimators that need them
+    is_asked_for: bool = False  # the target is the user's, and not a default that an estimator may find too costly
+    worthless_se: float = np.inf  # another estimator is at hand, so stop if this is out of reach
+
+
+class PoorOverlap(Refusal):
+    """Another proposal might do."""
 
 
 def total(parts: Sequence[Integral]) -> Integral:
@@ -134,6 +141,21 @@ def _solve(at_draws: Floats, at_points: Floats) -> tuple[float, float, float]:
     return shift + np.log(value), of_points + of_draws + _unseen(upper) ** 2, overlap
 
 
+def between(ratios: Sequence[tuple[Floats, Floats]]) -> tuple[float, float, float]:
+    """The log integral, its error and the least overlap, from independent pairs of log ratios at draws and points."""
+    logs, variances, overlaps = np.array([_solve(*pair) for pair in ratios]).T
+    return float(logs.mean()), float(_STUDENT * np.sqrt(variances.sum()) / len(ratios)), float(overlaps.min())
+
+
+def vouched(found: Integral, overlap: float) -> Integral:
+    if not (overlap >= LEAST_OVERLAP and found.se <= LARGEST_SE):
+        raise PoorOverlap(
+            f"Poor overlap: the proposal shares {overlap:.1%} of its mass with the draws, too little for a"
+            " reliable integral. Take more draws, or write the model so that its parameters are nearer to normal."
+        )
+    return found
+
+
 def _steps(effort: Effort, sides: int, first: int = 5) -> list[int]:
     """Points a replicate at each look, from 2^first. Few looks keep the stopping rule from favouring lucky errors."""
     last = max(int(np.log2(effort.evaluations / (2 * sides * REPLICATES))), first)
@@ -162,15 +184,24 @@ def bridge(
     rng: np.random.Generator,
     effort: Effort = Effort(),
     gradient: Gradient | None = None,
+    heights: Floats | None = None,
 ) -> Integral:
     """The log integral of a density, from its MCMC draws (chain, draw, coordinate).
 
     Each half of the draws fits the proposal for the other half, so that no draw is used twice in one estimate.
+    If `log_density` is only an unbiased estimate, `heights` are the estimates that go with the draws.
     """
     d = draws.shape[2]
-    halves = [half.reshape(-1, d) for half in np.array_split(draws, 2, axis=1)]
-    halves = [half[spread(len(half), max(effort.draws // 2, _DRAWS_A_DIMENSION * d))] for half in halves]
-    evaluated = [gradient(half) if gradient and d > _GRADIENTS_ABOVE else (log_density(half), None) for half in halves]
+    places = [half.ravel() for half in np.array_split(np.arange(draws[..., 0].size).reshape(len(draws), -1), 2, axis=1)]
+    places = [half[spread(len(half), max(effort.draws // 2, _DRAWS_A_DIMENSION * d))] for half in places]
+    halves = [draws.reshape(-1, d)[half] for half in places]
+    evaluated: list[tuple[Floats, Floats | None]]
+    if heights is not None:
+        evaluated = [(heights.ravel()[half], None) for half in places]
+    else:
+        evaluated = [
+            gradient(half) if gradient and d > _GRADIENTS_ABOVE else (log_density(half), None) for half in halves
+        ]
     if not all(np.isfinite(values).all() for values, _ in evaluated):
         raise Refusal("The density is not finite at some of the draws.")
     log_density = _short_of_poles(log_density, np.concatenate(halves))
@@ -180,19 +211,15 @@ def bridge(
         symmetrised = np.logaddexp(evaluated[used][0], log_density(2 * proposal.centre - halves[used])) - np.log(2)
         at_draws.append(symmetrised - proposal.log_density_at(proposal.squared_radius(halves[used])))
         sides.append(SobolSide(log_density, proposal, rng))
-    for points in _steps(effort, len(sides)):
+    steps = _steps(effort, len(sides))
+    for points in steps:
         for side in sides:
             side.grow(points)
-        logs, variances, overlaps = np.array([_solve(at_draws[i], sides[i].ratios) for i in (0, 1)]).T
-        se = _STUDENT * np.sqrt(variances.sum()) / 2
-        if se <= effort.target_se:
+        log_value, se, overlap = between([(own, side.ratios) for own, side in zip(at_draws, sides, strict=True)])
+        # An error falls at best with the root of the points where overlap is poor.
+        if se <= effort.target_se or se * (points / steps[-1]) ** 0.5 > effort.worthless_se:
             break
-    if not (overlaps.min() >= LEAST_OVERLAP and se <= LARGEST_SE):
-        raise Refusal(
-            f"Poor overlap: the proposal shares {overlaps.min():.1%} of its mass with the draws, too little for a"
-            " reliable integral. Take more draws, or write the model so that its parameters are nearer to normal."
-        )
-    return Integral(float(logs.mean()), float(se), 2 * sum(side.ratios.size for side in sides))
+    return vouched(Integral(log_value, se, 2 * sum(side.ratios.size for side in sides)), overlap)
 
 
 def light_mode(log_density: LogDensity, mode: Mode, rng: np.random.Generator, heaviest: float = -np.inf) -> Integral:

@@ -55,35 +55,38 @@ class Proposal:
         return (normals @ self.factor.T) * np.sqrt(stretched / s)[:, None], self._log_density(s, stretched)
 
 
-def _geometric_mean(covariance: Floats, precision: Floats) -> Floats:
-    """The geometric mean of a covariance and the inverse of a precision."""
+def geometric_mean(covariance: Floats, precision: Floats) -> Floats:
+    """The geometric mean of a covariance and the inverse of a precision, or of each pair in two stacks."""
     factor = np.linalg.cholesky(covariance)
-    values, vectors = np.linalg.eigh(factor.T @ precision @ factor)
-    half = factor @ vectors * np.clip(values, *_AGREEMENT) ** -0.25
-    return half @ half.T
+    values, vectors = np.linalg.eigh(factor.mT @ precision @ factor)
+    half = factor @ vectors * np.clip(values[..., None, :], *_AGREEMENT) ** -0.25
+    return half @ half.mT
 
 
-def fit(draws: Floats, log_densities: Floats, gradients: Floats | None = None) -> Proposal:
-    """The proposal for these draws. Gradients cancel most of the noise in a covariance of many dimensions."""
+def shape(draws: Floats, gradients: Floats | None = None) -> tuple[Floats, Floats]:
+    """The centre, and the Cholesky factor of the covariance. Gradients cancel most of the noise in both."""
     count, d = draws.shape
     centre, covariance = draws.mean(axis=0), np.atleast_2d(np.cov(draws.T))
     shrinkage = min(1, (d / count) ** 2)
     covariance = (1 - shrinkage) * covariance + shrinkage * np.diag(np.diag(covariance))
     try:
         if gradients is not None and np.isfinite(gradients).all() and count > 2 * d:
-            covariance = _geometric_mean(covariance, np.cov(gradients.T))
+            covariance = geometric_mean(covariance, np.atleast_2d(np.cov(gradients.T)))
             shift = covariance @ gradients.mean(axis=0)
-            if (
-                shift @ gradients.mean(axis=0) < _CHANCE_SHIFT * d / count
-            ):  # at a hard wall, the mean gradient is not zero
+            if shift @ gradients.mean(axis=0) < _CHANCE_SHIFT * d / count:  # at a wall, the mean gradient is not zero
                 centre = centre + shift
-        base = Proposal(centre, np.linalg.cholesky(covariance), 1.0)
+        return centre, np.linalg.cholesky(covariance)
     except np.linalg.LinAlgError:
         raise Refusal("The draws do not vary in every direction, so no proposal can overlap them.") from None
+
+
+def fit(draws: Floats, log_densities: Floats, gradients: Floats | None = None) -> Proposal:
+    """The proposal for these draws."""
+    base, d = Proposal(*shape(draws, gradients), 1.0), draws.shape[1]
     radii = base.squared_radius(draws)
 
-    def weight_variance(shape: tuple[float, float]) -> float:
-        tail, scale = shape
+    def weight_variance(tail_and_scale: tuple[float, float]) -> float:
+        tail, scale = tail_and_scale
         log_proposal = replace(base, tail=tail).log_density_at(radii / scale**2) - d * np.log(scale)
         log_weights = log_densities - log_proposal
         return float(log_mean_exp(np.minimum(log_weights, np.partition(log_weights, -3)[-3])))
@@ -92,7 +95,7 @@ def fit(draws: Floats, log_densities: Floats, gradients: Floats | None = None) -
     tails = max(_lightest_tail(d), 3) / _TAIL_DIVISORS
     scales = np.sqrt(np.median(radii) / d) * (1 + _WIDENINGS / d**0.5)
     tail, scale = min(((tail, scale) for tail in tails for scale in scales), key=weight_variance)
-    return Proposal(centre, base.factor * scale, float(tail))
+    return Proposal(base.centre, base.factor * scale, float(tail))
 
 
 def _lightest_tail(d: int) -> float:

@@ -70,7 +70,7 @@ class Evidence:
 def effort_for(problem: Problem, target_se: float | None) -> Effort:
     """Budgets count evaluations, never seconds, so that a seed gives the same result on any machine."""
     if target_se is not None:
-        return Effort(target_se / (1 if problem.is_normalised else 2**0.5), BUDGET)
+        return Effort(target_se / (1 if problem.is_normalised else 2**0.5), BUDGET, is_asked_for=True)
     if problem.is_collapsed:
         return Effort(_TARGET_SE if problem.variances <= _FEW_VARIANCES else 2 * _TARGET_SE, _MOST_IF_LARGE)
     numbers = len(problem.density.json) / _CHARACTERS_A_NUMBER

@@ -10,7 +10,7 @@ from pymodels.base.arrays import Floats, LogDensity
 from pymodels.base.errors import Refusal
 from pymodels.engine.density import Density
 from pymodels.engine.sampler import Chains
-from pymodels.evidence import importance, warping
+from pymodels.evidence import estimating, importance, warping
 from pymodels.evidence import modes as search
 from pymodels.evidence.bridge import Effort, Integral, bridge, light_mode, total
 from pymodels.evidence.modes import Mode
@@ -23,6 +23,7 @@ SHORTCUT_CHECKS = 40  # draws at which a shortcut's density is held against the 
 _POINTS_A_DRAW = 4  # effective weighted points, so that hardly any is drawn twice
 _MOST_POINTS_HELD = 2**18  # weighted points, which take 25 MB in ten dimensions
 _LOG_G_RANGE = -30.0, 90.0  # a Cauchy prior, of any scale that makes sense, has faded at both ends
+_FEWEST_GRADIENTS = 2**16  # for an integral, which otherwise takes as many as the kept draws took
 _MOST_MODES = 12  # each costs a run of the sampler
 _SLIGHT = np.log(1e-2)  # of the heaviest mode's mass: a lighter mode need not be sampled well
 _TINY = np.log(1e-4)  # and one lighter than this is not sampled at all
@@ -98,7 +99,10 @@ def _bridgeable(regions: list[Floats]) -> list[Floats | None]:
 
 def _parts(density: Density, posterior: Posterior, rng: np.random.Generator, effort: Effort) -> list[Integral]:
     if not posterior.regions:
-        return [bridge(density, posterior.chains.points, rng, effort, density.gradient)]
+        spent = int(np.sum(posterior.chains.statistics.get("n_steps", 0)))
+        budget = effort.evaluations if effort.is_asked_for else max(spent, _FEWEST_GRADIENTS)
+        effort = replace(effort, gradients=budget)
+        return [estimating.integrate(density, density.gradient, posterior.chains.points, rng, effort)]
     modes = posterior.separate
     return [
         light_mode(_within(density, modes, index), modes[index], rng, heaviest=modes[0].log_mass)
