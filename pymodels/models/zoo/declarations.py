@@ -25,6 +25,7 @@ _PLATEAU = "normal(y_mean, y_range) T[y_floor, ]"
 _CEILING = "lognormal(log(y_top), 1)"
 # The scale of y says where a curve lies among the measured x. It must not decide a plateau that lies beyond them.
 _FIRST_PLATEAU, _LAST_PLATEAU, _REACHED = f"{_PLATEAU} at x_min", f"{_PLATEAU} at x_max", f"{_CEILING} at x_max"
+_MID = "normal(x_mean, 1.5 * x_sd)"
 _RATE = "lognormal(log(y_mean), 1.5)"
 
 
@@ -168,7 +169,7 @@ sigmoid = _declare(
     needs="x",
     bottom=_FIRST_PLATEAU,
     top=_LAST_PLATEAU,
-    mid="normal(x_mean, 2 * x_sd)",
+    mid=_MID,
     width="lognormal(log(x_sd / 3), 0.75)",
     ridge="bottom top",
 )
@@ -180,7 +181,7 @@ spindle_scaling = _declare(
     phi=_CEILING,
     gamma="lognormal(log(y_rms / x_mid), 1.5)",
 )
-_GROWTH_RATE, _GROWTH_MID = "lognormal(log(3 / x_sd), 1)", "normal(x_mean, 1.5 * x_sd)"
+_GROWTH_RATE = "lognormal(log(3 / x_sd), 1)"
 logistic_growth = _declare(
     "logistic_growth",
     "curves",
@@ -188,7 +189,7 @@ logistic_growth = _declare(
     needs="x",
     capacity=_REACHED,
     rate=_GROWTH_RATE,
-    mid=_GROWTH_MID,
+    mid=_MID,
 )
 gompertz = _declare(
     "gompertz",
@@ -197,7 +198,7 @@ gompertz = _declare(
     needs="x",
     capacity=_REACHED,
     rate=_GROWTH_RATE,
-    mid=_GROWTH_MID,
+    mid=_MID,
 )
 exponential_rise = _declare(
     "exponential_rise",
