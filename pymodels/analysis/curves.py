@@ -23,7 +23,9 @@ _PRIORS_SHARE, _PRIORS_PULL = 0.25, 0.4
 def _observed(fit: Fitted) -> Observations:
     data = fit.record.observations
     if fit.record.family != "curves" or fit.record.is_users or data is None or data.x is None:
-        raise Refusal(f"{fit.name} is not a curve of the zoo or from Model.from_curve, fitted with an x.")
+        raise Refusal(
+            f"{fit.name} is not a curve (the zoo's, an expression or a curve's file) that was fitted with an x."
+        )
     return data
 
 

@@ -87,7 +87,7 @@ class Problem(ABC):
 
     def along(self, points: Floats, x: Floats, group: int = 0, seed: int = 0) -> Floats:
         """The curve of one condition, points by x. With a seed, simulated y around it."""
-        raise Refusal(f"{self.model.name} is not a curve of the zoo or from Model.from_curve.")
+        raise Refusal(f"{self.model.name} is not a curve: one of the zoo's, an expression or a curve's file.")
 
     def governed(self) -> dict[str, object] | None:
         """What each prior that is data applies to, if its name does not say."""
