@@ -113,6 +113,13 @@ def _rounding(values: Floats) -> Floats:
 
 
 def adopt(problem: Problem, draws: Any, rng: np.random.Generator) -> Chains:
+    """Their lp__ is that of the program as written, so they are checked in its coordinates."""
+    chains = _checked(problem.stated, draws, rng)
+    points = problem.from_stated(chains.points.reshape(-1, chains.points.shape[2]))
+    return Chains(points.reshape(chains.points.shape), chains.statistics)
+
+
+def _checked(problem: Problem, draws: Any, rng: np.random.Generator) -> Chains:
     density, name = problem.density, problem.source.name
     columns = density.names[: width(density.layout.parameters)]
     tables = _chains(draws, [*STATISTICS, *columns])

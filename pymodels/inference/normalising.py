@@ -1,6 +1,6 @@
 """The evidence: the posterior's integral over the prior's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -119,6 +119,7 @@ def _faithful(prior: Density, points: Floats) -> np.ndarray:
 
 def check_proper(problem: Problem) -> None:
     """Refuse a user's prior that does not fade along some parameter. It needs no draws, so it can come before them."""
+    problem = problem.stated
     prior = problem.prior_only()
     candidates, heights = problem.finite_candidates(generator(0, "prior"))
     is_extreme = abs(candidates).max(axis=1) > _MODERATE
@@ -171,6 +172,17 @@ def _written_prior(problem: Problem, points: Floats, rng: np.random.Generator) -
 
 def measure_mass(problem: Problem, points: Floats, effort: Effort) -> PriorMass:
     """The mass of a user's prior as written. `points` are any where it is positive: they need no chains."""
+    mass = _stated_mass(problem.stated, problem.to_stated(points), effort)
+    return replace(mass, draws=_from_stated(problem, mass.draws))
+
+
+def _from_stated(problem: Problem, draws: Floats) -> Floats:
+    """Where a parent is beyond floating point, its children have no place, and any will do."""
+    moved = problem.from_stated(draws)
+    return np.where(np.isfinite(moved), moved, draws)
+
+
+def _stated_mass(problem: Problem, points: Floats, effort: Effort) -> PriorMass:
     rng = generator(problem.seed, problem.model.name, "prior")
     written = _written_prior(problem, points, rng)
     with np.errstate(all="ignore"):
@@ -184,10 +196,11 @@ def measure_mass(problem: Problem, points: Floats, effort: Effort) -> PriorMass:
 
 def measure_prior(problem: Problem, points: Floats, effort: Effort) -> PriorMass:
     """The same, if the likelihood is defined all over the prior. `points` are posterior draws."""
-    mass, prior = measure_mass(problem, points, effort), problem.prior_only()
+    stated, points = problem.stated, problem.to_stated(points)
+    mass, prior = _stated_mass(stated, points, effort), stated.prior_only()
     with np.errstate(all="ignore"):
-        undefined.check(problem, prior, mass.draws[_faithful(prior, mass.draws)], points[0])
-    return mass
+        undefined.check(stated, prior, mass.draws[_faithful(prior, mass.draws)], points[0])
+    return replace(mass, draws=_from_stated(problem, mass.draws))
 
 
 def prior_draws(problem: Problem, mass: PriorMass, points: Floats) -> Floats:
@@ -195,4 +208,6 @@ def prior_draws(problem: Problem, mass: PriorMass, points: Floats) -> Floats:
     if not mass.is_rough:
         return mass.draws
     rng = generator(problem.seed, problem.model.name, "prior")
-    return prior_mass.measure(_written_prior(problem, points, rng), points, rng, Effort(_DRAWS_ONLY_SE)).draws
+    points = problem.to_stated(points)
+    whole = prior_mass.measure(_written_prior(problem.stated, points, rng), points, rng, Effort(_DRAWS_ONLY_SE))
+    return _from_stated(problem, whole.draws)

@@ -35,7 +35,9 @@ def _shown(problem: Problem) -> Iterator[tuple[str, range, bool]]:
         yield from ((name, span, True) for name, span in named.items())
         return
     layout = problem.outputs.layout
-    for name, span in layout.generated.items():
+    in_order = [name for name in problem.declared_order if name in layout.parameters]
+    for name in dict.fromkeys([*in_order, *layout.generated]):
+        span = layout.generated[name]
         mapped = name.startswith("free_") and name.removeprefix("free_") in layout.transformed
         is_parameter = (name in layout.parameters and not mapped) or f"free_{name}" in layout.parameters
         if is_parameter or not (mapped or _NOT_SHOWN.fullmatch(name) or len(span) > _LARGEST):

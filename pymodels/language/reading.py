@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
-from pymodels.language import inlining, parsing, roles, switching, terms, writing
+from pymodels.language import inlining, parsing, roles, switching, terms, uncentring, writing
 from pymodels.language import syntax as s
 from pymodels.language.flow import Flows
 from pymodels.language.outcomes import Outcomes
@@ -46,6 +46,7 @@ def _within_the_stack() -> Iterator[None]:
 class Rewritten:
     lines: list[writing.Line]
     roots: tuple[str, ...] | None  # the variables that its records are about; None if it has no records
+    centred: tuple[uncentring.Centred, ...]  # the parameters that its data can uncentre
 
 
 class Reading:
@@ -70,14 +71,17 @@ class Reading:
         return roles.without_prior(self.program, self.roles)
 
     @_within_the_stack()
-    def rewritten(self, with_records: bool = True) -> Rewritten:
+    def rewritten(self, with_records: bool = True, uncentred: bool = True) -> Rewritten:
         """It has the same density as the original, with every switch on."""
         program, roots = switching.switched(self.program, self.roles, self.switchable), None
         if with_records:
             recorder = Recorder(self.program, self.shapes, self.outcomes, self._totals)
             recorded = recorder.added_to(program)
             program, roots = recorded, None if recorded is program else tuple(recorder.roots)
-        return Rewritten(writing.program(replace(program, functions=(*_helpers(), *program.functions))), roots)
+        centred = uncentring.find(self.program, self.roles) if uncentred else []
+        program = uncentring.applied(program, centred)
+        lines = writing.program(replace(program, functions=(*_helpers(), *program.functions)))
+        return Rewritten(lines, roots, tuple(centred))
 
 
 def as_written(term: Term) -> str:

@@ -144,6 +144,22 @@ class Problem(ABC):
     def prior_only(self) -> Density:
         return self.bind({**self.data, "prior_only": 1})
 
+    @property
+    def stated(self) -> "Problem":
+        """The same problem in its program's own coordinates, if it is sampled in others."""
+        return self
+
+    def from_stated(self, points: Floats) -> Floats:
+        return points
+
+    def to_stated(self, points: Floats) -> Floats:
+        return points
+
+    @property
+    def declared_order(self) -> Sequence[str]:
+        """Of the parameters, if the compiled program may have them in another."""
+        return ()
+
     def hierarchy(self, point: Floats) -> Hierarchy | None:
         """The levels of the prior that can be integrated by themselves, if any. The prior is positive at `point`."""
         return None

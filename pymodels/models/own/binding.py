@@ -1,6 +1,6 @@
 """An ordinary Stan program with its data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -20,11 +20,11 @@ from pymodels.language.flow import joined
 from pymodels.language.outcomes import Kind
 from pymodels.language.roles import Role
 from pymodels.models.declaration import Declaration
-from pymodels.models.own import columns, hierarchy, likelihood, settling, stating, written
+from pymodels.models.own import columns, hierarchy, likelihood, pilot, settling, stating, written
 from pymodels.models.own.data import cleaned
 from pymodels.models.own.likelihood import Likelihood, Pointwise
 from pymodels.models.own.records import Recorded, Units
-from pymodels.models.own.written import SUPPLIED, Bound, Written, agree
+from pymodels.models.own.written import SUPPLIED, Bound, Measured, Written, agree
 from pymodels.models.priors import Prior
 from pymodels.models.problem import Problem
 
@@ -67,12 +67,13 @@ class Plain(Problem):
         data: Mapping[str, Any],
         priors: Mapping[str, Prior],
         named: Observations | None = None,
+        uncentres: bool = True,
     ) -> None:
         """`priors` are for parameters that have none. `named` are the observations, if the data came from a table."""
         if model.options:
             raise InputError(f"{model.name}: options such as a noise are for zoo models and curves, not programs.")
         super().__init__(model, source, seed)
-        self.chosen = dict(priors)
+        self.chosen, self._uncentres = dict(priors), uncentres
         self.data = cleaned(self.written, data) | {SUPPLIED + name: prior.vector() for name, prior in priors.items()}
         found, self._x_variable = columns.observations(self.written, self.data)
         self.given, self._observed = named or found, self.written.roles.observed
@@ -93,7 +94,40 @@ class Plain(Problem):
     @property
     def whole(self) -> Bound:
         """With all the observations."""
-        return self._bound(self.data)
+        return replace(self._bound(self.data), measured=self._measured)
+
+    @cached_property
+    def _as_stated(self) -> "Plain | None":
+        if not (self._uncentres and self.written.centred):
+            return None
+        return Plain(self.model, self.source, self.seed, self.data, self.chosen, self.given, uncentres=False)
+
+    @property
+    def stated(self) -> Problem:
+        return self._as_stated or self
+
+    @cached_property
+    def _measured(self) -> Mapping[str, Measured]:
+        if not (stated := self._as_stated):
+            return {}
+        with np.errstate(all="ignore"):
+            return pilot.measure(stated.whole, stated._finite_points[0])
+
+    def from_stated(self, points: Floats) -> Floats:
+        names = list(self._measured)
+        return pilot.moved(points, self.stated.density, self.density, names) if names else points
+
+    def to_stated(self, points: Floats) -> Floats:
+        names = list(self._measured)
+        return pilot.moved(points, self.density, self.stated.density, names) if names else points
+
+    @property
+    def follows_y(self) -> bool:  # type: ignore[override]
+        return self.stated is not self
+
+    @property
+    def declared_order(self) -> Sequence[str]:
+        return list(self.written.reading.program.declared("parameters"))
 
     @cached_property
     def _finite_points(self) -> Floats:
@@ -129,7 +163,7 @@ class Plain(Problem):
         if self.model.as_written:
             return None
         asked = likelihood.question(self.written)
-        missing = stating.missing_prior(self.whole) if self.written.roles.observed or not asked else None
+        missing = stating.missing_prior(self._bound(self.data)) if self.written.roles.observed or not asked else None
         if asked and not missing:
             build.check(self.source)  # a slip such as a misspelt distribution can be all that is wrong
         return missing or (Refusal(asked) if asked else None)
@@ -155,7 +189,7 @@ class Plain(Problem):
         return joined(term.flow for term in self.written.roles.having(Role.LIKELIHOOD)).solved
 
     def bind(self, data: Mapping[str, Any]) -> Density:
-        return self._bound(dict(data)).density()
+        return replace(self.whole, data=data).density()
 
     @cached_property
     def outputs(self) -> Density:
@@ -348,10 +382,12 @@ class Plain(Problem):
         return points
 
     def locate(self, other: Problem, points: Floats) -> Floats:
-        return points if self.density.spheres else self.density.unconstrain(other.density.values(points))
+        if self.density.spheres:
+            return self.from_stated(other.to_stated(points))
+        return self.density.unconstrain(other.density.values(points))
 
     def with_y(self, y: Floats, seed: int) -> Problem:
-        data = self.whole.with_flat(self._observed, y).data
+        data = self._bound(self.data).with_flat(self._observed, y).data
         return Plain(self.model, self.source, seed, data, self.chosen, self.given and replace(self.given, y=y))
 
     def widened(self, names: list[str], factor: float) -> Problem:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from pymodels.engine import build
 from pymodels.engine.density import Density
 from pymodels.engine.source import Source
 from pymodels.engine.toolchain import BuildError
-from pymodels.language import functions, parsing, reading, recording, shapes, switching
+from pymodels.language import functions, parsing, reading, recording, shapes, switching, uncentring
 from pymodels.language import syntax as s
 from pymodels.language.reading import Reading, Rewritten
 from pymodels.language.recording import Mode
@@ -82,16 +82,24 @@ class Written:
         return replace(self.source, text="\n".join(text for text, _ in rewritten.lines), origins=origins)
 
     @cached_property
-    def _compilable(self) -> tuple[Source, tuple[str, ...] | None]:
-        """The records are written with no knowledge of most types, so the compilers decide whether they can stay."""
-        program = self._as_source(self._recorded)
-        plain = self._as_source(self.reading.rewritten(with_records=False))
-        if not build.is_built(program) and not build.is_built(plain):
-            build.check(self.source)
+    def _compilable(self) -> tuple[Source, Rewritten]:
+        """What is added is written with no knowledge of most types, so the compilers decide whether it can stay."""
+        choices = [self._recorded, self.reading.rewritten(with_records=False)]
+        if self._recorded.centred:
+            choices.insert(1, self.reading.rewritten(uncentred=False))
+            choices.append(self.reading.rewritten(with_records=False, uncentred=False))
+        *hopeful, plain = [(self._as_source(choice), choice) for choice in choices]
+        # A build of the program as written may be from before it could be uncentred, so it shows no failure.
+        for program, choice in (*hopeful, plain):
+            if bool(choice.centred) == bool(self._recorded.centred) and build.is_built(program):
+                return program, choice
+        build.check(self.source)
+        for program, choice in hopeful:
             with suppress(ModelError, BuildError):  # whatever else is wrong, the plain program meets it too
                 build.build_all([program])
                 build.build(program)
-        return (program, self._recorded.roots) if build.is_built(program) else (plain, None)
+                return program, choice
+        return plain
 
     @property
     def program(self) -> Source:
@@ -100,13 +108,25 @@ class Written:
     @property
     def roots(self) -> tuple[str, ...] | None:
         """The variables that its records are about; None if it has no records."""
-        return self._compilable[1]
+        return self._compilable[1].roots
+
+    @property
+    def centred(self) -> tuple[uncentring.Centred, ...]:
+        """The parameters that its data can uncentre, parents first."""
+        return self._compilable[1].centred
 
     def quoted(self, term: Term) -> str:
         return f"{reading.as_written(term)} ({self.source.place(term.statement.line)})"
 
 
 read = lru_cache(maxsize=32)(Written)
+
+
+class Measured(NamedTuple):
+    """A normal approximation to the likelihood of each entry of a parameter."""
+
+    information: Floats
+    estimate: Floats
 
 
 @dataclass(frozen=True)
@@ -116,6 +136,7 @@ class Bound:
     written: Written
     data: Mapping[str, Any]
     seed: int
+    measured: Mapping[str, Measured] = field(default_factory=dict)  # for the parameters that are to be uncentred
 
     def density(
         self,
@@ -129,13 +150,17 @@ class Bound:
         """With only `terms`, by default all. `outputs` are the program's own generated quantities."""
         every = self.written.reading.switchable
         on = set(every if terms is None else terms)
-        switches = {
+        switches: dict[str, Any] = {
             switching.TERMS: np.array([term in on for term in every], dtype=np.int64),
             switching.LIKELIHOOD: int(likelihood),
             switching.OUTPUTS: int(outputs),
             recording.MODE: int(mode),
             recording.ROOM: room,
         }
+        for name in (one.name for one in self.written.centred):
+            information, estimate = self.measured.get(name, np.zeros((2, 0)))
+            switches[uncentring.SIZE + name] = len(information)
+            switches[uncentring.INFORMATION + name], switches[uncentring.ESTIMATE + name] = information, estimate
         return Density(self.written.program, {**self.data, **switches}, self.seed)
 
     def sum_of(self, terms: Iterable[Term], points: Floats) -> Floats:
