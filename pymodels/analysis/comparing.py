@@ -54,7 +54,7 @@ def _scored(problem: Problem, settings: Settings) -> Fitted | PymodelsError:
         fitting.sampled(fit)
     except ModelError as error:
         return (fit and fit.obstacle) or error
-    with progress.step(f"Scoring {fit.name}", after=2):
+    with progress.step(f"Scoring {fit.name}", after=2, subject=fit.name):
         ranking.row(fit)
     return fit
 

@@ -130,7 +130,7 @@ def points(fit: Fitted) -> Floats:
 
 @kept("posterior")
 def _sampled(fit: Fitted) -> Posterior:
-    with progress.step(f"Fitting {fit.name}", after=2):
+    with progress.step(f"Fitting {fit.name}", after=2, subject=fit.name):
         return _found(fit, None)
 
 
@@ -145,6 +145,7 @@ def _adopted(problem: Problem, draws: Any, modes: list[Mode], rng: np.random.Gen
 def _modes_from_prior(fit: Fitted, found: Posterior) -> list[Mode] | None:
     """Measure the prior's mass, for the evidence. Its draws show where else the posterior could have mass."""
     problem, target_se = fit.problem, fit.record.settings.target_se
+    progress.stage("measuring the prior's mass")
     try:
         prior = normalising.measure_prior(problem, found.points, normalising.effort_for(problem, target_se))
     except Refusal as refusal:
@@ -169,10 +170,12 @@ def _found(fit: Fitted, users_draws: Any) -> Posterior:
     """The posterior. The fit's record gains what only the compiled program can tell."""
     problem, settings = fit.problem, fit.record.settings
     shape, rng = (settings.chains, settings.draws), generator(problem.seed, fit.name, "sampling")
+    progress.stage("looking for modes")
     modes, fallback = posterior.survey(problem, rng)
     if users_draws is not None:
         found = _adopted(problem, users_draws, modes, rng)
     else:
+        progress.stage("sampling")
         effort = normalising.effort_for(problem, settings.target_se)
         direct = None if settings.sampler == "nuts" else posterior.sample_directly(problem, modes, shape, rng, effort)
         found = direct or posterior.sample(problem, modes, fallback, shape, rng)

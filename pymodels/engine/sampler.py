@@ -3,7 +3,8 @@
 import logging
 import re
 import threading
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import batched
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 import psutil
 
+from pymodels.base import progress
 from pymodels.base.arrays import Floats
 from pymodels.base.errors import ModelError
 from pymodels.engine import build, jobs, orphans
@@ -31,7 +33,9 @@ _MOST_PRINTED = 200_000_000  # bytes
 _running: set[Path] = set()
 _WATCH_EVERY, _KILL_EVERY = 0.1, 0.02  # seconds: too short for a user to notice
 _EXACT_DIGITS = 17  # with which a double survives being written
-_NEVER = 1_000_000  # iterations between CmdStan's lines of progress
+_WIDEST_NUMBER = _EXACT_DIGITS + 9  # characters, with its sign, point, exponent and comma
+_REPORTS = 50  # of its progress, by each chain
+_REPORT = re.compile(r"Iteration: *(\d+) / (\d+)")
 _LAST_PRINTED = 2000  # characters of each chain's output, where the cause of a failure stands
 
 
@@ -39,6 +43,21 @@ _LAST_PRINTED = 2000  # characters of each chain's output, where the cause of a 
 class Chains:
     points: Floats  # chain, draw, unconstrained coordinate
     statistics: dict[str, Floats]  # each is chain, draw; "diverging" counts all transitions up to the next draw
+
+    def thinned(self, factor: int) -> "Chains":
+        statistics = {name: values[:, ::factor] for name, values in self.statistics.items()}
+        kept = np.arange(0, self.points.shape[1], factor)
+        statistics["diverging"] = np.add.reduceat(self.statistics["diverging"], kept, axis=1)
+        return Chains(self.points[:, ::factor], statistics)
+
+    def followed_by(self, more: "Chains") -> "Chains":
+        statistics = {name: np.hstack([values, more.statistics[name]]) for name, values in self.statistics.items()}
+        return Chains(np.hstack([self.points, more.points]), statistics)
+
+    def replacing(self, which: np.ndarray, new: "Chains") -> "Chains":
+        """The chains that the mask leaves, and then the new ones."""
+        statistics = {name: np.vstack([old[~which], new.statistics[name]]) for name, old in self.statistics.items()}
+        return Chains(np.vstack([self.points[~which], new.points]), statistics)
 
 
 def _kill_chains(folder: Path) -> None:
@@ -53,11 +72,27 @@ def _when_not_sampling(record: logging.LogRecord) -> bool:
     return not _running
 
 
-def _watch(folder: Path, thread: threading.Thread) -> None:
+def _reporting(executable: Path, shares: Floats) -> Any:
+    """cmdstanpy's model, which keeps in `shares` how far each chain has come. Its own bars cannot share a screen."""
+    import cmdstanpy
+
+    def note(line: str, chain: int) -> None:
+        if report := _REPORT.match(line):
+            shares[chain] = int(report[1]) / int(report[2])
+
+    class Reporting(cmdstanpy.CmdStanModel):
+        def _run_cmdstan(self, *arguments: Any, **keywords: Any) -> None:
+            super()._run_cmdstan(*arguments, **{**keywords, "progress_hook": note})
+
+    return Reporting(exe_file=executable)
+
+
+def _watch(folder: Path, thread: threading.Thread, show: Callable[[], None]) -> None:
     try:
         while thread.is_alive():
             thread.join(_WATCH_EVERY)
             jobs.check()
+            show()
             if sum(path.stat().st_size for path in folder.glob("*.txt")) > _MOST_PRINTED:
                 raise ModelError("The model prints without end while sampling. Remove its print() statements.")
     finally:
@@ -72,16 +107,31 @@ def _read_thinned(path: str, thin: int, columns: int) -> Floats:
     CmdStan's own thinning would drop those with their rows. Reading line by line holds only the kept draws in memory.
     """
     divergent = list(STATISTICS).index("divergent__")
-    kept, divergences = [], []
-    with open(path, "rb") as file:
-        rows = (line for line in file if not line.startswith(b"#"))
+    divergences = []
+
+    def kept(rows: Iterator[bytes]) -> Iterator[bytes]:
         next(rows)  # the names
         for block in batched(rows, thin):
-            kept.append(block[0])
             divergences.append(sum(float(row.split(b",", divergent + 1)[divergent]) for row in block))
-    draws = np.loadtxt(kept, delimiter=",", usecols=range(columns), ndmin=2)
+            yield block[0][: columns * _WIDEST_NUMBER]  # later columns can be most of a row
+
+    with open(path, "rb") as file:
+        rows = kept(line for line in file if not line.startswith(b"#"))
+        draws = np.loadtxt(rows, delimiter=",", usecols=range(columns), ndmin=2)
     draws[:, divergent] = divergences
     return draws
+
+
+def _read(density: Density, paths: list[str], thin: int, draws: int, rng: np.random.Generator) -> Chains:
+    """A chain at a time, so that only one is held twice."""
+    progress.stage("reading the draws")
+    points = np.empty((len(paths), draws, density.dimension))
+    statistics = np.empty((len(STATISTICS), len(paths), draws))
+    for chain, path in enumerate(paths):
+        rows = _read_thinned(path, thin, len(STATISTICS) + width(density.layout.parameters))
+        statistics[:, chain] = rows[:, : len(STATISTICS)].T
+        points[chain] = density.recover(rows[:, len(STATISTICS) :], rng)
+    return Chains(points, dict(zip(STATISTICS.values(), statistics, strict=True)))
 
 
 def sample(
@@ -97,12 +147,12 @@ def sample(
     import cmdstanpy
 
     cmdstanpy.utils.get_logger().addFilter(_when_not_sampling)
-    values, outcome = density.values(starts), list[Floats | ModelError]()
-    count = width(density.layout.parameters)
+    values, outcome = density.values(starts), list[list[str] | ModelError]()
+    shares, transitions = np.zeros(len(starts)), settings["iter_warmup"] + settings["iter_sampling"]
 
     def run() -> None:
         try:
-            fit = cmdstanpy.CmdStanModel(exe_file=executable).sample(
+            fit = _reporting(executable, shares).sample(
                 str(folder / "data.json"),
                 chains=len(starts),
                 parallel_chains=min(len(starts), 2 * jobs.CORES),
@@ -112,10 +162,10 @@ def sample(
                 output_dir=folder,
                 sig_figs=_EXACT_DIGITS,
                 show_progress=False,
-                refresh=_NEVER,
+                refresh=max(1, transitions // _REPORTS),
                 **settings,
             )
-            outcome.append(np.stack([_read_thinned(path, thin, len(STATISTICS) + count) for path in fit.csv_files]))
+            outcome.append(list(fit.csv_files))
         except Exception as error:
             printed = "".join(path.read_text(errors="replace")[-_LAST_PRINTED:] for path in folder.glob("*.txt"))
             causes = re.findall(
@@ -126,24 +176,24 @@ def sample(
             crashed = "it crashed" if isinstance(error, RuntimeError) else str(error)
             outcome.append(ModelError(f"The sampler failed: {source.locate(causes[-1]) if causes else crashed}"))
 
+    progress.stage("sampling")
     executable = build.build(source).sampler
     spans = density.layout.parameters.items()
     inits = [
         {name: density.shaped(name, row[span.start : span.stop], as_objects=True) for name, span in spans}
         for row in values
     ]
-    with orphans.scratch_folder() as name:
+    with orphans.scratch_folder() as name, closing(progress.Bar("sampling")) as bar:
         folder = Path(name)
         (folder / "data.json").write_text(density.json)
         thread = threading.Thread(target=run)
         _running.add(folder)
         try:
             thread.start()
-            _watch(folder, thread)
+            _watch(folder, thread, lambda: bar.show(shares.mean()))
         finally:
             _running.discard(folder)
-    if isinstance(draws := outcome[0], ModelError):
-        raise draws
-    points = density.recover(draws[:, :, len(STATISTICS) :].reshape(-1, count), rng)
-    statistics = {name: draws[:, :, column].copy() for column, name in enumerate(STATISTICS.values())}
-    return Chains(points.reshape(*draws.shape[:2], -1), statistics)
+        if isinstance(paths := outcome[0], ModelError):
+            raise paths
+        bar.close()
+        return _read(density, paths, thin, -(-settings["iter_sampling"] // thin), rng)
