@@ -11,6 +11,10 @@ from pymodels.base.arrays import Floats, Gradient, LogDensity
 NEGLIGIBLE = 12.0  # log units of mass below the best mode
 _RESOLVED = 1e-9  # of a coordinate; across less than this, no real mode falls off on both sides
 NEWTON_UP_TO = 25  # dimensions; above, L-BFGS does the travelling
+SEARCHED_UP_TO = 300  # dimensions; above, Hessians cost more than chains, and a mode says little of where the mass is
+# Gradients in one search. A run of NUTS takes 100,000 to 1,000,000. Seconds would not give the same result twice.
+_BUDGET = 12_000
+_LAST_CLIMBS = 2  # the highest, which go on when the budget is spent, for at most a quarter as much again
 
 # Curvature. Its eigenvalues are in units of each coordinate's own scale, so they are near 1.
 _PROBE = 1e-4  # of the local scale: short enough for the curvature to be constant, long enough to beat rounding
@@ -31,7 +35,7 @@ _ARRIVED = 1e-6  # a gain is the squared distance to the peak in sds, so this is
 _PATIENCE = 30  # rounds before a climb may be given up,
 _OPTIMISM = 100  # which it is if so many times its predicted gain would still leave it negligible
 _ROUNDS, _POLISHING_ROUNDS = 150, 12  # from a start, and after L-BFGS has done the travelling
-_TRAVEL = {"maxiter": 300, "ftol": 1e-10}  # L-BFGS need only come near
+_TRAVEL = {"maxiter": 300, "maxfun": 400, "ftol": 1e-10}  # L-BFGS need only come near
 
 # Describing a mode
 _KINK = 0.1  # a curvature that differs by this between the two sides belongs to no smooth peak
@@ -45,6 +49,7 @@ _OTHER_MODE = 25  # squared sds: a mirror image within five sds is on the same h
 _VALLEY_POINTS = 33  # on the line between two modes
 _FAR_BELOW = 4 * NEGLIGIBLE  # a margin for heights and masses that are only rough
 _HARDER = 7  # times the starts, once there is a second mode
+_HARDER_BUDGET = 3 * _BUDGET  # a second mode costs a run of its own, so the search may cost more too
 _WORTH_SAMPLING = 3  # log units above negligible, about 1e-4 of the mass, where a missed mode shows in the evidence
 _REACHED = 1e-3  # draws reached a mode if one lies inside the ellipsoid that leaves out this share of its mass
 
@@ -103,7 +108,9 @@ def _moves(points: Floats, steps: Floats) -> Floats:
     return np.concatenate([steps[:, None] * _LENGTHS[:, None], clipped[:, None] * _CLIPPED_LENGTHS[:, None]], axis=1)
 
 
-def _newton(log_density: LogDensity, gradient: Gradient, points: Floats, rounds: int) -> tuple[Floats, Floats]:
+def _newton(
+    log_density: LogDensity, gradient: Gradient, points: Floats, rounds: int, budget: int
+) -> tuple[Floats, Floats]:
     """The points where the climbs ended, and the scales there.
 
     Climbs that get nowhere are left out, but for the highest if it is above the rest: it shows that they fall short.
@@ -111,7 +118,9 @@ def _newton(log_density: LogDensity, gradient: Gradient, points: Floats, rounds:
     count, d = points.shape
     scales, shrink = np.ones((count, d)), np.ones(count)
     active, ended, best = np.arange(count), np.zeros(count, bool), -np.inf
+    spent = 0
     for round_ in range(rounds):
+        spent += len(active) * (d + 1)
         here = points[active]
         heights, slopes = gradient(here)
         slopes[~np.isfinite(slopes)] = 0
@@ -131,7 +140,9 @@ def _newton(log_density: LogDensity, gradient: Gradient, points: Floats, rounds:
         best = heights[done].max(initial=best)
         hopeless = (round_ > _PATIENCE) & (heights + _OPTIMISM * gain < best - 2 * NEGLIGIBLE)
         active = active[~done & ~hopeless]
-        if not len(active):
+        if spent > budget and len(active) > _LAST_CLIMBS:
+            active = active[np.argsort(-log_density(points[active]))[:_LAST_CLIMBS]]
+        if not len(active) or spent > budget + budget // 4:
             break
     if len(active):
         heights = log_density(points[active])
@@ -158,16 +169,28 @@ def _is_neck(log_density: LogDensity, mode: Mode) -> bool:
     return bool((log_density(mode.point + np.array([step, -step])) < mode.log_density - 1).all())
 
 
-def climb(log_density: LogDensity, gradient: Gradient, starts: Floats, known: Sequence[Mode] = ()) -> list[Mode]:
-    """The distinct modes that these starts lead to, with those already known; the heaviest first."""
+def climb(
+    log_density: LogDensity,
+    gradient: Gradient,
+    starts: Floats,
+    known: Sequence[Mode] = (),
+    budget: int = _BUDGET,
+    up_to: int = SEARCHED_UP_TO,
+) -> list[Mode]:
+    """The distinct modes that these starts lead to, with those already known; the heaviest first.
+
+    Newton's method takes about `budget` gradients at most. In more dimensions than `up_to`, nothing is sought.
+    """
     modes = list(known)
+    if starts.shape[1] > up_to:
+        return modes
     with np.errstate(all="ignore"):
         starts = starts[np.isfinite(log_density(starts))]
         if not len(starts):
             return modes
         far = starts.shape[1] > NEWTON_UP_TO
         starts = np.array([_travel(gradient, start) for start in starts]) if far else starts
-        ends, scales = _newton(log_density, gradient, starts, _POLISHING_ROUNDS if far else _ROUNDS)
+        ends, scales = _newton(log_density, gradient, starts, _POLISHING_ROUNDS if far else _ROUNDS, budget)
         for point, scale in zip(ends, scales, strict=True):
             same = next((i for i, mode in enumerate(modes) if mode.squared_distance(point[None])[0] < _SAME_MODE), None)
             if same is not None:
@@ -210,6 +233,8 @@ def distinct_smooth(log_density: LogDensity, modes: Sequence[Mode]) -> list[Mode
 
 def survey(log_density: LogDensity, gradient: Gradient, candidates: Floats, starts: int) -> list[Mode]:
     """Climb from the best candidates and from arbitrary ones; look much harder once there is a second mode."""
+    if candidates.shape[1] > SEARCHED_UP_TO:
+        return []
     heights = log_density(candidates)
     candidates, heights = candidates[np.isfinite(heights)], heights[np.isfinite(heights)]
     best = np.argsort(-heights)[: starts // 2]
@@ -221,8 +246,10 @@ def survey(log_density: LogDensity, gradient: Gradient, candidates: Floats, star
         alike = log_density(mirrored) > modes[0].log_density - _FAR_BELOW
         mirrored = mirrored[alike & (modes[0].squared_distance(mirrored) > _OTHER_MODE)]
         modes = climb(log_density, gradient, mirrored[:starts], modes)
-    if sum(mode.smooth for mode in modes) > 1 or len(significant(log_density, modes)) > 1:
-        modes = climb(log_density, gradient, candidates[order[starts : _HARDER * starts]], modes)
+    # In many dimensions, climbs that end at no smooth peak have run out of steps, each at a place of its own.
+    rough_ones_count = candidates.shape[1] <= NEWTON_UP_TO
+    if sum(mode.smooth for mode in modes) > 1 or (rough_ones_count and len(significant(log_density, modes)) > 1):
+        modes = climb(log_density, gradient, candidates[order[starts : _HARDER * starts]], modes, _HARDER_BUDGET)
     return modes
 
 
