@@ -107,6 +107,7 @@ class Diagnostics(_Part):
     sampler: str
     problem: str
     cause: Literal["did_not_mix", "left_the_mode", "missed_a_mode", "too_many_modes", "poor_overlap"] | None
+    unexplored: float = 0.0
 
 
 class Mode(_Part):
