@@ -46,6 +46,7 @@ def _evidence(fit: Fitted, target_se: float | None) -> Evidence:
     prior = _prior_mass(fit, target_se).integral if problem.needs_prior_mass else None
     effort = normalising.effort_for(problem, target_se)
     integral = posterior.integrate(problem.density, found, generator(fit.seed_for("bridge")), effort)
+    integral = replace(integral, se=float(np.hypot(integral.se, found.diagnostics.unexplored)))
     return normalising.combine(problem, integral, prior, target_se)
 
 

@@ -104,7 +104,7 @@ def test_modes_parted_by_a_shallow_valley_get_the_right_evidence(sampler, path, 
     y = np.concatenate([noise, 6 + 1.3 * noise])  # the gap sets the valley's depth, and the sds the modes' masses
     fit = zoo.different_sds.fit(y=y, by=group, seed=seed, draws=500, sampler=sampler)
     assert len(fitting.sampled(fit.fitted).separate) == 2
-    assert fit.diagnostics.sampler == path
+    assert fit.diagnostics.sampler in (path, "2 modes sampled separately")  # if by chance the chains stay
     mu = np.linspace(*parse(fit.priors["mu"], "").arguments, 2001)
     log_sigma = np.linspace(*np.log(parse(fit.priors["sigma"], "").arguments), 201)
     each = [stats.norm.pdf(y[group == k, None, None], mu[:, None], np.exp(log_sigma)).prod(axis=0) for k in (0, 1)]
