@@ -13,7 +13,8 @@ _DISTINCT_STARTS = 20  # chains; for more, so few effective points must be allow
 _POINTS_FOR_METRIC = 30  # effective points a dimension, above which their covariance beats the Laplace fit's
 _START_DROP = 10  # log units below the mode, and as many again for each dimension: far beyond a normal's d / 2
 _MOST_HALVINGS = 60  # of a start's offset, after which rounding has put it on the mode
-_NO_DEEP_NECK = 10  # dimensions; a neck holds chains for as many transitions as it has effects, so these soon leave
+_PINCHED = 0.05  # an sd given the other coordinates; the usual vague priors put a neck's effects well below it
+_NO_DEEP_NECK = 10  # pinched coordinates; a neck holds chains longer the more it has, and they soon leave so few
 _OUT_OF_REACH = 100  # log units a dimension above ordinary starts, as in raw units; a neck gains under a tenth of that
 _ROUGH_DRAWS = 50  # of a chain, which give its mean log density well enough
 _STUCK_SDS = 3  # times sqrt(d), by which the rough masses of chains in one mode can differ
@@ -60,8 +61,11 @@ def may_lead(density: Density, mode: Mode, candidates: Floats) -> bool:
     """Whether chains should start at a mode although the posterior is not near normal, so that it could be a neck."""
     if not mode.smooth:
         return False
-    d = density.dimension
-    return d <= _NO_DEEP_NECK or mode.log_mass > float(density(candidates).max()) + _OUT_OF_REACH * d
+    sds = np.sqrt(np.diag(mode.covariance))
+    given_the_rest = sds / np.sqrt(np.diag(np.linalg.pinv(mode.covariance / np.outer(sds, sds), hermitian=True)))
+    if (given_the_rest < _PINCHED).sum() <= _NO_DEEP_NECK:
+        return True
+    return mode.log_mass > float(density(candidates).max()) + _OUT_OF_REACH * density.dimension
 
 
 def rough_masses(density: Density, points: Floats) -> Floats:
