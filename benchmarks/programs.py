@@ -2,13 +2,17 @@
 
 import argparse
 import json
+import logging
 from collections.abc import Collection
 from pathlib import Path
+from unittest import mock
 
+import cmdstanpy
 import numpy as np
-from common import show
+from arviz_stats.base import array_stats
+from common import show, timed
 
-from pymodels.analysis import fitting, scores
+from pymodels.analysis import estimates, fitting, scores
 from pymodels.base.arrays import generator
 from pymodels.base.errors import ModelError, Refusal
 from pymodels.engine import build, jobs
@@ -17,6 +21,7 @@ from pymodels.models import preparing
 from pymodels.models.options import Options
 
 REFERENCED = "referenced"  # in place of names: all that have a reference evidence
+ALL = "all"
 ROUNDING = 2e-5  # of the expected values
 
 
@@ -66,28 +71,108 @@ def log_lik(problem):
     return f"{'right' if is_right else 'WRONG'}: {problem.size} terms"
 
 
-def evidence(problem, expected, options):
-    found = scores.evidence(fitting.run(problem, options.settings))
+def prepared(folder, name, options):
+    models = preparing.resolve([folder / f"{name}.stan"], options)
+    (problem,) = preparing.prepare(models, folder / f"{name}.json", options)
+    return problem
+
+
+def sampled(problem, options):
+    """The fit, the seconds of its sampling, and those that its prior's mass took meanwhile. Compiling is left out."""
+    fit, measure, of_prior = fitting.start(problem, options.settings), normalising.measure_prior, []
+    if fit.obstacle:
+        raise fit.obstacle
+    fitting.compile_all([problem])
+
+    def measure_timed(*arguments):
+        seconds, mass = timed(measure, *arguments)
+        of_prior.append(seconds)
+        return mass
+
+    with mock.patch.object(normalising, "measure_prior", measure_timed):
+        seconds, _ = timed(fitting.sampled, fit)
+    return fit, seconds - sum(of_prior), sum(of_prior)
+
+
+def least_ess(variables):
+    """The bulk effective sample size of the worst entry that varies. Each variable starts with chain and draw."""
+    series = np.concatenate([values.reshape(*values.shape[:2], -1) for values in variables], axis=2).transpose(2, 0, 1)
+    return float(array_stats.ess(series[np.ptp(series, axis=(1, 2)) > 0]).min())
+
+
+def against_plain(fit, seconds, data):
+    """cmdstanpy with its defaults, on the unchanged file and with the same compiler."""
+    cmdstanpy.utils.get_logger().setLevel(logging.ERROR)
+    model, settings = cmdstanpy.CmdStanModel(exe_file=build.build(fit.problem.source).sampler), fit.record.settings
+    try:
+        theirs, plain = timed(model.sample, data, seed=settings.seed, show_progress=False, timeout=settings.timeout)
+    except (RuntimeError, TimeoutError):
+        return {"plain s": "failed"}
+    ours = {one.name: one.values for one in estimates.variables(fit) if one.is_parameter}
+    ess = least_ess(ours.values())
+    plain_ess = least_ess(
+        [plain.stan_variable(name).reshape(plain.chains, plain.num_draws_sampling, -1) for name in ours]
+    )
+    ratio = (seconds / ess) / (theirs / plain_ess)
+    return {"ESS": ess, "plain s": theirs, "plain ESS": plain_ess, "time a draw / plain": ratio}
+
+
+def verdict(fit, expected):
+    found = scores.evidence(fit)
     if "log_evidence" not in expected:
         return f"no reference: {found.log_z:.5f} ± {found.se:.1g}"
     return judged(found.log_z, found.se, expected["log_evidence"], expected["reference_se"])
 
 
-def main(folder, evidence_of: Collection[str] = (), only: Collection[str] = (), timeout=60.0):
+def evidence(problem, expected, options, plain_data=None):
+    """The columns of a sampled program. With `plain_data`, cmdstanpy samples it too."""
+    if isinstance(outcome := attempt(sampled, problem, options), str):
+        return {"evidence": outcome}
+    fit, sampling, of_prior = outcome
+    seconds, said = timed(attempt, verdict, fit, expected)
+    columns = {"evidence": said, "sampling s": sampling, "evidence s": seconds + of_prior}
+    return columns | (against_plain(fit, sampling, plain_data) if plain_data else {})
+
+
+def coverage(folder, programs, seeds, timeout):
+    """How often the reference lies within two errors, its own included."""
+
+    def miss(name, expected, seed):
+        options = Options.of({"timeout": timeout, "seed": seed})
+        found = scores.evidence(fitting.run(prepared(folder, name, options), options.settings))
+        return found.log_z - expected["log_evidence"], np.hypot(found.se, expected["reference_se"])
+
+    rows = []
+    for name, expected in programs.items():
+        outcomes = [attempt(miss, name, expected, seed) for seed in range(1, seeds + 1)]
+        misses, errors = np.reshape([one for one in outcomes if not isinstance(one, str)], (-1, 2)).T
+        row = {"program": name, "answered": len(misses), "within two errors": int((abs(misses) <= 2 * errors).sum())}
+        sizes = (misses.mean(), np.mean(misses**2) ** 0.5, np.median(errors)) if len(misses) else ("", "", "")
+        rows.append(row | dict(zip(("bias", "RMSE", "median error"), sizes, strict=True)))
+    show(f"Coverage over {seeds} seeds", rows)
+    covered, answered = (sum(row[column] for row in rows) for column in ("within two errors", "answered"))
+    print(f"\n{covered} of {answered} within two errors; {seeds * len(rows) - answered} refused")
+    return rows
+
+
+def main(folder, evidence_of: Collection[str] = (), only: Collection[str] = (), timeout=60.0, plain=False, seeds=0):
     """Only the programs in `evidence_of` are sampled. `timeout` is in seconds, for each part of each program."""
     folder, options, rows = Path(folder), Options.of({"timeout": timeout}), []
-    for name, expected in json.loads((folder / "expected.json").read_text()).items():
-        if only and name not in only:
-            continue
-        models = preparing.resolve([folder / f"{name}.stan"], options)
-        (problem,) = preparing.prepare(models, folder / f"{name}.json", options)
+    programs = json.loads((folder / "expected.json").read_text())
+    programs = {name: expected for name, expected in programs.items() if not only or name in only}
+    if seeds:
+        referenced = {name: expected for name, expected in programs.items() if "log_evidence" in expected}
+        return coverage(folder, referenced, seeds, timeout)
+    for name, expected in programs.items():
+        problem = prepared(folder, name, options)
         row = {"program": name, "prior": attempt(prior, problem, expected, timeout), "log_lik": "", "evidence": ""}
         if expected["pointwise"]:
             row["log_lik"] = attempt(log_lik, problem)
-        if name in evidence_of or (REFERENCED in evidence_of and "log_evidence" in expected):
-            row["evidence"] = attempt(evidence, problem, expected, options)
+        if {name, ALL} & set(evidence_of) or (REFERENCED in evidence_of and "log_evidence" in expected):
+            row |= evidence(problem, expected, options, str(folder / f"{name}.json") if plain else None)
         rows.append(row)
-    show("Programs that others wrote", rows)
+    columns = dict.fromkeys((column for row in rows for column in row), "")
+    show("Programs that others wrote", [columns | row for row in rows])
     for part in ("prior", "log_lik", "evidence"):
         verdicts = [row[part].partition(":")[0] for row in rows if row[part]]
         print(f"\n{part}: {verdicts.count('right')} of {len(verdicts)} right, {verdicts.count('WRONG')} wrong")
@@ -97,8 +182,10 @@ def main(folder, evidence_of: Collection[str] = (), only: Collection[str] = (), 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
-    parser.add_argument("--evidence", nargs="+", default=(), metavar="NAME", help=f"or '{REFERENCED}'")
+    parser.add_argument("--evidence", nargs="+", default=(), metavar="NAME", help=f"or '{REFERENCED}' or '{ALL}'")
     parser.add_argument("--only", nargs="+", default=(), metavar="NAME")
     parser.add_argument("--timeout", type=float, default=60.0)
+    parser.add_argument("--plain", action="store_true", help="also time plain cmdstanpy on those that are sampled")
+    parser.add_argument("--seeds", type=int, default=0, metavar="N", help="only the coverage of those with a reference")
     given = parser.parse_args()
-    main(given.folder, given.evidence, given.only, given.timeout)
+    main(given.folder, given.evidence, given.only, given.timeout, given.plain, given.seeds)
