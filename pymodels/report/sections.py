@@ -224,7 +224,8 @@ def _diagnostics(result: Compared) -> Section:
         for fit in ranking.with_draws(result)
     }
     limits = (
-        "A fit gets an evidence only with R-hat at most 1.01 and enough effective draws. LOO needs Pareto k below 0.7."
+        "A fit gets an evidence only with enough effective draws and R-hat at most 1.01, or up to 1.03 among many"
+        " parameters. LOO needs Pareto k below 0.7."
     )
     blocks: list[Block] = [numbers(pd.DataFrame.from_dict(rows, "index"), 2), Text(limits, "note")]
     for place, fit in enumerate(ranking.with_draws(result)[:_MOST_DRAWN]):

@@ -20,6 +20,6 @@ model {
   if (fault == 5) reject("never");
   if (fault == 6) target += 30 * cos(2 * pi() * mu);
   mu ~ normal(0, 10);
-  z ~ normal(0, exp(2 * mu));
+  target += -dot_self(z) * exp(-4 * mu) / 2 - 2 * mu * size(z);  // by hand, so that it stays centred
   y ~ normal(fault > 3 ? 0 : mu, 1);
 }
