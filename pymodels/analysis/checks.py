@@ -6,7 +6,7 @@ from pymodels.analysis.fitting import points, sampled
 from pymodels.analysis.records import Fitted, kept
 from pymodels.base.arrays import Floats, spread
 from pymodels.inference import linear_check
-from pymodels.inference.residuals import Check, check_at
+from pymodels.inference.residuals import MOST_PARAMETERS, Check, check_at
 from pymodels.models.formulas.collapsed import Collapsed
 
 _CANDIDATES = 200  # draws among which to find a high one
@@ -18,7 +18,10 @@ def _peak(fit: Fitted) -> tuple[Floats, Floats]:
     if modes and modes[0].smooth:
         return modes[0].point, modes[0].covariance
     candidates = points(fit)[spread(len(points(fit)), _CANDIDATES)]
-    return candidates[fit.problem.density(candidates).argmax()], np.atleast_2d(np.cov(points(fit).T))
+    peak = candidates[fit.problem.density(candidates).argmax()]
+    if len(peak) > MOST_PARAMETERS:  # the residuals are not tested, and nothing else needs a covariance
+        return peak, np.empty((0, 0))
+    return peak, np.atleast_2d(np.cov(points(fit).T))
 
 
 @kept("check")

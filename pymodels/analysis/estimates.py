@@ -18,6 +18,8 @@ from pymodels.models.formulas.design import Design
 from pymodels.models.noises import NOISES
 from pymodels.models.zoo.declarations import DERIVED
 
+_QUANTILES = np.array([0.025, 0.5, 0.975])
+
 
 def _levels(fit: Fitted, found: list[Variable]) -> tuple[tuple[str, ...], Floats] | None:
     return differences.levels(found, fit.record.observations, NOISES[fit.record.noise].is_logged)
@@ -94,7 +96,9 @@ def difference(
 
 
 def _described(values: Floats) -> tuple[float, ...]:
-    return values.mean(), values.std(ddof=1), *np.quantile(values, [0.025, 0.5, 0.975])
+    values = np.sort(values, axis=None)  # an entry's draws lie far apart in memory, so they are gathered only once
+    places = (len(values) - 1) * _QUANTILES
+    return values.mean(), values.std(ddof=1), *np.interp(places, np.arange(len(values)), values)
 
 
 def summary(fit: Fitted) -> pd.DataFrame:

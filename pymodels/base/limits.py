@@ -8,7 +8,7 @@ LIMITS = {
     "cells": 50_000_000,
     "columns": 20_000,
     "groups": 500,
-    "parameters": 2_000,
+    "parameters": 20_000,
     "pairs of groups": 5_000,
     "draws": 4_000_000,
     "chains": 64,

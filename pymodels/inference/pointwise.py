@@ -25,6 +25,7 @@ _GAP_WEIGHT = 10  # a gap is of higher order than the variance, so a small one a
 _MILD = 0.25  # a variance of log_lik below which smoothing changes an observation's elpd by about 1e-3 at most
 _NEGLIGIBLE_SE = 0.1  # an error of the total elpd; differences below 1 decide nothing
 _MOST_MATCHED = 30  # observations; each costs several passes over the draws
+_MATCHED_UP_TO = 300  # parameters; it needs their whole covariance, which the draws cannot give for more
 _ONE_THREAD = threading.Lock()  # catch_warnings changes the whole process
 # ArviZ takes the variance over the one observation that it is given. Other threads can undo a filter set for a while.
 warnings.filterwarnings("ignore", category=RuntimeWarning, module="arviz_stats.loo.loo_moment_match")
@@ -170,7 +171,7 @@ def match_moments(
     scores: Pointwise, log_lik: LogLik, log_density: LogDensity, chains: Floats, r_eff: float
 ) -> Pointwise:
     """Repair the observations with the highest Pareto k by ArviZ's moment matching (Paananen et al. 2021)."""
-    if not scores.high_k or scores.added_se:
+    if not scores.high_k or scores.added_se or chains.shape[2] > _MATCHED_UP_TO:
         return scores
     import arviz_stats as azs
     import xarray as xr

@@ -47,8 +47,8 @@ def test_a_huge_nu_gives_the_evidence_of_normal_noise(table, formula):
 
 
 def test_too_many_parameters_are_refused():
-    table = pd.DataFrame({"y": np.random.default_rng(0).normal(size=5000), "who": np.arange(5000) // 2})
-    with pytest.raises(InputError, match="past the limit of 2,000"):
+    table = pd.DataFrame({"y": np.random.default_rng(0).normal(size=50_000), "who": np.arange(50_000) // 2})
+    with pytest.raises(InputError, match="past the limit of 20,000"):
         Model.from_formula("y ~ 1 + (1 | who):student_t").fit(table)
 
 
