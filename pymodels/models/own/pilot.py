@@ -22,6 +22,9 @@ _SETTLED = 0.1  # root mean square change of the entries' log sds, too small for
 _PROBES = 16  # sets of entries that are moved together; only entries of one set can blur each other's curvature
 _FARTHEST = 3  # sds of its likelihood between an entry and its estimate; further off, a parabola is not believed
 _STARTS = 32  # random ones, within Stan's own range
+_COMPARED_UP_TO, _COMPARED_AT = 300, 256  # dimensions in which a Hessian is cheap, and points that judge its normal
+_STEP, _FLAT = 1e-5, 1e-6  # of a central difference, and the least curvature that a direction is credited with
+_CLEARLY_BETTER = 10  # log units. Misleading estimates cost hundreds, and a few can be had by chance
 _WALL = 1e300  # stands for an infinite loss, which L-BFGS cannot take
 
 
@@ -68,6 +71,35 @@ def _measure(bound: Bound, one: Centred, point: Floats, signs: Floats) -> tuple[
     return Measured(np.where(known, information, 0), np.where(known, estimate, 0)), sds
 
 
+def _normal_fit(density: Density, point: Floats) -> float:
+    """The median log importance weight of a normal around the point. The higher, the nearer the density is to one."""
+    steps = _STEP * np.eye(len(point))
+    curvature = (density.gradient(point - steps)[1] - density.gradient(point + steps)[1]) / (2 * _STEP)
+    if not np.isfinite(curvature).all():
+        return -np.inf
+    values, vectors = np.linalg.eigh(curvature + curvature.T)
+    sds = np.maximum(abs(values) / 2, _FLAT) ** -0.5
+    normals = generator(0, "uncentring").normal(size=(_COMPARED_AT, len(point)))
+    heights = density(point + (normals * sds) @ vectors.T)
+    return float(np.median(heights + (normals**2).sum(axis=1) / 2) + np.log(sds).sum())
+
+
+def _without_misleading(bound: Bound, point: Floats) -> Mapping[str, Measured]:
+    """Estimates mislead where the data fix only a sum, as of crossed effects that each have a mean.
+
+    They then hold only near this point, and the parameter is better fully non-centred.
+    """
+    density, names = bound.density(), list(bound.measured)
+    best, best_fit = bound.measured, _normal_fit(density, point) + _CLEARLY_BETTER
+    for dropped in dict.fromkeys([tuple(names), *((name,) for name in names)]):
+        nothing = {name: Measured(*np.zeros_like(bound.measured[name])) for name in dropped}
+        other = replace(bound, measured={**bound.measured, **nothing})
+        theirs = other.density()
+        if (fit := _normal_fit(theirs, moved(point[None], density, theirs, names)[0])) > best_fit:
+            best, best_fit = other.measured, fit
+    return best
+
+
 def measure(bound: Bound, point: Floats) -> Mapping[str, Measured]:
     """`bound` is as written, and its density is finite at `point`. Empty if the program is best left as written."""
     stated, rng = bound.density(), generator(0, "uncentring")
@@ -99,4 +131,4 @@ def measure(bound: Bound, point: Floats) -> Mapping[str, Measured]:
         if np.sqrt(np.mean(np.log(before / now) ** 2)) < _SETTLED:
             break
         before = now
-    return bound.measured
+    return _without_misleading(bound, point) if len(point) <= _COMPARED_UP_TO else bound.measured
