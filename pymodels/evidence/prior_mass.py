@@ -8,10 +8,13 @@ import numpy as np
 from pymodels.base.arrays import Floats, Gradient, Ints, LogDensity
 from pymodels.base.errors import Refusal
 from pymodels.base.names import quoted
-from pymodels.evidence import gaussian, quadrature, structure
+from pymodels.evidence import gaussian, quadrature, repeated, structure
 from pymodels.evidence.bridge import Effort, Integral, bridge
 
 DRAWS = 2000  # from the prior, which come with its mass
+_NUMBERS_HELD = 4_000_000  # in those draws, or in a batch of points
+_LEAST_DRAWS = 256  # however many parameters there are
+_LONG_PARAMETER = 100  # entries, from which one of a large prior is tried as a whole
 _MOST_DOUBT = 0.05  # of an axis's mass; a larger error comes from a tail that may never fade
 _MANY = 10  # entries of one parameter
 _POINTS = 200  # enough to show each coordinate's scale
@@ -41,12 +44,39 @@ class WrittenPrior:
     def names(self, coordinates: Ints) -> str:
         return quoted(dict.fromkeys(self.labels[index] for index in coordinates))
 
+    def part(self, coordinates: Ints, point: Floats) -> "WrittenPrior":
+        """Some coordinates, with the others held at a point."""
+
+        def batched(function: Callable[[Floats], np.ndarray]) -> Callable[[Floats], np.ndarray]:
+            def restricted(points: Floats) -> np.ndarray:
+                batches = np.array_split(points, 1 + len(points) * len(point) // _NUMBERS_HELD)
+                return np.concatenate([function(_embedded(batch, point, coordinates)) for batch in batches])
+
+            return restricted
+
+        def gradient(points: Floats) -> tuple[Floats, Floats]:
+            both = batched(lambda full: np.column_stack(self.gradient(full))[:, np.append(0, 1 + coordinates)])(points)
+            return both[:, 0], both[:, 1:]
+
+        return WrittenPrior(
+            batched(self.log_density),
+            gradient,
+            [self.labels[index] for index in coordinates],
+            lambda block: self.sample(coordinates[block])[:, :, coordinates],
+            batched(lambda full: self.values(full)[:, coordinates]),
+            batched(self.faithful),
+        )
+
 
 @dataclass(frozen=True)
 class PriorMass:
     integral: Integral
     draws: Floats
     is_rough: bool = False  # a hierarchy's lower levels were drawn at fixed parents, so the draws only show its extent
+
+
+def draw_count(dimension: int) -> int:
+    return min(DRAWS, max(_LEAST_DRAWS, _NUMBERS_HELD // dimension))
 
 
 def improper(names: str) -> Refusal:
@@ -58,11 +88,11 @@ def improper(names: str) -> Refusal:
 
 
 def check_ends(
-    log_density: LogDensity, faithful: quadrature.Faithful, labels: Sequence[str], axes: quadrature.Axes
+    log_density: LogDensity, faithful: quadrature.Faithful, labels: Sequence[str], axes: quadrature.Axes, which: Ints
 ) -> quadrature.Ends:
     """An axis along which the density does not fade makes the whole prior improper, however it is coupled."""
-    beyond = quadrature.ends(log_density, faithful, axes, np.arange(len(labels)))
-    if (endless := np.flatnonzero(~(beyond.log_mass < np.inf).all(axis=1))).size:
+    beyond = quadrature.ends(log_density, faithful, axes, which)
+    if (endless := which[~(beyond.log_mass < np.inf).all(axis=1)]).size:
         raise improper(quoted(dict.fromkeys(labels[index] for index in endless.tolist())))
     return beyond
 
@@ -125,7 +155,57 @@ def _factorises(
 def measure(prior: WrittenPrior, points: Floats, rng: np.random.Generator, effort: Effort) -> PriorMass:
     """`points` lie where the prior is positive, and show each coordinate's scale: posterior draws serve."""
     with np.errstate(all="ignore"):
-        return _measure(prior, points[rng.permutation(len(points))[:_POINTS]], rng, effort)
+        points = points[rng.permutation(len(points))[:_POINTS]]
+        if points.shape[1] > gaussian.LONG and (found := _by_long_parameters(prior, points, rng, effort)):
+            return found
+        if points.shape[1] > gaussian.MOST_DENSE:
+            names, counts = np.unique(prior.labels, return_counts=True)
+            raise Refusal(
+                f"The prior of {quoted([str(names[counts.argmax()])])} is too large to be measured or drawn from as it"
+                f" is written. Above {gaussian.MOST_DENSE:,} parameters, give a long one a single statement with one"
+                " of Stan's densities, or vouch for the density with as_written=True (--as-written)."
+            )
+        return _measure(prior, points, rng, effort)
+
+
+def _as_whole(prior: WrittenPrior, points: Floats, rng: np.random.Generator, count: int) -> PriorMass | None:
+    if normal := gaussian.recognise_banded(prior.gradient, points[0], rng):
+        return PriorMass(Integral(normal.log_mass, 0.0), normal.draws(count, rng))
+    if alike := repeated.recognise(prior.log_density, prior.gradient, prior.faithful, points, rng):
+        return PriorMass(Integral(alike.log_mass, alike.se), alike.draws(count, rng))
+    return None
+
+
+def _by_long_parameters(
+    prior: WrittenPrior, points: Floats, rng: np.random.Generator, effort: Effort
+) -> PriorMass | None:
+    """Each long parameter that depends on no other is integrated as a whole, and then the few that are left."""
+    base, labels, count = points[0], np.array(prior.labels), draw_count(points.shape[1])
+    parts: list[tuple[Ints, PriorMass]] = []
+    is_left = np.ones(len(base), bool)
+    for name in dict.fromkeys(prior.labels):
+        inside = labels == name
+        if inside.sum() < _LONG_PARAMETER or not structure.moves_alone(
+            prior.gradient, points, np.array([inside, ~inside])
+        ):
+            continue
+        block = np.flatnonzero(inside)
+        if found := _as_whole(prior.part(block, base), points[:, block], rng, count):
+            parts.append((block, found))
+            is_left[block] = False
+    if not parts:
+        return None
+    if (rest := np.flatnonzero(is_left)).size:
+        parts.append((rest, measure(prior.part(rest, base), points[:, rest], rng, effort)))
+    draws = np.empty((count, len(base)))
+    for block, found in parts:
+        draws[:, block] = found.draws[:count]
+    if not _factorises(
+        prior.log_density, base, [block for block, _ in parts], draws[:_WALL_DRAWS], {}, points.std(axis=0)
+    ):
+        return None
+    log_mass = sum(found.integral.log_value for _, found in parts) - (len(parts) - 1) * prior.log_density(base[None])[0]
+    return PriorMass(Integral(float(log_mass), sum(found.integral.se for _, found in parts)), draws)
 
 
 def _normal_blocks(
@@ -164,7 +244,7 @@ def _measure(prior: WrittenPrior, points: Floats, rng: np.random.Generator, effo
         base[change.leaves] = 0
     axes = quadrature.Axes(base, np.maximum(points.std(axis=0), _LEAST_SPACINGS * np.spacing(abs(base))))
 
-    beyond = check_ends(log_density, prior.faithful, prior.labels, axes)
+    beyond = check_ends(log_density, prior.faithful, prior.labels, axes, np.arange(d))
     groups = [group for group in structure.components(links) if not is_normal[group[0]]]
     alone = np.array([group[0] for group in groups if len(group) == 1], dtype=np.int64)
     blocks = [group for group in groups if len(group) > 1]

@@ -42,6 +42,25 @@ def links_by_gradient(gradient: Gradient, points: Floats) -> np.ndarray:
     return (links | links.T) & ~np.eye(d, dtype=bool)
 
 
+def moves_alone(gradient: Gradient, points: Floats, parts: np.ndarray) -> bool:
+    """Whether moving each part (a row of booleans) leaves the slopes of all other coordinates as they are."""
+    for here, there in _pairs(points):
+        slopes = gradient(np.concatenate([here[None], np.where(parts, there, here)]))[1]
+        if not (parts | (abs(slopes[1:] - slopes[0]) <= _SLOPE_RTOL * abs(slopes[0]) + _SLOPE_ATOL)).all():
+            return False
+    return True
+
+
+def halves(size: int) -> np.ndarray:
+    """A few sets of coordinates, as rows of booleans. For any two coordinates, one has the first but not the second."""
+    digits = (np.arange(size) >> np.arange(size.bit_length())[:, None]) % 2 == 1
+    return np.concatenate([digits, ~digits])
+
+
+def are_independent(gradient: Gradient, points: Floats) -> bool:
+    return moves_alone(gradient, points, halves(points.shape[1]))
+
+
 def links_by_value(log_density: LogDensity, points: Floats, suspects: np.ndarray) -> np.ndarray:
     """Those of the suspected links whose mixed difference is not zero."""
     first, second = np.nonzero(np.triu(suspects))

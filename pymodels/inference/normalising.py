@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pymodels.base.arrays import Floats, Ints, generator
+from pymodels.base.arrays import Floats, Ints, generator, spread
 from pymodels.base.errors import ModelError, Refusal
 from pymodels.engine.density import Density, width
-from pymodels.evidence import levels, modes, prior_mass, quadrature
+from pymodels.evidence import gaussian, levels, modes, prior_mass, quadrature
 from pymodels.evidence.bridge import Effort, Integral
 from pymodels.evidence.prior_mass import PriorMass, WrittenPrior
 from pymodels.inference import undefined
@@ -33,6 +33,7 @@ _TARGET_SE_OF_EACH = 1e-4  # where the evidence is a ratio of two integrals, who
 _LARGEST, _SMALLEST = 1e100, 1e-100  # values whose squares and products neither overflow nor vanish
 _ROUND_TRIP = 1e-7  # relative error of a point that is constrained and freed again: half of its digits survive
 _MODERATE = 2  # coordinates within Stan's own range of starts are far from any bound
+_TRIED_ENTRIES, _POINTS_IF_LARGE = 16, 200  # in a large model, where each costs as much as there are parameters
 _STEP_DIVISOR = 100  # along a large coordinate, steps are a hundredth of it, so that they tell
 _PRIOR_CHAINS, _PRIOR_DRAWS = 4, 500  # enough to fit a proposal and to judge convergence
 _IMPROPER_R_HAT = 1.2  # chains that drift this far apart on a prior will not meet with more care
@@ -117,6 +118,19 @@ def _faithful(prior: Density, points: Floats) -> np.ndarray:
     return moderate & (abs(back - points) <= _ROUND_TRIP * np.maximum(1, abs(points))).all(axis=1)
 
 
+def _tried(prior: Density) -> Ints:
+    """All coordinates, or in a large model some of each parameter. Measuring the mass shows any that this misses."""
+    if prior.dimension <= gaussian.LONG:
+        return np.arange(prior.dimension)
+    return np.concatenate([np.array(span)[spread(len(span), _TRIED_ENTRIES)] for span in prior.layout.free.values()])
+
+
+def _some(problem: Problem, points: Floats) -> Floats:
+    """As many as the prior's mass needs, in the coordinates in which it is measured."""
+    is_large = points.shape[1] > gaussian.LONG
+    return problem.to_stated(points[spread(len(points), _POINTS_IF_LARGE)] if is_large else points)
+
+
 def check_proper(problem: Problem) -> None:
     """Refuse a user's prior that does not fade along some parameter. It needs no draws, so it can come before them."""
     problem = problem.stated
@@ -125,7 +139,7 @@ def check_proper(problem: Problem) -> None:
     is_extreme = abs(candidates).max(axis=1) > _MODERATE
     moderate = candidates[np.lexsort((-heights, is_extreme))[0]]  # the highest, of the moderate ones if there are any
     axes = quadrature.Axes(moderate, np.maximum(1, abs(moderate) / _STEP_DIVISOR))
-    prior_mass.check_ends(prior, lambda points: _faithful(prior, points), prior.labels, axes)
+    prior_mass.check_ends(prior, lambda points: _faithful(prior, points), prior.labels, axes, _tried(prior))
 
 
 def _written_prior(problem: Problem, points: Floats, rng: np.random.Generator) -> WrittenPrior:
@@ -172,7 +186,7 @@ def _written_prior(problem: Problem, points: Floats, rng: np.random.Generator) -
 
 def measure_mass(problem: Problem, points: Floats, effort: Effort) -> PriorMass:
     """The mass of a user's prior as written. `points` are any where it is positive: they need no chains."""
-    mass = _stated_mass(problem.stated, problem.to_stated(points), effort)
+    mass = _stated_mass(problem.stated, _some(problem, points), effort)
     return replace(mass, draws=_from_stated(problem, mass.draws))
 
 
@@ -196,7 +210,7 @@ def _stated_mass(problem: Problem, points: Floats, effort: Effort) -> PriorMass:
 
 def measure_prior(problem: Problem, points: Floats, effort: Effort) -> PriorMass:
     """The same, if the likelihood is defined all over the prior. `points` are posterior draws."""
-    stated, points = problem.stated, problem.to_stated(points)
+    stated, points = problem.stated, _some(problem, points)
     mass, prior = _stated_mass(stated, points, effort), stated.prior_only()
     with np.errstate(all="ignore"):
         undefined.check(stated, prior, mass.draws[_faithful(prior, mass.draws)], points[0])
@@ -208,6 +222,6 @@ def prior_draws(problem: Problem, mass: PriorMass, points: Floats) -> Floats:
     if not mass.is_rough:
         return mass.draws
     rng = generator(problem.seed, problem.model.name, "prior")
-    points = problem.to_stated(points)
+    points = _some(problem, points)
     whole = prior_mass.measure(_written_prior(problem.stated, points, rng), points, rng, Effort(_DRAWS_ONLY_SE))
     return _from_stated(problem, whole.draws)

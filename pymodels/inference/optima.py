@@ -9,6 +9,7 @@ from pymodels.base.arrays import Floats, spread
 from pymodels.base.errors import Refusal
 from pymodels.engine.density import Density
 from pymodels.evidence import modes
+from pymodels.evidence.gaussian import MOST_DENSE
 from pymodels.evidence.modes import Mode
 from pymodels.inference.posterior import Posterior
 
@@ -63,9 +64,12 @@ def _at_bound(density: Density, mode: Mode) -> str | None:
 
 
 def laplace(density: Density, posterior: Posterior, log_prior_mass: float, bridge: float | None) -> Laplace:
+    if density.dimension > MOST_DENSE:
+        return Laplace(np.nan, f"it needs a Hessian, which is not computed for over {MOST_DENSE:,} parameters")
     found = posterior.separate or modes.distinct_smooth(density, posterior.modes)[:1]
     if not found:
-        found = modes.distinct_smooth(density, modes.climb(density, density.gradient, posterior.points[:2].copy()))[:1]
+        climbed = modes.climb(density, density.gradient, posterior.points[:2].copy(), up_to=MOST_DENSE)
+        found = modes.distinct_smooth(density, climbed)[:1]
     if not found:
         return Laplace(np.nan, "there is no mode with a negative definite Hessian")
     log_z = float(np.logaddexp.reduce([mode.log_mass for mode in found]) - log_prior_mass)
@@ -79,6 +83,8 @@ def laplace(density: Density, posterior: Posterior, log_prior_mass: float, bridg
 
 def maximum_likelihood(density: Density, prior: Density, points: Floats, columns: dict[str, int]) -> MaximumLikelihood:
     """`columns` are the parameters' places in the program's output."""
+    if density.dimension > MOST_DENSE:
+        raise Refusal(f"The MLE needs a Hessian, which is not computed for over {MOST_DENSE:,} parameters.")
 
     def log_likelihood(points: Floats) -> Floats:
         return np.fmax(density(points) - np.where(np.isfinite(heights := prior(points)), heights, np.nan), -np.inf)
@@ -88,7 +94,9 @@ def maximum_likelihood(density: Density, prior: Density, points: Floats, columns
         return heights - prior_heights, slopes - prior_slopes
 
     points = points[spread(len(points), _CANDIDATES)]
-    found = modes.climb(log_likelihood, gradient, points[np.argsort(-log_likelihood(points))[:_STARTS]])
+    found = modes.climb(
+        log_likelihood, gradient, points[np.argsort(-log_likelihood(points))[:_STARTS]], up_to=MOST_DENSE
+    )
     if not found:
         raise Refusal("The likelihood has no maximum that an optimiser can find.")
     best, indices = max(found, key=lambda mode: mode.log_density), np.array(list(columns.values()))

@@ -67,13 +67,16 @@ class Plain(Problem):
         data: Mapping[str, Any],
         priors: Mapping[str, Prior],
         named: Observations | None = None,
-        uncentres: bool = True,
+        sampled_as: "Plain | None" = None,
     ) -> None:
-        """`priors` are for parameters that have none. `named` are the observations, if the data came from a table."""
+        """`priors` are for parameters that have none. `named` are the observations, if the data came from a table.
+
+        With `sampled_as`, this is that problem in the program's own coordinates.
+        """
         if model.options:
             raise InputError(f"{model.name}: options such as a noise are for zoo models and curves, not programs.")
         super().__init__(model, source, seed)
-        self.chosen, self._uncentres = dict(priors), uncentres
+        self.chosen, self._sampled_as = dict(priors), sampled_as
         self.data = cleaned(self.written, data) | {SUPPLIED + name: prior.vector() for name, prior in priors.items()}
         found, self._x_variable = columns.observations(self.written, self.data)
         self.given, self._observed = named or found, self.written.roles.observed
@@ -98,9 +101,9 @@ class Plain(Problem):
 
     @cached_property
     def _as_stated(self) -> "Plain | None":
-        if not (self._uncentres and self.written.centred):
+        if self._sampled_as or not self.written.centred:
             return None
-        return Plain(self.model, self.source, self.seed, self.data, self.chosen, self.given, uncentres=False)
+        return Plain(self.model, self.source, self.seed, self.data, self.chosen, self.given, sampled_as=self)
 
     @property
     def stated(self) -> Problem:
@@ -135,6 +138,8 @@ class Plain(Problem):
         return np.resize(candidates[np.argsort(-heights)[:_POINTS]], (_POINTS, candidates.shape[1]))
 
     def _near_posterior(self) -> Floats:
+        if self._sampled_as:  # a climb in these coordinates would run down a funnel
+            return self._sampled_as.to_stated(self._sampled_as._near_posterior())
         density, rng = self.density, generator(0, "parting")
         found = modes.climb(density, density.gradient, self._finite_points[:4].copy())
         if not (found and found[0].smooth):

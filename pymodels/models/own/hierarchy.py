@@ -4,11 +4,13 @@ A level whose priors are Stan's own densities, on their own support, has the sam
 It can then be measured at moderate parents and set aside, however diffuse those are.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from pymodels.base.arrays import Floats
+from pymodels.evidence.gaussian import LONG
 from pymodels.evidence.levels import Hierarchy, Level, spread_of_tied
 from pymodels.language import library, shapes, writing
 from pymodels.language import syntax as s
@@ -81,8 +83,13 @@ def _is_whole(term: Term, name: str, kind: s.Type, types: shapes.Shapes) -> bool
     indexed = {part.base for argument in arguments for part in s.walk(argument) if isinstance(part, s.Index)}
     if any((declared := types.types.get(part)) and declared.dimensions for part in named if part not in indexed):
         return False
+    return _covers(term, variate, name, kind.dimensions)
+
+
+def _covers(term: Term, variate: s.Expression, name: str, sizes: Sequence[s.Expression | None]) -> bool:
+    """Whether the term stands in a loop over each of these sizes, and its variate is the part that they pick."""
     loops = [loop for loop in term.loops if isinstance(loop, s.For)]
-    ranges = [writing.expression(s.Span(s.Literal("1"), size)) for size in kind.dimensions]
+    ranges = [writing.expression(s.Span(s.Literal("1"), size)) for size in sizes]
     if len(loops) < len(term.loops) or [writing.expression(loop.over) for loop in loops] != ranges:
         return False
     if loops and (loops[-1].body.body.count(term.statement) != 1 or any(map(_jumps, loops))):
@@ -91,13 +98,36 @@ def _is_whole(term: Term, name: str, kind: s.Type, types: shapes.Shapes) -> bool
     return writing.expression(variate) == writing.expression(entry)
 
 
+def _shown_mass(terms: list[Term], reading: Reading) -> float | None:
+    """If one term gives each entry a density exactly once: an entry's log mass, less its log Jacobian at zero."""
+    term, *others = terms
+    name, *more = _variates(term)
+    (density,), kind = term.flow.densities, reading.program.declared("parameters")[name]
+    if others or more or name in density.given.parameters or term.control.conditions or not _suits(term, kind):
+        return None
+    if density.family.startswith("multi_") or not isinstance(term.statement, s.Tilde | s.Increment):
+        return None
+    node, variate = density.node, density.left
+    is_repeated = reading.shapes.is_scalar(variate) and not all(map(reading.shapes.is_scalar, node.arguments))
+    if isinstance(variate, s.Call) and variate.name == "to_vector":
+        variate = variate.arguments[0]
+    if is_repeated or not _covers(term, variate, name, shapes.extents(kind)[: len(term.loops)]):
+        return None
+    if kind.bound("upper"):
+        return math.log(4)  # the logistic function has a slope of a quarter
+    return -math.log(2) if kind.bound("lower") and density.family in _SYMMETRIC else 0.0
+
+
 def _jumps(loop: s.For) -> bool:
     """Whether some rounds of the loop may skip a statement."""
     return any(isinstance(part, s.Jump | s.If) for part in s.walk(loop))
 
 
-def _lowest(terms: list[Term], reading: Reading) -> Iterator[tuple[Names, list[Term], bool]]:
-    """Parameters that have no children, with their terms, and whether the text alone shows their mass to be 1."""
+def _lowest(terms: list[Term], reading: Reading, long: set[str]) -> Iterator[tuple[Names, list[Term], bool]]:
+    """Parameters that have no children, with their terms, and whether the text alone shows their mass to be 1.
+
+    One with no parents either is no level, unless it is among the `long`, which are costly to measure.
+    """
     declared = reading.program.declared("parameters")
     for names in dict.fromkeys(filter(None, map(_variates, terms))):
         own = [term for term in terms if term.reach.parameters & names]
@@ -105,7 +135,7 @@ def _lowest(terms: list[Term], reading: Reading) -> Iterator[tuple[Names, list[T
         if len(own) == 1 and not others and _is_whole(own[0], name, declared[name], reading.shapes):
             yield names, own, True
         has_parents = joined(term.reach for term in own).parameters - names
-        if has_parents and all(
+        if (has_parents or names <= long) and all(
             _variates(term)
             and _variates(term) <= names
             and all(_suits(term, declared[name]) for name in _variates(term))
@@ -139,11 +169,22 @@ def find(bound: Bound, terms: list[Term], point: Floats) -> Hierarchy | None:
 
     rest = [term for term in terms if not is_passed_by(term)]
     levels: list[Level] = []
+    long = {name for name in declared if blank.labels.count(name) > LONG}
+
+    def level(names: Names, own: list[Term], inside: np.ndarray, is_normalised: bool) -> Level:
+        found = Level(np.flatnonzero(inside), bound.density(own, likelihood=False), is_normalised)
+        if is_normalised:
+            (name,) = names
+            shape = blank.shaped(name, np.zeros(len(blank.layout.parameters[name]))).shape
+            return found._replace(copies=math.prod(shape[: len(declared[name].dimensions)]))
+        each = _shown_mass(own, reading) if names <= long else None
+        return found if each is None else found._replace(shown=each * len(found.coordinates))
+
     while True:
-        for names, own, is_normalised in _lowest(rest, reading):
+        for names, own, is_normalised in _lowest(rest, reading, long):
             inside = np.isin(blank.labels, list(names))
             if inside.any() and not names & tied and is_free(inside, is_normalised):
-                levels.append(Level(np.flatnonzero(inside), bound.density(own, likelihood=False), is_normalised))
+                levels.append(level(names, own, inside, is_normalised))
                 rest = [term for term in rest if term not in own]
                 break
         else:
