@@ -8,7 +8,7 @@ from common import show, timed
 
 from pymodels import calibrate, zoo
 from pymodels.base.arrays import derive_seed
-from pymodels.models.noises import NOISES
+from pymodels.models.noises import CONTINUOUS
 
 X = np.linspace(1, 10, 20)
 Y = 10 * X / (2 + X) * np.random.default_rng(1).lognormal(0, 0.1, 20)
@@ -19,8 +19,8 @@ DESIGNS = {
     "curves": {"x": X, "y": Y},
     "counts": {"y": Y.round(), "by": np.arange(20) % 2},
 }
-GENERAL_NOISES = [name for name, noise in NOISES.items() if not noise.only_for_curves]
-OPTIONS = {"curves": NOISES, "counts": ("", "pooled")}
+GENERAL_NOISES = [name for name, noise in CONTINUOUS.items() if not noise.only_for_curves]
+OPTIONS = {"curves": CONTINUOUS, "counts": ("", "pooled")}
 SINGLE = [
     f"{name}:{option}".strip(":")
     for name, model in zoo.MODELS.items()

@@ -44,6 +44,10 @@ class _Grid:
         return np.asarray(change) / prod(self._coding.sds[name] for name in covariates)
 
 
+def _ratio(problem: Design) -> str:
+    return "odds_ratio" if problem.model.noise.has_trials else "rate_ratio"
+
+
 def _means(problem: Design, grid: _Grid) -> Iterator[Variable]:
     coding, kind = problem.frame.columns.coding, "medians" if problem.model.noise.is_logged else "means"
     factors = [term[0] for term in problem.formula.fixed if len(term) == 1 and term[0] in coding.factors]
@@ -53,7 +57,12 @@ def _means(problem: Design, grid: _Grid) -> Iterator[Variable]:
         suffix = f"_{factor}" if len(factors) > 1 else ""
         labels, values = grid.labels([factor]), problem.restored(grid.values([factor]))
         yield Variable(kind + suffix, values, labels, False, factor, "levels")
-        for contrast in differences.as_variables(labels, values[None]):
+        contrasts = differences.as_variables(labels, values[None])
+        if problem.model.noise.is_discrete and contrasts:
+            odds = Variable("", np.exp(grid.values([factor]))[None], labels)  # or rates
+            ratios = replace(differences.of_parameter(odds, is_positive=True), name=_ratio(problem))
+            yield replace(ratios, name=ratios.name + suffix, values=ratios.values[0], dimension=f"ratio{suffix}")
+        for contrast in contrasts:
             yield replace(
                 contrast, name=contrast.name + suffix, values=contrast.values[0], dimension=f"contrast{suffix}"
             )
@@ -96,13 +105,18 @@ def _flat(problem: Design, effects: Effects) -> Iterator[Variable]:
     frame, grid = problem.frame, _Grid(problem, effects.fixed)
     sds, correlations = _variation(problem, effects.covariance)
     yield Variable("mu", frame.centre + frame.spread * effects.fixed[:, 0])
-    yield Variable("sigma", frame.spread * effects.sigma)
+    if effects.sigma is not None:
+        yield Variable("sigma", frame.spread * effects.sigma)
     yield from _means(problem, grid)
-    yield from _listed("slope", _slopes(problem, grid), "covariate")
+    slopes = _slopes(problem, grid)
+    yield from _listed("slope", slopes, "covariate")
+    if problem.model.noise.is_discrete:
+        ratios = {name: np.exp(slope) for name, slope in slopes.items()}
+        yield from _listed(f"{_ratio(problem)}_per_unit", ratios, "covariate")
     yield from _listed("sd", sds, "component")
     yield from _listed("correlation", correlations, "components")
     yield from (Variable(name, values, labels) for name, (values, labels) in effects.others.items())
-    if problem.scales.names:
+    if problem.scales.names and effects.g is not None:
         yield Variable("g", effects.g, tuple(problem.scales.names), True, "term", "unlisted")
     for unit in frame.data.units:
         if unit.name in effects.unit_means:
@@ -111,7 +125,10 @@ def _flat(problem: Design, effects: Effects) -> Iterator[Variable]:
 
 
 def variables(problem: Design, chains: Floats, seed: int) -> list[Variable]:
-    """With lognormal noise, the medians and their differences are of y, and all else is of log y."""
+    """With lognormal noise, the medians and their differences are of y, and all else is of log y.
+
+    For a counted outcome the means are proportions or rates in a typical unit, and all else is on the link's scale.
+    """
     effects = problem.effects(chains.reshape(-1, chains.shape[2]), seed)
     return [
         replace(

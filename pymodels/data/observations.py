@@ -66,6 +66,8 @@ class Observations:
     censored: Ints | None = None  # -1 where the true value is below y, 1 where it is above, and otherwise 0
     y_error: Floats | None = None  # the known sd of each y, in its units
     y_error_name: str = ""  # the column that held them
+    trials: Floats | None = None  # if y counts successes: out of how many
+    offset: Floats | None = None  # a known part of a count's log mean, such as the log of an area
     left_out: int = 0
     left_out_rows: tuple[str, ...] = ()  # for each reason, such as "summary rows: lines 8-10"
     rows_averaged: int = 0  # if each y is the mean of one unit, the number of values behind them all
@@ -133,6 +135,8 @@ class Observations:
             units=tuple(unit.take(which) for unit in self.units),
             censored=None if self.censored is None else self.censored[which],
             y_error=None if self.y_error is None else self.y_error[which],
+            trials=None if self.trials is None else self.trials[which],
+            offset=None if self.offset is None else self.offset[which],
             where=None if self.where is None else self.where.take(which),
         )
 

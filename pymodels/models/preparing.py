@@ -125,7 +125,10 @@ def formulas_with_data(
     """The models with the random terms that unit= asks for, the rows that all share, and remarks."""
     written = [model.formula for model in models if model.formula]
     observations, remarks = formulas.observations(written, data, options.selection, stops)
-    completed, more = formulas.with_units(written, observations, formulas.units_asked_for(options.selection))
+    one_row_tells = all(formulas.knows_its_spread(model, observations) for model in models if model.formula)
+    completed, more = formulas.with_units(
+        written, observations, formulas.units_asked_for(options.selection), one_row_tells
+    )
     more += formulas.missing_slopes(max(completed, key=lambda formula: len(formula.term_names)), observations)
     later = iter(completed)
     models = [replace(model, formula=next(later)) if model.formula else model for model in models]

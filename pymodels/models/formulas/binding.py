@@ -11,15 +11,18 @@ from pymodels.data.designs import select_design
 from pymodels.data.observations import Observations
 from pymodels.data.selection import Selection
 from pymodels.language.formulas import Formula, Random, Term, sub_models
+from pymodels.models import outcomes
 from pymodels.models.declaration import Declaration
 from pymodels.models.formulas import scales, support
 from pymodels.models.formulas.coding import Coding, combined
 from pymodels.models.formulas.collapsed import Collapsed
+from pymodels.models.formulas.counted import Counted
 from pymodels.models.formulas.design import Design, Frame
 from pymodels.models.formulas.sampled import Sampled, noise_priors
+from pymodels.models.noises import DISCRETE
 from pymodels.models.priors import Prior, parse
 
-_OPTIONS = ("normal", "lognormal", "student_t", "unequal")
+_OPTIONS = ("normal", "lognormal", "student_t", "unequal", *DISCRETE)
 _OTHER_SHAPES = ("columns", "groups", "pair", "null_value")
 
 
@@ -43,18 +46,16 @@ def observations(
     beside = {role: value for role in ("y", "by", "x") if (value := getattr(selection, role)) is not None}
     if not all(isinstance(value, str) for value in beside.values()):
         raise InputError("With a formula, y=, by= and x= can only be the names of columns.")
-    outcomes = [formula.y for formula in formulas] + [beside.pop("y", formulas[0].y)]
-    if len(set(map(fold, outcomes))) > 1:
-        raise InputError(f"Models must describe the same y, but these describe {quoted(dict.fromkeys(outcomes))}.")
+    ys = [formula.y for formula in formulas] + [beside.pop("y", formulas[0].y)]
+    if len(set(map(fold, ys))) > 1:
+        raise InputError(f"Models must describe the same y, but these describe {quoted(dict.fromkeys(ys))}.")
     predictors = [*(name for formula in formulas for name in formula.predictors), *beside.values()]
     groupings = [*(random.grouping for formula in formulas for random in formula.random), *_named_units(selection)]
     if "by" in beside:
         factors = [selection.factors] if isinstance(selection.factors, str) else selection.factors or ()
         selection = replace(selection, factors=[*factors, beside["by"]])
     plain = replace(selection, y=None, by=None, x=None)
-    return select_design(
-        data, plain, outcomes[0], list(dict.fromkeys(predictors)), list(dict.fromkeys(groupings)), stops
-    )
+    return select_design(data, plain, ys[0], list(dict.fromkeys(predictors)), list(dict.fromkeys(groupings)), stops)
 
 
 def for_other_models(data: Observations, selection: Selection) -> Observations:
@@ -71,10 +72,11 @@ def for_other_models(data: Observations, selection: Selection) -> Observations:
     )
 
 
-def random_term(data: Observations, unit: str, fixed: list[Term]) -> Random | None:
+def random_term(data: Observations, unit: str, fixed: list[Term], one_row_tells: bool = False) -> Random | None:
     """A mean for each level of the unit, and a slope for each term that varies within it and has replicates there.
 
-    Without those slopes, many rows of a few units would pass for many units. None if each level has one row.
+    Without those slopes, many rows of a few units would pass for many units. None if each level has one row,
+    unless `one_row_tells` of its unit, as a count does.
     """
     coding = Coding(data, list(dict.fromkeys(name for term in fixed for name in term)))
     (codes,) = [known.codes for known in data.units if known.name == unit]
@@ -82,23 +84,26 @@ def random_term(data: Observations, unit: str, fixed: list[Term]) -> Random | No
     def cells(names: Term) -> int:
         return int(combined([codes, *(coding.observed[name] for name in names)], len(codes)).max()) + 1
 
-    if cells(()) == len(codes):
+    if cells(()) == len(codes) and not one_row_tells:
         return None
     varying = {name for name in coding.observed if cells((name,)) > cells(())}
     slopes = [
         term
         for term in fixed
-        if set(term) <= varying and cells(tuple(name for name in term if name in coding.factors)) < len(codes)
+        if set(term) <= varying
+        and cells(tuple(name for name in term if name in coding.factors)) < len(codes) + one_row_tells
     ]
     return Random(((), *sorted(slopes, key=len)), (unit,), correlated=False)
 
 
-def with_units(formulas: list[Formula], data: Observations, units: list[str]) -> tuple[list[Formula], list[str]]:
+def with_units(
+    formulas: list[Formula], data: Observations, units: list[str], one_row_tells: bool = False
+) -> tuple[list[Formula], list[str]]:
     """Each gains the same random terms for those of these units that it lacks. Also gives remarks."""
     fixed = list({frozenset(term): term for formula in formulas for term in formula.fixed}.values())
     remarks = []
     for unit in units:
-        if not (random := random_term(data, unit, fixed)):
+        if not (random := random_term(data, unit, fixed, one_row_tells)):
             remarks.append(f"Each {unit} has one row, so the rows are the units.")
             continue
         formulas = [
@@ -145,30 +150,49 @@ def crossing(data: Observations) -> Formula:
     return Formula(data.y_name, tuple(terms))
 
 
+def _own_priors(model: Declaration) -> list[str]:
+    """Those that belong to no term."""
+    if model.noise.is_discrete:
+        return ["mu", "dispersion"] if model.noise.has_dispersion else ["mu"]
+    return noise_priors(model)
+
+
 def given_priors(models: list[Declaration], priors: Mapping[str, object], alone: bool) -> tuple[dict[str, Prior], dict]:
     """Those that the formulas take, and the rest. With no other models beside them, there must be no rest."""
-    of_noise = {name for model in models if model.formula for name in noise_priors(model)}
+    of_noise = {name for model in models if model.formula for name in _own_priors(model)}
+    is_counted = any(model.noise.is_discrete for model in models if model.formula)
+    of_term = scales.as_link_prior if is_counted else scales.as_prior
     names = [name for model in models if model.formula for name in scales.names_of(model.formula)]
     known = {fold(name): name for name in (*names, *of_noise)}
     shared = {name for model in models if not model.formula for name in noise_priors(model)}
     taken = {key: lookup(key, known.values(), "prior called") for key in priors if alone or fold(key) in known}
     rest = {key: value for key, value in priors.items() if key not in taken or taken[key] in shared}
-    return {
-        name: (parse if name in of_noise else scales.as_prior)(priors[key], name) for key, name in taken.items()
-    }, rest
+    return {name: (parse if name in of_noise else of_term)(priors[key], name) for key, name in taken.items()}, rest
+
+
+def knows_its_spread(model: Declaration, data: Observations) -> bool:
+    """Whether counting alone sets the scatter, so that even a unit with one row can show an effect of its own."""
+    noise = model.noise
+    is_single = noise.has_trials and outcomes.trials(data).max() <= 1
+    return noise.is_discrete and not noise.has_dispersion and not is_single
 
 
 def _frame(model: Declaration, data: Observations, groups: Observations | None) -> Frame:
     assert model.formula
     if wrong := [option for option in model.options if option not in _OPTIONS]:
         raise InputError(f"{model.name}: {wrong[0]} is not an option for a formula. It takes {', '.join(_OPTIONS)}.")
+    if model.noise.is_discrete and "unequal" in model.options:
+        raise InputError(f"{model.name}: unequal is for measurements. A counted outcome's spread follows its mean.")
+    outcomes.check(model, data)
     frame = Frame.of(data, model.formula, model.noise, groups)
-    support.check(frame.columns)
+    support.check(frame.columns, has_noise=not knows_its_spread(model, data))
+    if not model.noise.is_discrete:
+        support.check_noise(frame.columns)
     return frame
 
 
 def _kind(model: Declaration) -> type[Design]:
-    return Sampled if noise_priors(model) else Collapsed
+    return Counted if model.noise.is_discrete else Sampled if noise_priors(model) else Collapsed
 
 
 def bind(
@@ -183,6 +207,8 @@ def bind_sub_models(model: Declaration, data: Observations, priors: Mapping[str,
     formulas = sub_models(model.formula)
     if noise_priors(model):
         limits.enforce("sub-models with Student-t noise or unequal spreads", len(formulas))
+    if model.noise.is_discrete:
+        limits.enforce("sub-models of a counted outcome", len(formulas))
     frame = _frame(model, data, None)
     models = [
         replace(model, name=str(formula), formula=formula, description=f"The linear model {formula}")

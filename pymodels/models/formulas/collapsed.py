@@ -12,8 +12,7 @@ from pymodels.base.arrays import Floats, Ints
 from pymodels.base.errors import Refusal
 from pymodels.engine.density import Density
 from pymodels.models.declaration import Declaration
-from pymodels.models.formulas.coding import first_rows
-from pymodels.models.formulas.design import Design, Effects, Frame
+from pymodels.models.formulas.design import Design, Effects, Frame, values_of
 from pymodels.models.priors import Prior
 
 _NONE = np.zeros(0, np.int64)
@@ -35,18 +34,13 @@ class Collapsed(Design):
 
     @cached_property
     def data(self) -> dict[str, Any]:  # type: ignore[override]
-        columns, starts = self.frame.columns, self.scales.starts[len(self.frame.columns.local) :]
+        columns = self.frame.columns
         (pattern, roots, _), (owners, stand_ins) = columns.patterns, columns.stand_ins
-        first, other = len(self.scales.fixed_g) + 2, []
-        for block, start in zip(columns.others, starts, strict=False):
-            other.append([start + 1, block.width, first, block.copies])
-            first += block.width * block.copies
         return self.scales.data(self.chosen) | {
             "N": self.size,
             "log_constant": self.frame.log_height + self.log_jacobians.sum(),
             "D": self._map.shape[1],
-            "O": len(other),
-            "other": np.array(other, int),
+            **self.other_units,
             "within": self._mapped(columns.within),
             "q": columns.local_count,
             "P": roots.shape[1],
@@ -62,10 +56,6 @@ class Collapsed(Design):
     def _mapped(self, square: Floats) -> Floats:
         mapped = self._map.T @ square @ self._map
         return (mapped + mapped.T) / 2
-
-    def bind(self, data: Mapping[str, Any]) -> Density:
-        """Stan needs no entry for an empty array, and JSON could not give its shape."""
-        return super().bind({name: value for name, value in data.items() if np.size(value)})
 
     def for_evidence(self) -> Density:
         """With no variances, sigma's parameter stays: an integral needs one."""
@@ -160,45 +150,16 @@ class Collapsed(Design):
         return self._simulated("y_rep", point[None], seed, None, draws=1, from_prior=1)[0]
 
     def effects(self, points: Floats, seed: int) -> Effects:
-        columns = self.frame.columns
-        kept = columns.unit_count if columns.unit_count * columns.local_count <= self.MOST_LEVELS_KEPT else 0
-        density = self._generating(_NONE, np.arange(kept), draws=1)
-        spans = [
-            density.layout.generated.get(name, range(0)) for name in ("sigma", "covariance", "effects", "unit_effects")
-        ]
-        values = density.values(points, np.array([column for span in spans for column in span]), seed)
-        sigma, covariance, dense, local = np.split(values, np.cumsum([len(span) for span in spans])[:-1], axis=1)
-        return self.unpacked(points, sigma, covariance, dense, local, kept)
-
-    def unpacked(
-        self, points: Floats, sigma: Floats, covariance: Floats, dense: Floats, local: Floats, kept: int
-    ) -> Effects:
-        """From Stan's flat variables. `local` has the effects of `kept` main units."""
-        columns = self.frame.columns
-        dense = dense @ self._map[:-1, :-1].T
-        local = local.reshape(len(points), columns.local_count, kept)
-
-        unit_means, first = {}, columns.fixed_count
-        for block, start in zip(columns.blocks, self.scales.starts, strict=False):
-            if block.slot is None:
-                shifts = dense[:, first : first + block.copies * block.width : block.width]
-                first += block.copies * block.width
-            elif kept:
-                rows = first_rows(block.unit.codes)
-                shifts = local[:, start + block.slot[rows] * block.width, columns.unit[rows]]
-            else:
-                continue
-            if () in block.random.terms:
-                unit_means[block.unit.name] = shifts
-        count = self.data["K"]
-        return Effects(
-            sigma[:, 0],
-            np.exp(points[:, : self.data["G"]]),
-            dense[:, : columns.fixed_count],
-            covariance.reshape(len(points), count, count),
-            unit_means,
-            {},
+        return self.effects_from(
+            self._generating(_NONE, np.arange(self.kept_units), draws=1), points, seed, self.kept_units
         )
+
+    def effects_from(self, density: Density, points: Floats, seed: int, kept: int) -> Effects:
+        """Of any program with these variables."""
+        names = "sigma", "covariance", "effects", "unit_effects"
+        sigma, covariance, dense, local = values_of(density, points, *names, seed=seed)
+        found = self.unpacked(covariance, dense @ self._map[:-1, :-1].T, local, kept)
+        return found._replace(sigma=sigma[:, 0], g=np.exp(points[:, : self.data["G"]]))
 
     def matrix(self, rows: Ints) -> Floats:
         """All the columns that are not zero in these rows, fixed and random."""

@@ -3,16 +3,19 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from pymodels.base import limits
 from pymodels.base.arrays import Floats
 from pymodels.base.errors import InputError
 from pymodels.data.observations import Observations
+from pymodels.engine.density import Density
 from pymodels.language.formulas import Formula
 from pymodels.models.declaration import Declaration
 from pymodels.models.formulas import support
+from pymodels.models.formulas.coding import first_rows
 from pymodels.models.formulas.columns import Columns
 from pymodels.models.formulas.scales import Scales
 from pymodels.models.noises import Noise
@@ -20,6 +23,8 @@ from pymodels.models.priors import Prior, parse
 from pymodels.models.problem import Problem
 from pymodels.models.zoo.declarations import SHARED_PRIORS
 from pymodels.models.zoo.support import statistics
+
+_MOST_LEVELS_KEPT = 2000  # effects of a unit whose draws are kept; more would fill the memory
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class Frame:
     def of(cls, data: Observations, formula: Formula, noise: Noise, groups: Observations | None = None) -> "Frame":
         """The flat priors are as high as same_mean's are for `groups`. With none they are as for y alone with light
         tails, so that no noise pays for a wider prior than another's."""
+        if noise.is_discrete:
+            return cls(data, Columns(data, formula, data.y), 0.0, 1.0, 0.0)
         if noise.is_logged and not (data.y > 0).all():
             index = int(np.argmin(data.y > 0))
             raise InputError(
@@ -57,18 +64,24 @@ class Frame:
 class Effects(NamedTuple):
     """Draws, in units of the standardised y. Each array has a row for each draw."""
 
-    sigma: Floats
-    g: Floats
     fixed: Floats  # of the frame's constant and fixed columns
     covariance: Floats  # of the random effects, in the order of Scales.starts
     unit_means: dict[str, Floats]  # each level's own shift, for the units that have few enough
     others: dict[str, tuple[Floats, tuple[str, ...]]]  # any further parameters, as shown, with their labels
+    sigma: Floats | None = None  # a counted outcome has neither of these
+    g: Floats | None = None
+
+
+def values_of(density: Density, points: Floats, *names: str, seed: int = 1) -> list[Floats]:
+    """Points by entries for each variable, which may have none."""
+    spans = [density.layout.generated.get(name, range(0)) for name in names]
+    values = density.values(points, np.array([column for span in spans for column in span]), seed)
+    return np.split(values, np.cumsum([len(span) for span in spans])[:-1], axis=1)
 
 
 class Design(Problem):
     given: Observations
     family = "designs"
-    MOST_LEVELS_KEPT = 2000  # effects of a unit whose draws are kept; more would fill the memory
 
     def __init__(self, model: Declaration, seed: int, frame: Frame, priors: Mapping[str, Prior]) -> None:
         super().__init__(model, model.source(), seed)
@@ -76,6 +89,37 @@ class Design(Problem):
         self.given, self.frame, self.formula = frame.data, frame, model.formula
         self.scales = Scales.of(frame.columns, self.formula.fixed, priors)
         self.chosen = self.scales.chosen(priors)
+
+    @staticmethod
+    def with_program(model: Declaration, file: str) -> Declaration:
+        return model if model.path.name == file else replace(model, path=model.path.with_name(file), snapshot=None)
+
+    def check_size(self, parameters: int) -> None:
+        if parameters > (most := limits.LIMITS["parameters"]):
+            raise InputError(
+                f"{self.model.name} must sample {parameters:,} parameters, which is past the limit of {most:,}."
+                " Normal or lognormal noise with one spread has no such limit."
+            )
+
+    def bind(self, data: Mapping[str, Any]) -> Density:
+        """Stan needs no entry for an empty array, and JSON could not give its shape."""
+        return super().bind({name: value for name, value in data.items() if np.size(value)})
+
+    @property
+    def other_units(self) -> dict[str, Any]:
+        """For each block that is not local: where it starts among the random effects, its width, where it starts among
+        the dense effects, and its levels."""
+        columns, first, other = self.frame.columns, len(self.scales.fixed_g) + 2, []
+        for block, start in zip(columns.others, self.scales.starts[len(columns.local) :], strict=False):
+            other.append([start + 1, block.width, first, block.copies])
+            first += block.width * block.copies
+        return {"O": len(other), "other": np.array(other, int)}
+
+    @property
+    def kept_units(self) -> int:
+        """How many of the main units have their effects kept: all or none."""
+        columns = self.frame.columns
+        return columns.unit_count if columns.unit_count * columns.local_count <= _MOST_LEVELS_KEPT else 0
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -127,6 +171,26 @@ class Design(Problem):
 
     def bounds(self) -> dict[str, tuple[Floats | float, Floats | float]]:
         return {}
+
+    def unpacked(self, covariance: Floats, dense: Floats, local: Floats, kept: int) -> Effects:
+        """From Stan's flat variables. `dense` is in the frame's columns, and `local` is of `kept` main units."""
+        columns = self.frame.columns
+        local = local.reshape(len(dense), columns.local_count, kept)
+
+        unit_means, first = {}, columns.fixed_count
+        for block, start in zip(columns.blocks, self.scales.starts, strict=False):
+            if block.slot is None:
+                shifts = dense[:, first : first + block.copies * block.width : block.width]
+                first += block.copies * block.width
+            elif kept:
+                rows = first_rows(block.unit.codes)
+                shifts = local[:, start + block.slot[rows] * block.width, columns.unit[rows]]
+            else:
+                continue
+            if () in block.random.terms:
+                unit_means[block.unit.name] = shifts
+        count = self.scales.starts[-1]
+        return Effects(dense[:, : columns.fixed_count], covariance.reshape(len(dense), count, count), unit_means, {})
 
     @abstractmethod
     def effects(self, points: Floats, seed: int) -> Effects:

@@ -18,7 +18,7 @@ from pymodels.models.declaration import Declaration
 from pymodels.models.formulas.coding import combined, first_rows
 from pymodels.models.formulas.collapsed import Collapsed
 from pymodels.models.formulas.columns import Columns
-from pymodels.models.formulas.design import Design, Effects, Frame
+from pymodels.models.formulas.design import Design, Effects, Frame, values_of
 from pymodels.models.priors import Prior, parse
 from pymodels.models.problem import Problem
 from pymodels.models.zoo.declarations import OPTIONAL, SHARED_PRIORS
@@ -49,9 +49,7 @@ class Sampled(Design):
     """Its parameters are each g, the correlations, sigma, the spreads, nu, and then all the effects."""
 
     def __init__(self, model: Declaration, seed: int, frame: Frame, priors: Mapping[str, Prior]) -> None:
-        if model.path.name != "sampled.stan":
-            model = replace(model, path=model.path.with_name("sampled.stan"), snapshot=None)
-        super().__init__(model, seed, frame, priors)
+        super().__init__(self.with_program(model, "sampled.stan"), seed, frame, priors)
         self._defaults = {name: parse(SHARED_PRIORS[name], name) for name in OPTIONAL}
         self.chosen = {**self.chosen, **{name: priors.get(name, self._defaults[name]) for name in noise_priors(model)}}
         if "nu" in self.chosen:
@@ -64,12 +62,7 @@ class Sampled(Design):
         self._variances = len(self.scales.names) + len(self.scales.vine()[0])
         self._counts = {"spread": len(self._cell_labels) - 1, "nu": int("nu" in self.chosen)}
         self._effect_count = self._map.shape[1] + columns.unit_count * columns.local_count
-        count = self._variances + 1 + sum(self._counts.values()) + self._effect_count
-        if count > (most := limits.LIMITS["parameters"]):
-            raise InputError(
-                f"{model.name} must sample {count:,} parameters, which is past the limit of {most:,}."
-                " Normal or lognormal noise with one spread has no such limit."
-            )
+        self.check_size(self._variances + 1 + sum(self._counts.values()) + self._effect_count)
 
     def cells(self) -> tuple[Ints, tuple[str, ...]]:
         """Of all the factors in the observations, so that every sub-model has the same."""
@@ -114,8 +107,7 @@ class Sampled(Design):
         """The problem with normal noise whose posterior gives the coordinates, and a rough sigma."""
         y, sigma = _rough_fit(self.frame.columns, "nu" in self.chosen)
         frame = replace(self.frame, columns=Columns(self.given, self.frame.columns.formula, y))
-        model = replace(self.model, path=self.model.path.with_name("normal.stan"), snapshot=None)
-        return Collapsed(model, self.seed, frame, self.chosen), sigma
+        return Collapsed(self.with_program(self.model, "normal.stan"), self.seed, frame, self.chosen), sigma
 
     @cached_property
     def data(self) -> dict[str, Any]:  # type: ignore[override]
@@ -136,10 +128,6 @@ class Sampled(Design):
     def _prior(self, name: str) -> Prior:
         return self.chosen.get(name, self._defaults[name])
 
-    def bind(self, data: Mapping[str, Any]) -> Density:
-        """Stan needs no entry for an empty array, and JSON could not give its shape."""
-        return super().bind({name: value for name, value in data.items() if np.size(value)})
-
     def prior_only(self) -> Density:
         raise Refusal("A formula's effects have priors that scale with the noise, so it has no maximum likelihood.")
 
@@ -157,13 +145,13 @@ class Sampled(Design):
         located, first = points.copy(), self._variances + 1
         for name, width in self._counts.items():
             if width:
-                located[:, first : first + width] = self._prior(name).free(_values(other.density, points, name)[0])
+                located[:, first : first + width] = self._prior(name).free(values_of(other.density, points, name)[0])
             first += width
         return located
 
     def _generated(self, name: str, points: Floats, which: Ints | None, seed: int = 1) -> Floats:
         rows = np.arange(self.size) if which is None else which
-        return _values(self.bind(self.data | {"M": len(rows), "wanted": rows + 1}), points, name, seed=seed)[0]
+        return values_of(self.bind(self.data | {"M": len(rows), "wanted": rows + 1}), points, name, seed=seed)[0]
 
     def log_lik(self, points: Floats, which: Ints | None = None) -> Floats:
         return self._generated("log_lik", points, which) + self.log_jacobians[slice(None) if which is None else which]
@@ -180,29 +168,20 @@ class Sampled(Design):
 
     def simulate(self, point: Floats, seed: int) -> Floats:
         """With new effects from their prior, the data's mean, and their sd as sigma."""
-        sigma, dense, local = (v[0] for v in _values(self.density, point[None], "sigma", "effects", "unit_effects"))
+        sigma, dense, local = (v[0] for v in values_of(self.density, point[None], "sigma", "effects", "unit_effects"))
         noise = (self._generated("y_rep", point[None], None, seed)[0] - self._location(dense, local)) / sigma
         normal = self._normal[0]
         prior = normal._generating(np.zeros(0, int), np.arange(self.frame.columns.unit_count), draws=1, from_prior=1)
         variances = np.append(point[: self._variances], 0)[None]
-        dense, local = (v[0] for v in _values(prior, variances, "effects", "unit_effects", seed=seed ^ 2))
+        dense, local = (v[0] for v in values_of(prior, variances, "effects", "unit_effects", seed=seed ^ 2))
         return self.restored(self._location(dense, local) + noise)
 
     def effects(self, points: Floats, seed: int) -> Effects:
-        names = "sigma", "covariance", "effects", "unit_effects", "nu", "sds"
-        sigma, covariance, dense, local, nu, sds = _values(self.density, points, *names)
+        nu, sds = values_of(self.density, points, "nu", "sds")
         others: dict[str, tuple[Floats, tuple[str, ...]]] = {}
         if "nu" in self.chosen:
             others["nu"] = nu[:, 0], ()
         if "spread" in self.chosen:
             others["sds"] = self.frame.spread * sds, self._cell_labels
         kept = self.frame.columns.unit_count
-        return self._normal[0].unpacked(points, sigma, covariance, dense, local, kept)._replace(others=others)
-
-
-def _values(density: Density, points: Floats, *names: str, seed: int = 1) -> list[Floats]:
-    """Points by entries for each variable, which may have none."""
-    known = {**density.layout.transformed, **density.layout.generated}
-    spans = [known.get(name, range(0)) for name in names]
-    values = density.values(points, np.array([column for span in spans for column in span]), seed)
-    return np.split(values, np.cumsum([len(span) for span in spans])[:-1], axis=1)
+        return self._normal[0].effects_from(self.density, points, seed, kept)._replace(others=others)

@@ -13,7 +13,18 @@ from pymodels.models.formulas.columns import Block, Columns
 from pymodels.models.priors import Prior, parse
 
 # The scales of Cauchy priors, in sds of the noise (Rouder et al. 2012). BayesFactor and JASP have the same.
-DEFAULTS = {"fixed": 0.5, "random": 1.0, "covariate": 2**0.5 / 4}
+DEFAULTS = {
+    key: Prior("cauchy", (0, scale)) for key, scale in {"fixed": 0.5, "random": 1, "covariate": 2**0.5 / 4}.items()
+}
+# For counted outcomes, in log odds or log rates. Two groups then differ by a factor under 2.1 half the time, and under
+# 16 in nineteen cases of twenty. Four degrees of freedom let the data show far more, and still leave an effect a mean
+# and an sd where the groups are wholly separated.
+_LINK_DEGREES = 4
+ON_LINK_SCALE = {
+    key: Prior("student_t", (_LINK_DEGREES, 0, scale))
+    for key, scale in {"fixed": 2**0.5 / 2, "random": 1.0, "covariate": 1.0}.items()
+}
+_AS_NORMAL = 1e7  # degrees of freedom
 _LKJ = 1.0  # every matrix of correlations is as likely as any other
 
 
@@ -29,6 +40,25 @@ def as_prior(value: object, name: str) -> Prior:
     if prior != Prior("cauchy", (0, prior.arguments[-1])):
         raise InputError(f"The prior of {name} is a scale, such as 0.5 or 'cauchy(0, 0.5)', not {value!r}.")
     return prior
+
+
+def as_link_prior(value: object, name: str) -> Prior:
+    is_scale = isinstance(value, Real) or "(" not in str(value)
+    prior = parse(f"student_t({_LINK_DEGREES}, 0, {value})" if is_scale else value, name)
+    if (
+        prior.family not in ("student_t", "cauchy", "normal")
+        or prior.arguments[-2]
+        or prior.support != (-np.inf, np.inf)
+    ):
+        raise InputError(
+            f"The prior of {name} is a scale, or a normal, student_t or cauchy around 0 with no bounds, not {value!r}."
+        )
+    return prior
+
+
+def degrees(prior: Prior) -> float:
+    """Of freedom, for one of those."""
+    return {"cauchy": 1.0, "normal": _AS_NORMAL}.get(prior.family, prior.arguments[0])
 
 
 @dataclass(frozen=True)
@@ -63,8 +93,8 @@ class Scales:
         ]
         return cls(names, list(governors.values()), fixed_g, block_g, columns.blocks)
 
-    def chosen(self, given: Mapping[str, Prior]) -> dict[str, Prior]:
-        return {key: given.get(key) or Prior("cauchy", (0, DEFAULTS[key])) for key in dict.fromkeys(self.governors)}
+    def chosen(self, given: Mapping[str, Prior], defaults: Mapping[str, Prior] = DEFAULTS) -> dict[str, Prior]:
+        return {key: given.get(key) or defaults[key] for key in dict.fromkeys(self.governors)}
 
     @property
     def starts(self) -> list[int]:

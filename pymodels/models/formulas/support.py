@@ -50,11 +50,11 @@ def _check_term(columns: Columns, term: Term) -> None:
     raise InputError(f"{name} is {kind} with {partners}: the data cannot tell their effects apart. Leave one out.")
 
 
-def _check_units(columns: Columns) -> None:
+def _check_units(columns: Columns, has_noise: bool) -> None:
     units, count = {block.unit.name: block.unit for block in columns.blocks}, columns.fixed_count
     fixed = columns.total[:count, :count]
     for name, unit in units.items():
-        if len(unit.labels) == columns.size:
+        if has_noise and len(unit.labels) == columns.size:
             raise InputError(f"Each {name} has one row, so its effect cannot be told from the noise. Leave it out.")
         if len(unit.labels) <= count:
             sums = columns.sums_by(unit.codes, np.ones(columns.size))[:, :count]
@@ -91,9 +91,9 @@ def check_noise(columns: Columns) -> None:
         raise InputError(f"{columns.formula} fits every value exactly. Were rows copied, or y computed from the terms?")
 
 
-def check(columns: Columns) -> None:
+def check(columns: Columns, has_noise: bool) -> None:
+    """`has_noise` says that the rows have a scatter of unknown size."""
     if _rank(columns, list(columns.formula.fixed)) < columns.fixed_count:
         for term in reversed(columns.formula.fixed):
             _check_term(columns, term)
-    _check_units(columns)
-    check_noise(columns)
+    _check_units(columns, has_noise)

@@ -9,7 +9,7 @@ from pymodels.base.arrays import Floats
 from pymodels.base.errors import InputError
 from pymodels.data.observations import Observations
 from pymodels.models.declaration import SIDES, Declaration
-from pymodels.models.noises import NOISES, NORMAL, Noise
+from pymodels.models.noises import CONTINUOUS, NORMAL, Noise
 from pymodels.models.priors import Prior
 
 _SHAPES = {
@@ -19,12 +19,12 @@ _SHAPES = {
     "curves": (("curve", "sample"), "x= and y="),
     "counts": (("groups", "sample"), "y=, with or without by=, or columns="),
 }
-_FOR_MEANS = tuple(name for name, noise in NOISES.items() if not noise.only_for_curves)
+_FOR_MEANS = tuple(name for name, noise in CONTINUOUS.items() if not noise.only_for_curves)
 _OPTIONS = {
     "groups": (*_FOR_MEANS, *SIDES, "unequal"),
     "sample": (*_FOR_MEANS, *SIDES),
     "pairs": (*_FOR_MEANS, *SIDES),
-    "curves": tuple(NOISES),
+    "curves": tuple(CONTINUOUS),
     "counts": ("pooled",),
 }
 
