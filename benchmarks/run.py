@@ -8,11 +8,14 @@ import checks
 import curves
 import designs
 import discoveries
+import outcomes
 import speed
 import units
 import verdicts
 
-PARTS = speed.PARTS | accuracy.PARTS | calibration.PARTS | discoveries.PARTS | designs.PARTS | curves.PARTS
+PARTS = (
+    speed.PARTS | accuracy.PARTS | calibration.PARTS | discoveries.PARTS | designs.PARTS | curves.PARTS | outcomes.PARTS
+)
 PARTS |= {"checks": checks.main, "spreads": verdicts.spreads, "shapes": verdicts.shapes, "units": units.main}
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from pymodels.base.arrays import Floats, spread
 from pymodels.inference import linear_check
 from pymodels.inference.residuals import MOST_PARAMETERS, Check, check_at
 from pymodels.models.formulas.collapsed import Collapsed
+from pymodels.models.formulas.counted import Counted
 
 _CANDIDATES = 200  # draws among which to find a high one
 
@@ -26,6 +27,6 @@ def _peak(fit: Fitted) -> tuple[Floats, Floats]:
 
 @kept("check")
 def check(fit: Fitted) -> Check:
-    if isinstance(fit.problem, Collapsed):
+    if isinstance(fit.problem, Collapsed | Counted):
         return linear_check.check(fit.problem, points(fit), fit.seed_for("check"))
     return check_at(fit.problem, *_peak(fit), fit.seed_for("check"), points(fit))

@@ -68,7 +68,9 @@ def _evidence_only(problem: Problem, settings: Settings) -> Fitted | PymodelsErr
 
 def _outcomes(problems: list[Problem], settings: Settings) -> list[Fitted | PymodelsError]:
     """Of many formulas, or subsets of a curve's parameters, only the best few get draws, LOO and the rest."""
-    if len(problems) <= _MOST_IN_DETAIL or not all(one.is_collapsed or one.differing is not None for one in problems):
+    if len(problems) <= _MOST_IN_DETAIL or not all(
+        one.has_skewed_axes or one.differing is not None for one in problems
+    ):
         return jobs.parallel(lambda problem: _scored(problem, settings), problems)
     with progress.step(f"Weighing {len(problems):,} models", after=2):
         found = jobs.parallel(lambda problem: _evidence_only(problem, settings), problems)

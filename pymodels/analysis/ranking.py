@@ -155,3 +155,16 @@ def with_draws(compared: Compared) -> list[Fitted]:
     """The fits that have draws, the best first."""
     detailed = compared.detailed
     return [detailed[name] for name in table(compared).index if name in detailed]
+
+
+def _has_predictor(fit: Fitted) -> bool:
+    data = fit.record.observations
+    assert data
+    names = [*(factor.name for factor in data.factors), *(covariate.name for covariate in data.covariates)]
+    return any(name in term.split(":") for term in fit.record.terms or () for name in names)
+
+
+def shown_formula(result: Compared) -> Fitted | None:
+    """The best formula that has draws. One with no predictor shows nothing, so it is the last choice."""
+    fits = [fit for fit in with_draws(result) if fit.record.terms is not None]
+    return next((fit for fit in fits if _has_predictor(fit)), fits[0] if fits else None)

@@ -99,7 +99,7 @@ def _scored(fit: Fitted, log_lik: pointwise.LogLik, size: int, smooths_all: bool
     if found.diagnostics.r_hat > _LARGEST_R_HAT:
         raise Refusal(found.diagnostics.problem)
     chains = found.chains.points
-    if fit.problem.is_collapsed:
+    if fit.problem.is_collapsed or fit.problem.has_costly_density:
         first_pass = max(_FEWEST_SCREENED, _COLLAPSED_TERMS // size)
         if smooths_all:
             chains = chains[:, spread(chains.shape[1], max(_FEWEST_SMOOTHED, first_pass) // len(chains))]

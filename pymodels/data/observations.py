@@ -123,6 +123,22 @@ class Observations:
         """Evidences are comparable when they are densities of the same y, whatever each model conditions on."""
         return hashlib.sha256((self.y + 0.0).tobytes()).hexdigest()[:16]
 
+    @property
+    def per_row(self) -> Floats:
+        """What each count is out of: its trials, or its exposure."""
+        if self.trials is not None:
+            return self.trials
+        return np.ones(len(self.y)) if self.offset is None else np.exp(self.offset)
+
+    def as_rates(self) -> "Observations":
+        """For plots: proportions, or counts for each unit of exposure. Anything else stays as it is."""
+        if self.trials is None and self.offset is None:
+            return self
+        name = f"{self.y_name} for each unit of exposure" if self.trials is None else f"proportion {self.y_name}"
+        return replace(
+            self, y=self.y / np.where(self.per_row > 0, self.per_row, np.nan), y_name=name, trials=None, offset=None
+        )
+
     def by_group(self) -> list[Floats]:
         return np.split(self.y[np.argsort(self.codes, kind="stable")], np.cumsum(np.bincount(self.codes))[:-1])
 

@@ -27,7 +27,7 @@ _LARGE_DIMENSION = 20  # above, making a Sobol point is itself costly
 _LARGE_DATA = 20_000  # numbers, above which the density is evaluated at fewer of the draws
 _DRAWS, _DRAWS_IF_LARGE = 4000, 1000
 _TARGET_SE = 1e-3  # a tenth of a percent of a Bayes factor
-_FEW_IN_CURVE, _TARGET_SE_OF_MANY = 6, 5e-3  # with more parameters the error falls slowly, and subsets are many
+_FEW_PARAMETERS, _TARGET_SE_OF_MANY = 6, 5e-3  # with more parameters the error falls slowly, and subsets are many
 _TARGET_SE_OF_EACH = 1e-4  # where the evidence is a ratio of two integrals, whose errors add
 
 _LARGEST, _SMALLEST = 1e100, 1e-100  # values whose squares and products neither overflow nor vanish
@@ -78,7 +78,7 @@ def effort_for(problem: Problem, target_se: float | None) -> Effort:
     most = _MOST_EVALUATIONS if problem.density.dimension <= _LARGE_DIMENSION else _MOST_IF_LARGE
     evaluations = int(np.clip(_WORK_BUDGET / numbers, _FEWEST_EVALUATIONS, most))
     draws = _DRAWS if numbers < _LARGE_DATA else _DRAWS_IF_LARGE
-    if problem.family == "curves" and problem.density.dimension > _FEW_IN_CURVE:
+    if (problem.family == "curves" or problem.has_skewed_axes) and problem.density.dimension > _FEW_PARAMETERS:
         return Effort(_TARGET_SE_OF_MANY, evaluations, draws)
     return Effort(_TARGET_SE if problem.is_normalised else _TARGET_SE_OF_EACH, evaluations, draws)
 

@@ -130,12 +130,12 @@ def _weighted(
 ) -> importance.Weighted | None:
     """For a zoo model with few parameters, whose modes were sought from all over its prior."""
     density = problem.density
-    most = warping.MOST_DIMENSIONS if problem.is_collapsed else importance.MOST_DIMENSIONS
+    most = warping.MOST_DIMENSIONS if problem.has_skewed_axes else importance.MOST_DIMENSIONS
     if not problem.draws_from_prior or density.dimension > most or not modes:
         return None
     modes = search.significant(density, modes)[:_MOST_MODES]
     if (
-        problem.is_collapsed
+        problem.has_skewed_axes
         and len(modes) == 1
         and (found := warping.sample(density, modes[0], rng, effort, effective))
     ):
@@ -166,7 +166,8 @@ def sample_directly(
     """Independent draws and the integral, with no MCMC. None unless importance sampling can vouch for them."""
     count = shape[0] * shape[1]
     effort = replace(effort, evaluations=min(effort.evaluations, _MOST_POINTS_HELD))
-    wanted = count if problem.is_collapsed else _POINTS_A_DRAW * count  # its effects are drawn afresh at each point
+    # Effects that were integrated out are drawn afresh at each point, so a point can serve for several draws.
+    wanted = count if problem.is_collapsed or problem.has_costly_density else _POINTS_A_DRAW * count
     if wanted > _MOST_POINTS_HELD or not (found := _weighted(problem, modes, rng, effort, wanted)):
         return None
     picked = rng.permutation(found.resampled(count, rng)).reshape(shape)

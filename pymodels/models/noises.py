@@ -16,6 +16,11 @@ class Noise(NamedTuple):
     has_dispersion: bool = False  # it allows for more scatter than counting gives
     sign: str = ""  # what it is that data show when they call for it
 
+    @property
+    def scale(self) -> str:
+        """Of y, on which a formula's terms add up."""
+        return "the log odds of" if self.has_trials else "log" if self.is_logged or self.is_discrete else ""
+
 
 NORMAL = Noise("normal", 1)
 STUDENT_T = Noise("student_t", 2, has_tails=True, sign="some values lie far out")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pymodels.base.arrays import Ints
+from pymodels.base.errors import Refusal
 from pymodels.models.priors import FAMILIES, Prior
 
 _LARGEST_INTEGER = 2**31 - 1  # of Stan's
@@ -120,6 +121,23 @@ class Program:
         self.variance(variance, scale, f"{name}, which makes it Cauchy")
         self.parameters.append(f"vector[{size}] {name};")
         self.priors.append(f"{name} ~ normal(0, sqrt({variance}));")
+
+    def joint_effects(self, name: str, size: str, prior: Prior) -> None:
+        """`prior` is a normal, Student-t or Cauchy around zero. The last two share one unknown scale."""
+        self.parameters.append(f"vector[{size}] {name};")
+        scale, degrees = _argument(prior.arguments[-1]), 1 if prior.family == "cauchy" else prior.arguments[0]
+        if prior.family != "normal":
+            self.parameters.append(f"real<lower=0> g_{name};")
+            self.priors.append(
+                f"g_{name} ~ scaled_inv_chi_square({_argument(degrees)}, {scale});  // makes {name} {prior.family}"
+            )
+            scale = f"sqrt(g_{name})"
+        self.priors.append(f"{name} ~ normal(0, {scale});")
+
+    def counts(self, name: str, values: np.ndarray, about: str = "") -> None:
+        if values.max() > _LARGEST_INTEGER:
+            raise Refusal(f"A plain program cannot take a count of {values.max():g}: Stan's end at 2^31.")
+        self.given("array[N] int<lower=0>", name, Table(values.astype(np.int64)), about)
 
     @property
     def text(self) -> str:

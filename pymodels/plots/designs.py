@@ -25,18 +25,6 @@ _CELL_WIDTH, _PANEL_WIDTHS = 24, (200, 800)  # pixels that one cell needs, and t
 _LETTER_WIDTH, _TURNED_LETTERS = 8, 30  # pixels of one letter, and letters on a line of a turned label
 
 
-def _has_predictor(fit: Fitted) -> bool:
-    data = predictive.observed(fit)
-    names = [*(factor.name for factor in data.factors), *(covariate.name for covariate in data.covariates)]
-    return any(name in term.split(":") for term in fit.record.terms or () for name in names)
-
-
-def shown_fit(result: Compared) -> Fitted | None:
-    """The best formula that has draws. One with no predictor shows nothing, so it is the last choice."""
-    fits = [fit for fit in ranking.with_draws(result) if fit.record.terms is not None]
-    return next((fit for fit in fits if _has_predictor(fit)), fits[0] if fits else None)
-
-
 def _rows(data: Observations, layout: Layout) -> pd.DataFrame:
     """Those of a sample of the units, if there are very many."""
     rows = pd.DataFrame({"panel": layout.panel.codes, "colour": layout.colour.codes, "y": data.y})
@@ -183,6 +171,7 @@ def _many_covariates(data: Observations, fit: Fitted | None) -> Any:
 
 
 def draw(data: Observations, fit: Fitted | None = None) -> Any:
+    data = data.as_rates()
     return _many_covariates(data, fit) if len(data.covariates) > 1 else _by_layout(data, fit)
 
 
@@ -213,7 +202,7 @@ def design(data: Any = None, **columns: Any) -> Any:
     For a comparison, that is its best formula that has a predictor.
     """
     record = getattr(data, "compared", None) or getattr(data, "fitted", data)
-    fit = shown_fit(record) if isinstance(record, Compared) else None
+    fit = ranking.shown_formula(record) if isinstance(record, Compared) else None
     if isinstance(record, Fitted) and record.record.terms is not None:
         fit = arguments.fitted(record)
     return draw(predictive.observed(fit), fit) if fit else draw(arguments.observations(data, columns))

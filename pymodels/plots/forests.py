@@ -49,7 +49,8 @@ def forest(fit: Any) -> Any:
     Slopes are for one sd of their covariate, so that they can share an axis.
     """
     fit = arguments.fitted(fit)
-    y_name, is_logged = predictive.observed(fit).y_name, NOISES[fit.record.noise].is_logged
+    y_name, is_logged = predictive.observed(fit).as_rates().y_name, NOISES[fit.record.noise].is_logged
+    on_scale = f"{NOISES[fit.record.noise].scale} {y_name}".strip()
     differences, slopes = {}, {}
     for variable in estimates.variables(fit):
         kind, _, factor = variable.name.partition("_")
@@ -60,7 +61,7 @@ def forest(fit: Any) -> Any:
                 slopes[label] = variable.values[..., place] * _for_one_sd(fit, label)
     panels = [
         ("Differences", f"difference in {'median' if is_logged else 'mean'} {y_name}", differences),
-        ("Slopes", f"change in {'log ' if is_logged else ''}{y_name} for one sd of the covariate", slopes),
+        ("Slopes", f"change in {on_scale} for one sd of the covariate", slopes),
     ]
     if not (plots := [_forest(fit, *panel) for panel in panels if panel[-1]]):
         raise InputError(f"{fit.name} has no differences or slopes to show.")

@@ -40,7 +40,7 @@ def _terms(result: Compared) -> list[Block]:
 
 def answer(result: Compared) -> Section:
     """What belongs on the first screen, under the verdict."""
-    fit, data = designs.shown_fit(result), result.observations
+    fit, data = ranking.shown_formula(result), result.observations
     if fit is None or data is None:
         return Section("", _terms(result))
     plot, reason = attempt(designs.draw, fit.record.observations, fit)
@@ -65,6 +65,8 @@ def _title(variable: Variable, kind: str) -> str:
     prefix, _, factor = variable.name.partition("_")
     if variable.role == "levels":
         return f"{kind} by {variable.dimension}"
+    if prefix in ("odds", "rate"):
+        return variable.name.replace("_", " ").capitalize()
     if prefix == "difference":
         return f"Differences by {factor}" if factor else "Differences"
     return "" if variable.role == "unlisted" or prefix == "relative" else _TITLES.get(variable.name, variable.name)
@@ -81,12 +83,17 @@ def _of_fit(fit: Fitted) -> list[Block]:
     blocks: list[Block] = [*([Plots([plot])] if plot else []), Row(tables)]
     if is_logged:
         blocks.append(Text("Medians and their differences are on the scale of y. All else is of log y.", "note"))
+    if NOISES[fit.record.noise].is_discrete:
+        scale = NOISES[fit.record.noise].scale
+        blocks.append(
+            Text(f"Means are proportions or rates in a typical unit. Slopes, sds and mu are of {scale} those.", "note")
+        )
     return blocks
 
 
 def estimated(result: Compared) -> list[Block]:
     """The plot's model in full, and the other formulas that have draws on request."""
-    if not (shown := designs.shown_fit(result)):
+    if not (shown := ranking.shown_formula(result)):
         return []
     place = list(ranking.table(result).index).index(shown.name)
     standing = "" if len(result.fits) == 1 else f", which ranks {place + 1} of {len(result.fits):,} by its evidence"

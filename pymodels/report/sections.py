@@ -13,7 +13,6 @@ from pymodels.analysis.fitting import sampled
 from pymodels.analysis.records import Compared, Fitted, attempt
 from pymodels.analysis.sensitivity import Sensitivity
 from pymodels.inference.residuals import LEVEL
-from pymodels.plots.designs import shown_fit
 from pymodels.plots.results import by_term
 from pymodels.report import classical, designs, methods
 from pymodels.report.blocks import Block, Fold, Plots, Section, Table, Text, numbers, rounded
@@ -71,7 +70,7 @@ def _comparison(result: Compared) -> Section:
     has_none = table.log_evidence.isna()
     if hidden := has_none[len(shown) :].sum():
         blocks.append(Text(f"{hidden:,} of the other models gave no evidence. The table's notes say why.", "warning"))
-    if not shown_fit(result):  # or else they stand under its plot
+    if not ranking.shown_formula(result):  # or else they stand under its plot
         blocks += [Text(remark, "note") for remark in result.remarks]
     blocks += [
         Text(note, "warning" if has_none[name] else "note")
@@ -187,7 +186,7 @@ def _sensitivity(result: Compared) -> Section:
 
 def _estimates(result: Compared, view: View) -> Section:
     blocks = designs.estimated(result)
-    if (shown := shown_fit(result)) and view.negligible is not None:
+    if (shown := ranking.shown_formula(result)) and view.negligible is not None:
         blocks += _drawn(
             partial(plots.difference, shown, label, one.labels[0], factor=one.dimension, negligible=view.negligible)
             for one in estimates.variables(shown)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pymodels.analysis import curves, estimates, ranking, scores, terms, verdicts, wording
 from pymodels.analysis.records import Compared, Fitted, attempt
+from pymodels.models.noises import NOISES
 
 _MOST_ROWS = 40  # of a fit's summary
 _MOST_MODELS = 20  # of a formula's sub-models; the table has them all
@@ -56,10 +57,14 @@ def _best_curve(compared: Compared) -> Fitted | None:
 
 
 def _estimates(compared: Compared) -> list[pd.DataFrame]:
-    """The parameters of the best model, if it is a curve."""
-    if not (best := _best_curve(compared)):
+    """The parameters of the best model if it is a curve, or the ratios under the best one for counts that has any."""
+    best, pattern = _best_curve(compared), ""
+    if not best and (best := ranking.shown_formula(compared)):
+        pattern = r"means\[|(odds|rate)_ratio"
+    if not best or (pattern and not NOISES[best.record.noise].is_discrete):
         return []
-    table = estimates.summary(best)[["50%", "2.5%", "97.5%"]].head(_MOST_ROWS).rename(columns={"50%": "median"})
+    table = estimates.summary(best).filter(regex=pattern or ".", axis=0)
+    table = table[["50%", "2.5%", "97.5%"]].head(_MOST_ROWS).rename(columns={"50%": "median"})
     return [table.map("{:.4g}".format).rename_axis(index=None, columns=best.name)]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from pymodels import InputError, Model, calibrate
+from pymodels import InputError, Model, calibrate, compare_terms, load
 from pymodels.analysis import fitting
 from pymodels.data.observations import Factor, Observations
 from pymodels.models.formulas.counted import Counted
@@ -151,6 +151,28 @@ def test_leaving_a_row_out_agrees_with_fitting_without_it():
     others = replace(data.take(np.arange(3, 24)), units=(data.units[0].take(np.arange(3, 24)).compact(),))
     expected = whole.evidence().log_z - fitted(formula, "binomial", others).evidence().log_z
     assert whole.loo(unit="dish").elpd_i.values[0] == pytest.approx(expected, abs=0.05)
+
+
+def test_the_exported_program_has_the_same_evidence(tmp_path):
+    fit = fitted("y ~ arm + (1 | dish)", "negative_binomial", simulated("negative_binomial", with_units=True))
+    (tmp_path / "exported.stan").write_text(fit.stan_code)
+    again = Model.from_file(tmp_path / "exported.stan").fit(fit.stan_data, seed=1).evidence()
+    assert again.log_z == pytest.approx(fit.evidence().log_z, abs=0.02)
+
+
+def test_the_check_finds_overdispersion_only_where_the_family_lacks_it():
+    data = simulated("poisson")
+    data = replace(data, y=distribution("negative_binomial", data, ARM + 2, 0.3).rvs(random_state=0).astype(float))
+    assert "scatter more than it allows" in fitted("y ~ arm", "poisson", data).check().fault
+    assert fitted("y ~ arm", "negative_binomial", data).check().passed
+
+
+def test_a_comparison_is_saved_and_reported(tmp_path):
+    result = compare_terms("y ~ arm + (1 | dish)", simulated("binomial", with_units=True), family="binomial", seed=1)
+    loaded = load(result.save(tmp_path / "saved.nc"))
+    assert str(loaded) == str(result) and "odds_ratio[b / a]" in str(result)
+    page = loaded.report(tmp_path / "report.html").read_text()
+    assert "Odds ratio" in page and "not saved" not in page
 
 
 def test_a_mixed_model_is_calibrated():

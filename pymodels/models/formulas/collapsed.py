@@ -24,7 +24,7 @@ _NOTHING_GENERATED = dict.fromkeys(
 class Collapsed(Design):
     """Its parameters are each term's g, the correlations, and one that gives sigma."""
 
-    is_collapsed = True
+    is_collapsed = has_skewed_axes = True
     _last_scoring: tuple[bytes, Density | None] = b"", None
 
     def __init__(self, model: Declaration, seed: int, frame: Frame, priors: Mapping[str, Prior]) -> None:
@@ -160,12 +160,3 @@ class Collapsed(Design):
         sigma, covariance, dense, local = values_of(density, points, *names, seed=seed)
         found = self.unpacked(covariance, dense @ self._map[:-1, :-1].T, local, kept)
         return found._replace(sigma=sigma[:, 0], g=np.exp(points[:, : self.data["G"]]))
-
-    def matrix(self, rows: Ints) -> Floats:
-        """All the columns that are not zero in these rows, fixed and random."""
-        columns = self.frame.columns
-        parts = [columns.distinct[columns.row[rows]][:, : columns.fixed_count] @ columns.fixed_map(self.formula.fixed)]
-        for block in columns.blocks:
-            whole = block._replace(slot=None).matrix(rows)
-            parts.append(whole[:, np.unique(whole.indices)].toarray())
-        return np.hstack(parts)

@@ -62,6 +62,8 @@ class Counted(Design):
     """Its parameters are the units' sds and correlations, any dispersion, the dense effects, and then the main unit's
     effects unless they are integrated out."""
 
+    has_skewed_axes = True
+
     def __init__(
         self, model: Declaration, seed: int, frame: Frame, priors: Mapping[str, Prior], nodes: int = _NODES[0]
     ) -> None:

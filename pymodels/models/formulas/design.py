@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from pymodels.base import limits
-from pymodels.base.arrays import Floats
+from pymodels.base.arrays import Floats, Ints
 from pymodels.base.errors import InputError
 from pymodels.data.observations import Observations
 from pymodels.engine.density import Density
@@ -171,6 +171,15 @@ class Design(Problem):
 
     def bounds(self) -> dict[str, tuple[Floats | float, Floats | float]]:
         return {}
+
+    def matrix(self, rows: Ints) -> Floats:
+        """All the columns that are not zero in these rows, fixed and random."""
+        columns = self.frame.columns
+        parts = [columns.distinct[columns.row[rows]][:, : columns.fixed_count] @ columns.fixed_map(self.formula.fixed)]
+        for block in columns.blocks:
+            whole = block._replace(slot=None).matrix(rows)
+            parts.append(whole[:, np.unique(whole.indices)].toarray())
+        return np.hstack(parts)
 
     def unpacked(self, covariance: Floats, dense: Floats, local: Floats, kept: int) -> Effects:
         """From Stan's flat variables. `dense` is in the frame's columns, and `local` is of `kept` main units."""

@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
 from pymodels.base.arrays import Floats, Ints
+from pymodels.models import outcomes
 from pymodels.models.formulas import support
 from pymodels.models.formulas.coding import combined, first_rows
 from pymodels.models.formulas.columns import Block, Columns
@@ -20,6 +21,13 @@ from pymodels.models.zoo import plain as zoo
 # with long tails; then sigma, if it is well known, gives up room to it.
 _SIGMA_BOUNDS, _NARROW_SIGMA_BOUNDS = (1 / 10, 20), (1 / 4, 4)
 _FEW_UNITS, _ENOUGH_FREEDOM = 6, 10
+_COUNTED = {
+    "bernoulli": "binomial_logit(trials, eta)",
+    "binomial": "binomial_logit(trials, eta)",
+    "beta_binomial": "beta_binomial(trials, inv_logit(eta) / dispersion, inv_logit(-eta) / dispersion)",
+    "poisson": "poisson_log(eta)",
+    "negative_binomial": "neg_binomial_2_log(eta, 1 / dispersion)",
+}
 _NO_RESIDUALS = 0.1  # of y's sd: a guess at sigma where the terms can meet every row
 _TAME, _TAMING_ROUNDS = 4.0, 30  # wild values are pulled in to this many typical residuals, round by round
 
@@ -58,8 +66,12 @@ def _bounded_priors(problem: Design) -> dict[str, Prior]:
     }
 
 
+def _prior(problem: Design, g: int) -> Prior:
+    return problem.chosen[problem.scales.governors[g]]
+
+
 def _scale(problem: Design, g: int) -> float:
-    return problem.chosen[problem.scales.governors[g]].arguments[-1]
+    return _prior(problem, g).arguments[-1]
 
 
 def _matrix(distinct: Floats, row: Ints) -> Table:
@@ -81,24 +93,32 @@ def _fixed_terms(problem: Design, program: Program) -> list[str]:
         about = f"{names}: centred, orthogonal, with a mean square of 1" if terms is sloped else f"contrasts of {names}"
         program.given("int<lower=1>", f"K_{place}", x.shape[1])
         program.given(f"matrix[N, K_{place}]", f"X_{place}", _matrix(x, row), about)
-        program.cauchy_effects(f"beta_{place}", f"K_{place}", f"g_beta_{place}", _scale(problem, g))
+        if problem.model.noise.is_discrete:
+            program.joint_effects(f"beta_{place}", f"K_{place}", _prior(problem, g))
+        else:
+            program.cauchy_effects(f"beta_{place}", f"K_{place}", f"g_beta_{place}", _scale(problem, g))
         parts.append(f"X_{place} * beta_{place}")
     return parts
 
 
 def _random_term(problem: Design, program: Program, block: Block, own_g: list[int], place: int) -> str:
     """Non-centred effects for each level of a unit. Returns their part of the linear predictor."""
-    g, z, u, root = f"g_u_{place}", f"z_{place}", f"u_{place}", f"L_{place}"
+    is_counted = problem.model.noise.is_discrete  # its priors are for sds, and the others' for variances
+    g, z, u, root = f"{'sd' if is_counted else 'g_u'}_{place}", f"z_{place}", f"u_{place}", f"L_{place}"
+    as_sds = "{}" if is_counted else "sqrt({})"
     unit, count, slopes, width = f"unit_{place}", f"J_{place}", f"Z_{place}", f"Q_{place}"
     program.index(unit, count, block.unit.codes, block.unit.labels, block.unit.name)
     distinct = list(dict.fromkeys(own_g))
     variances = [g] if len(distinct) == 1 else [f"{g}_{k}" for k in range(1, len(distinct) + 1)]
     for name, index in zip(variances, distinct, strict=True):
-        program.variance(name, _scale(problem, index), problem.scales.names[index])
+        if is_counted:
+            program.parameter(name, _prior(problem, index).within(0, math.inf))
+        else:
+            program.variance(name, _scale(problem, index), problem.scales.names[index])
     if block.random.terms == ((),):
         program.parameters.append(f"vector[{count}] {z};")
         program.priors.append(f"{z} ~ std_normal();")
-        program.transformed_parameters.append(f"vector[{count}] {u} = sqrt({g}) * {z};")
+        program.transformed_parameters.append(f"vector[{count}] {u} = {as_sds.format(g)} * {z};")
         return f"{u}[{unit}]"
 
     row = combined(list(block.values.T), len(block.values))
@@ -107,7 +127,7 @@ def _random_term(problem: Design, program: Program, block: Block, own_g: list[in
     program.given(f"matrix[N, {width}]", slopes, _matrix(block.values[first_rows(row)], row), about)
     program.parameters.append(f"matrix[{count}, {width}] {z};")
     program.priors.append(f"to_vector({z}) ~ std_normal();")
-    sds = f"sqrt([{', '.join(variances[distinct.index(index)] for index in own_g)}])"
+    sds = as_sds.format(f"[{', '.join(variances[distinct.index(index)] for index in own_g)}]")
     if block.random.correlated and block.width > 1:
         program.parameters.append(f"cholesky_factor_corr[{width}] {root};")
         program.priors.append(f"{root} ~ lkj_corr_cholesky(1);")
@@ -134,7 +154,26 @@ def _sds(problem: Design, program: Program) -> str:
     return zoo.unequal_sds(program)
 
 
+def _counted(problem: Design, inline: bool) -> Program:
+    given, noise = problem.given, problem.model.noise
+    program = Program(f"{problem.formula}, on the scale of {noise.scale} y", inline)
+    program.given("int<lower=1>", "N", problem.size)
+    program.counts("y", given.y, given.y_name)
+    if noise.has_trials:
+        program.counts("trials", outcomes.trials(given))
+    if given.offset is not None:
+        program.given("vector[N]", "known", Table(given.offset), "the offset")
+    for name in ("mu", "dispersion") if noise.has_dispersion else ("mu",):
+        program.parameter(name, problem.chosen[name])
+    parts = [effects(problem, program), "" if given.offset is None else "known"]
+    program.likelihood.append(f"vector[N] eta = mu + {' + '.join(filter(None, parts)) or 'zeros_vector(N)'};")
+    program.likelihood.append(f"y ~ {_COUNTED[noise.name]};")
+    return program
+
+
 def write(problem: Design, inline: bool) -> Program:
+    if problem.model.noise.is_discrete:
+        return _counted(problem, inline)
     program = Program(f"{problem.formula}, with effects in units of sigma", inline)
     program.given("int<lower=1>", "N", problem.size)
     program.given("vector[N]", "y", Table(problem.given.y), problem.given.y_name)

@@ -2,10 +2,7 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from pymodels.base.arrays import Ints
-from pymodels.base.errors import Refusal
 from pymodels.models.noises import Noise
 from pymodels.models.priors import Prior, parse
 from pymodels.models.stan_text import Program, Table
@@ -63,10 +60,8 @@ def _observations(problem: Templated, program: Program) -> None:
     program.given("int<lower=1>", "N", len(y))
     if problem.family != "counts":
         program.given("vector[N]", "y", Table(y), name)
-    elif y.max() > np.iinfo(np.int32).max:
-        raise Refusal(f"{problem.model.name} has no plain program for a count of {y.max():g}: Stan's end at 2^31.")
     else:
-        program.given("array[N] int<lower=0>", "y", Table(y.astype(np.int64)), name)
+        program.counts("y", y, name)
 
 
 def _is_scaled(problem: Templated, name: str, prior: Prior) -> bool:
