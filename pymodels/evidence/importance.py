@@ -1,6 +1,6 @@
 """A density's integral and independent draws from it, by importance sampling alone. For few dimensions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,9 @@ _REFITS = 14  # past these, MCMC is the cheaper way
 _TIGHT = 10.0  # weights within this multiple of their mean are not worth another refit
 _LARGEST_SHARE = 1e-3  # of the sum, for one point of an accepted sample; more would hint at mass that was missed
 _LEAST_EFFICIENCY = 0.4  # effective points a point, below which a refit costs less than more points
+_POOR_EFFICIENCY, _PATIENCE = 0.15, 6  # below this in two samples, or after so many refits, mass may lie unseen
 _LARGEST_SE = 0.01  # where the budget ends before the target is met
+_EXPLORED_SE = 3e-3  # a mixture of many parts is costly, and its weights are never tight
 _BLOCK = 2**12  # points of a replicate that are made at once
 
 
@@ -68,13 +70,23 @@ class _Sample:
 
 
 def sample(
-    log_density: LogDensity, modes: Sequence[Mode], rng: np.random.Generator, effort: Effort, effective: int = 0
+    log_density: LogDensity,
+    modes: Sequence[Mode],
+    rng: np.random.Generator,
+    effort: Effort,
+    effective: int = 0,
+    explore: Callable[[], Mixture | None] = lambda: None,
 ) -> Weighted | None:
     """Weighted points that are worth at least `effective` draws, or None unless their weights vouch for them.
 
     Each refit starts a new sample, so the points of the estimate never shaped their own proposal.
+    Refits see only what the points have met, so where the modes say little of the shape, it is `explore`d once.
+    With no modes, that comes first.
     """
-    mixture = mixtures.around_modes(modes)
+    mixture, has_explored = mixtures.around_modes(modes) if modes else explore(), not modes
+    if mixture is None:
+        return None
+    best_efficiency = 0.0
     for refits_left in range(_REFITS, -1, -1):
         growing, size = _Sample(log_density, mixture.guarded(), rng), _FIRST_POINTS
         while True:
@@ -87,11 +99,15 @@ def sample(
             loose = largest > allowed or found.effective_size < _LEAST_EFFICIENCY * count
             if loose and refits_left:
                 break
-            precise = found.integral.se <= (max(effort.target_se, _LARGEST_SE) if spent else effort.target_se)
+            rough_se = _LARGEST_SE if spent else _EXPLORED_SE if has_explored and not effort.is_asked_for else 0
+            precise = found.integral.se <= max(effort.target_se, rough_se)
             if precise and largest <= allowed and found.effective_size >= effective:
                 return found
             if spent and count > effective / _LEAST_EFFICIENCY:
                 return None
             size *= 2
-        mixture = mixtures.refitted(mixture, found.points, found.weights, rng)
+        best_efficiency, refits = max(best_efficiency, found.effective_size / count), _REFITS - refits_left
+        is_lost = not has_explored and (refits > _PATIENCE or (refits > 0 and best_efficiency < _POOR_EFFICIENCY))
+        has_explored |= is_lost
+        mixture = (is_lost and explore()) or mixtures.refitted(mixture, found.points, found.weights, rng)
     return None

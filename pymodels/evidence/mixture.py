@@ -20,6 +20,7 @@ _GUARD_WIDTH, _GUARD_TAIL = 1.5, 2.0  # times the parts' spread, and degrees of 
 _LEAST_SHARE = 0.02  # so that a light mode, or an arm that few points have reached, is still explored
 _NEW_PARTS = 2  # at each refit
 _EM_STEPS = 3  # the next sample corrects the fit anyway
+_FIRST_WIDTH = 0.25  # of a new cluster, beside that of all the points
 _EM_POINTS = 2000  # enough for a covariance in ten dimensions
 _MOST_WEIGHT = 50.0  # in fitting, so that no part collapses onto one point
 
@@ -84,6 +85,19 @@ def _em_step(mixture: Mixture, points: Floats, weights: Floats) -> Mixture:
         root = np.hstack([(points - centre).T * np.sqrt(trust * claim), part.factor * np.sqrt(1 - trust)])
         parts.append(replace(part, centre=centre, factor=_factor(root)))
     return Mixture(tuple(parts), _floored(claims.sum(axis=1)))
+
+
+def clustered(points: Floats, count: int, rng: np.random.Generator) -> Mixture:
+    """Fitted to equally weighted points. Each part starts far from the others (Arthur & Vassilvitskii 2007)."""
+    whole = proposals.around_mode(points.mean(axis=0), np.atleast_2d(np.cov(points.T)))
+    parts, gaps = [], np.ones(len(points))
+    for _ in range(count):
+        parts.append(replace(whole, centre=rng.choice(points, p=gaps / gaps.sum()), factor=whole.factor * _FIRST_WIDTH))
+        gaps = np.minimum(gaps if len(parts) > 1 else np.inf, parts[-1].squared_radius(points))
+    mixture = Mixture(tuple(parts), np.full(count, 1 / count))
+    for _ in range(_EM_STEPS):
+        mixture = _em_step(mixture, points, np.ones(len(points)))
+    return mixture
 
 
 def refitted(mixture: Mixture, points: Floats, weights: Floats, rng: np.random.Generator) -> Mixture:

@@ -1,6 +1,7 @@
 """A heavy-tailed elliptical proposal, and randomised Sobol points from it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg, special
@@ -41,8 +42,12 @@ class Proposal:
         constant = np.log(self.tail) - 0.5 * d * np.log(2 * np.pi) - np.log(np.diag(self.factor)).sum()
         return constant - 0.5 * s + (0.5 * d - 1) * np.log(s / stretched) - np.log(self._stretch + stretched)
 
+    @cached_property
+    def _inverse(self) -> Floats:
+        return linalg.solve_triangular(self.factor, np.eye(len(self.factor)), lower=True, check_finite=False)
+
     def squared_radius(self, points: Floats) -> Floats:
-        white = linalg.solve_triangular(self.factor, (points - self.centre).T, lower=True, check_finite=False)
+        white = self._inverse @ (points - self.centre).T
         return np.einsum("ij,ij->j", white, white) + 1e-300
 
     def log_density_at(self, squared_radius: Floats) -> Floats:
