@@ -18,7 +18,7 @@ from pymodels.engine.density import to_json
 from pymodels.engine.source import Source
 from pymodels.evidence import modes as search
 from pymodels.evidence.modes import Mode
-from pymodels.inference import imported, normalising, posterior, variables
+from pymodels.inference import drawing, imported, normalising, posterior, variables
 from pymodels.inference.convergence import Cause, diagnose
 from pymodels.inference.ladder import DIVERGENT_SHARE, share_at_walls
 from pymodels.inference.posterior import Posterior
@@ -136,6 +136,13 @@ def _sampled(fit: Fitted) -> Posterior:
 
 def _adopted(problem: Problem, draws: Any, modes: list[Mode], rng: np.random.Generator) -> Posterior:
     chains = imported.adopt(problem, draws, rng)
+    if drawing.folds(problem, chains.points, rng):
+        modes = drawing.in_order(problem, modes, rng)
+    if problem.labelling:
+        flat = chains.points.reshape(-1, chains.points.shape[2])
+        chains = replace(
+            chains, points=problem.folded.recover(problem.density.values(flat), rng).reshape(chains.points.shape)
+        )
     allowed = DIVERGENT_SHARE + share_at_walls(problem.density, chains.points)
     divergences = int(chains.statistics["diverging"].sum())
     diagnostics = diagnose(chains.points, divergences, problem.density.labels, "made by the user", allowed)
@@ -171,14 +178,14 @@ def _found(fit: Fitted, users_draws: Any) -> Posterior:
     problem, settings = fit.problem, fit.record.settings
     shape, rng = (settings.chains, settings.draws), generator(problem.seed, fit.name, "sampling")
     progress.stage("looking for modes")
-    modes, fallback = posterior.survey(problem, rng)
+    modes, fallback = drawing.survey(problem, rng)
     if users_draws is not None:
         found = _adopted(problem, users_draws, modes, rng)
     else:
         progress.stage("sampling")
         effort = normalising.effort_for(problem, settings.target_se)
-        direct = None if settings.sampler == "nuts" else posterior.sample_directly(problem, modes, shape, rng, effort)
-        found = direct or posterior.sample(problem, modes, fallback, shape, rng)
+        found = drawing.draw(problem, (modes, fallback), shape, rng, effort, only_chains=settings.sampler == "nuts")
+        modes = found.modes
 
     tried = [*found.points[spread(len(found.points), posterior.SHORTCUT_CHECKS)], *(mode.point for mode in modes[:1])]
     if exact := problem.refined(np.array(tried)):
@@ -186,10 +193,10 @@ def _found(fit: Fitted, users_draws: Any) -> Posterior:
         return _found(fit, None)
 
     if problem.needs_prior_mass and not fit.obstacle and (more := _modes_from_prior(fit, found)) is not None:
-        modes = search.merged(modes, more)
+        modes = search.merged(found.modes, drawing.in_order(problem, more, rng))
         if users_draws is None:
             found = posterior.complete(problem, found, modes, shape, rng)
-    if users_draws is not None and found.diagnostics.converged and posterior.unvisited(problem.density, found, modes):
+    if users_draws is not None and found.diagnostics.converged and posterior.unvisited(problem.folded, found, modes):
         missed = "The posterior has a separate mode that these draws miss. Model.fit samples each mode."
         found = found.failed(Cause.MISSED_A_MODE, missed)
 
@@ -199,6 +206,6 @@ def _found(fit: Fitted, users_draws: Any) -> Posterior:
         likelihood=problem.statements,
         observations=problem.observations,
         versions={**_packages(), "CmdStan": toolchain.require().version},
-        notes=[*problem.notes, *_modes_note(found), *variables.pressed(problem, found.points)],
+        notes=[*problem.notes, *drawing.notes(problem), *_modes_note(found), *variables.pressed(problem, found.points)],
     )
     return found

@@ -45,7 +45,7 @@ def _evidence(fit: Fitted, target_se: float | None) -> Evidence:
     found, problem = sampled(fit), fit.problem
     prior = _prior_mass(fit, target_se).integral if problem.needs_prior_mass else None
     effort = normalising.effort_for(problem, target_se)
-    integral = posterior.integrate(problem.density, found, generator(fit.seed_for("bridge")), effort)
+    integral = posterior.integrate(problem.folded, found, generator(fit.seed_for("bridge")), effort)
     integral = replace(integral, se=float(np.hypot(integral.se, found.diagnostics.unexplored)))
     return normalising.combine(problem, integral, prior, target_se)
 
@@ -72,7 +72,7 @@ def laplace(fit: Fitted) -> optima.Laplace:
     found, problem, log_mass = attempt(evidence, fit)[0], fit.problem, 0.0
     if problem.needs_prior_mass:
         log_mass = _prior_mass(fit, fit.record.settings.target_se).integral.log_value - problem.correction
-    return optima.laplace(problem.density, sampled(fit), log_mass, found.log_z if found else None)
+    return optima.laplace(problem.folded, sampled(fit), log_mass, found.log_z if found else None)
 
 
 @kept("maximum_likelihood")
@@ -104,7 +104,7 @@ def _scored(fit: Fitted, log_lik: pointwise.LogLik, size: int, smooths_all: bool
         if smooths_all:
             chains = chains[:, spread(chains.shape[1], max(_FEWEST_SMOOTHED, first_pass) // len(chains))]
     scores = pointwise.score(log_lik, chains.reshape(-1, chains.shape[2]), size, efficiency, smooths_all, first_pass)
-    return pointwise.match_moments(scores, log_lik, fit.problem.density, chains, efficiency)
+    return pointwise.match_moments(scores, log_lik, fit.problem.folded, chains, efficiency)
 
 
 @kept("by_unit")

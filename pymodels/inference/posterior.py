@@ -6,16 +6,18 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import special
 
+from pymodels.base import progress
 from pymodels.base.arrays import Floats, LogDensity
 from pymodels.base.errors import Refusal
 from pymodels.engine.density import Density
 from pymodels.engine.sampler import Chains
-from pymodels.evidence import estimating, importance, warping
+from pymodels.evidence import estimating, importance, tempering, warping
 from pymodels.evidence import modes as search
 from pymodels.evidence.bridge import Effort, Integral, bridge, light_mode, total
+from pymodels.evidence.mixture import Mixture
 from pymodels.evidence.modes import Mode
 from pymodels.inference.convergence import Cause, Diagnostics, diagnose
-from pymodels.inference.ladder import CAREFUL, LONG, RUNGS, Run, climb_ladder, share_at_walls
+from pymodels.inference.ladder import LONG, RUNGS, Run, climb_ladder, share_at_walls
 from pymodels.models.problem import Problem
 
 IMPORTANCE = "importance sampling"
@@ -24,6 +26,7 @@ _POINTS_A_DRAW = 4  # effective weighted points, so that hardly any is drawn twi
 _MOST_POINTS_HELD = 2**18  # weighted points, which take 25 MB in ten dimensions
 _LOG_G_RANGE = -30.0, 90.0  # a Cauchy prior, of any scale that makes sense, has faded at both ends
 _FEWEST_GRADIENTS = 2**16  # for an integral, which otherwise takes as many as the kept draws took
+_MOST_TEMPERED = 30  # dimensions. Above, a mixture is all but never vouched for
 _MOST_MODES = 12  # each costs a run of the sampler
 _SLIGHT = np.log(1e-2)  # of the heaviest mode's mass: a lighter mode need not be sampled well
 _TINY = np.log(1e-4)  # and one lighter than this is not sampled at all
@@ -37,7 +40,6 @@ _LEAST_STAY = 1 / 4  # of a run's draws must lie in the mode where it started, t
 _VISITS_SHORTFALL = 3  # times fewer visits than a mode's Laplace mass predicts, which is more than Laplace errs by
 _SHARES_SE = 1e-3  # of the regions' integrals; the draws that they mix cannot show a finer share
 _APART_R_HAT = 1.05  # chains this far apart may lie in different modes
-_HOPELESS_R_HAT = 1.3  # after a careful run, smaller steps will not mend this
 
 
 @dataclass(frozen=True)
@@ -126,11 +128,31 @@ def integrate(density: Density, posterior: Posterior, rng: np.random.Generator, 
 
 
 def _weighted(
-    problem: Problem, modes: list[Mode], rng: np.random.Generator, effort: Effort, effective: int = 0
+    problem: Problem,
+    modes: list[Mode],
+    rng: np.random.Generator,
+    effort: Effort,
+    effective: int = 0,
+    tempers: bool = False,
 ) -> importance.Weighted | None:
-    """For a zoo model with few parameters, whose modes were sought from all over its prior."""
-    density = problem.density
+    """For few parameters. Unless it `tempers` at once, the modes must have been sought from all over the prior."""
+    density = problem.folded
     most = warping.MOST_DIMENSIONS if problem.has_skewed_axes else importance.MOST_DIMENSIONS
+
+    def explore() -> Mixture | None:
+        progress.stage("tempering")
+        seeds = problem.finite_candidates(rng)[0]
+        peaks = np.reshape([mode.point for mode in search.significant(density, modes)], (-1, density.dimension))
+        return tempering.explore(
+            density, density.recover(density.values(seeds), rng) if problem.labelling else seeds, peaks, rng
+        )
+
+    if tempers:
+        return (
+            importance.sample(density, [], rng, effort, effective, explore)
+            if density.dimension <= _MOST_TEMPERED
+            else None
+        )
     if not problem.draws_from_prior or density.dimension > most or not modes:
         return None
     modes = search.significant(density, modes)[:_MOST_MODES]
@@ -140,7 +162,7 @@ def _weighted(
         and (found := warping.sample(density, modes[0], rng, effort, effective))
     ):
         return found
-    return importance.sample(density, modes, rng, effort, effective)
+    return importance.sample(density, modes, rng, effort, effective, explore)
 
 
 def integrate_directly(problem: Problem, rng: np.random.Generator, effort: Effort) -> Integral | None:
@@ -161,20 +183,27 @@ def weigh_directly(problem: Problem, rng: np.random.Generator, effort: Effort) -
 
 
 def sample_directly(
-    problem: Problem, modes: list[Mode], shape: tuple[int, int], rng: np.random.Generator, effort: Effort
+    problem: Problem,
+    modes: list[Mode],
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+    effort: Effort,
+    tempers: bool = False,
 ) -> Posterior | None:
     """Independent draws and the integral, with no MCMC. None unless importance sampling can vouch for them."""
     count = shape[0] * shape[1]
     effort = replace(effort, evaluations=min(effort.evaluations, _MOST_POINTS_HELD))
     # Effects that were integrated out are drawn afresh at each point, so a point can serve for several draws.
     wanted = count if problem.is_collapsed or problem.has_costly_density else _POINTS_A_DRAW * count
-    if wanted > _MOST_POINTS_HELD or not (found := _weighted(problem, modes, rng, effort, wanted)):
+    if wanted > _MOST_POINTS_HELD or not (found := _weighted(problem, modes, rng, effort, wanted, tempers)):
         return None
     picked = rng.permutation(found.resampled(count, rng)).reshape(shape)
     chains = Chains(found.points[picked], {"lp": found.log_densities[picked], "diverging": np.zeros(shape)})
-    separate = search.distinct_smooth(problem.density, modes)
     # Independent draws cannot fail to mix, so only chance would move their R-hat.
-    diagnostics = replace(diagnose(chains.points, 0, problem.density.labels, IMPORTANCE), problem="", cause=None)
+    diagnostics = replace(diagnose(chains.points, 0, problem.folded.labels, IMPORTANCE), problem="", cause=None)
+    separate = search.distinct_smooth(problem.folded, modes)
+    if tempers and unvisited(problem.folded, Posterior(chains, diagnostics, modes), modes):
+        return None
     return Posterior(chains, diagnostics, modes, separate if len(separate) > 1 else [], integral=found.integral)
 
 
@@ -222,7 +251,7 @@ def _by_region(
     problem: Problem, modes: list[Mode], separate: list[Mode], shape: tuple[int, int], rng: np.random.Generator
 ) -> Posterior:
     """Sample around each mode, and mix the draws in proportion to each region's integral."""
-    density, runs = problem.density, dict[int, Run]()
+    density, runs = problem.folded, dict[int, Run]()
     lead = f"The posterior has {len(separate)} separate modes."
     for index, mode in enumerate(separate):
         lightness = mode.log_mass - separate[0].log_mass
@@ -250,7 +279,11 @@ def _by_region(
             )
     regions = [runs[index].chains.points if index in runs else None for index in range(len(separate))]
     worst = max((run.diagnostics for run in runs.values()), key=lambda diagnostics: diagnostics.r_hat)
-    worst = replace(worst, divergences=sum(run.diagnostics.divergences for run in runs.values()))
+    worst = replace(
+        worst,
+        divergences=sum(run.diagnostics.divergences for run in runs.values()),
+        unexplored=max(run.diagnostics.unexplored for run in runs.values()),
+    )
     posterior = Posterior(runs[0].chains, worst, modes, separate, regions)
     if len(runs) == 1:
         return posterior
@@ -274,7 +307,7 @@ def _together(
 
     Each region still gets its own integral: chains can seem to converge with too few visits to a light mode.
     """
-    density, lightness = problem.density, np.array([mode.log_mass - separate[0].log_mass for mode in separate])
+    density, lightness = problem.folded, np.array([mode.log_mass - separate[0].log_mass for mode in separate])
 
     def by_mode(run: Run) -> list[Floats]:
         return _by_mode(separate, run.chains.points.reshape(-1, density.dimension))
@@ -301,7 +334,7 @@ def _together(
 def sample(
     problem: Problem, modes: list[Mode], fallback: Floats, shape: tuple[int, int], rng: np.random.Generator
 ) -> Posterior:
-    density = problem.density
+    density = problem.folded
     separate = search.distinct_smooth(density, modes)
     if len(separate) < 2:
 
@@ -309,8 +342,7 @@ def sample(
             nonlocal modes
             if run.diagnostics.r_hat > _APART_R_HAT:
                 modes = search.climb(density, density.gradient, run.chains.points[:, -1].copy(), modes)
-            hopeless = run.rung is CAREFUL and run.diagnostics.r_hat > _HOPELESS_R_HAT
-            return hopeless or len(search.distinct_smooth(density, modes)) > 1
+            return len(search.distinct_smooth(density, modes)) > 1
 
         start = next(iter(separate or modes), None)
         run = climb_ladder(density, problem.program, start, fallback, shape, rng, give_up=finds_modes)
@@ -327,7 +359,7 @@ def complete(
     problem: Problem, posterior: Posterior, modes: list[Mode], shape: tuple[int, int], rng: np.random.Generator
 ) -> Posterior:
     """The posterior, sampled again if its draws miss one of these modes."""
-    density = problem.density
+    density = problem.folded
     if posterior.diagnostics.cause or not (missed := unvisited(density, posterior, modes)):
         return posterior
     known = (

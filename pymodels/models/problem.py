@@ -12,6 +12,7 @@ from pymodels.base.arrays import Floats, Ints, derive_seed
 from pymodels.base.errors import ModelError, Refusal
 from pymodels.data.observations import Observations
 from pymodels.engine.density import Density
+from pymodels.engine.folding import Folded, Labelling
 from pymodels.engine.source import Source
 from pymodels.evidence.levels import Hierarchy
 from pymodels.models.declaration import Declaration
@@ -36,6 +37,7 @@ class Problem(ABC):
     has_skewed_axes = False  # as the logs of variances are, so its proposal is warped along each
     has_costly_density = False  # it holds integrals, so a draw should cost few evaluations
     variances = 0  # how many of those there are, with their correlations
+    labelling: Labelling | None = None  # if the draws are to have their components in one order
     remarks: Sequence[str] = ()  # on how the data were read, which all the models of a comparison share
 
     def __init__(self, model: Declaration, source: Source, seed: int) -> None:
@@ -142,6 +144,15 @@ class Problem(ABC):
         if not density.dimension:
             raise ModelError(f"{self.source.name} has no parameters, so there is nothing to sample or integrate.")
         return density
+
+    @cached_property
+    def folded(self) -> Density:
+        """The density that the draws are of. It has the same integral."""
+        return Folded(self.density, self.labelling) if self.labelling else self.density
+
+    def fold(self, labelling: Labelling) -> None:
+        self.labelling = labelling
+        vars(self).pop("folded", None)
 
     def prior_only(self) -> Density:
         return self.bind({**self.data, "prior_only": 1})

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import CASES, PROGRAMS, Y, line_data, log_integral, normal_log_lik
-from scipy import stats
+from scipy import special, stats
 
 from pymodels import Model, ModelError, Refusal, compare
 from pymodels.engine import build, toolchain
@@ -220,13 +220,17 @@ def test_laplace_is_marked_where_it_is_unreliable():
     assert "Hessian" in fit_kind(3, Y - 2).laplace().reason
 
 
-@pytest.mark.parametrize(("fault", "message"), [(4, "did not converge"), (6, "separate modes")])
-def test_a_posterior_that_cannot_be_explored_gets_no_evidence(fault, message):
-    fit = Model.from_file(PROGRAMS / "faults.stan", as_written=True).fit(
-        {"N": 20, "y": Y, "fault": fault}, seed=1, draws=200
-    )
+def test_a_comb_of_dozens_of_modes_has_its_mass():
+    model = Model.from_file(PROGRAMS / "faults.stan", as_written=True)
+    found = model.fit({"N": 20, "y": Y, "fault": 6}, seed=1, draws=200).evidence()
+    assert abs(found.log_z - np.log(special.i0(30)) - stats.norm.logpdf(Y).sum()) < 4 * found.se < 0.05
+
+
+def test_a_posterior_that_cannot_be_explored_gets_no_evidence():
+    model = Model.from_file(PROGRAMS / "faults.stan", as_written=True)
+    fit = model.fit({"N": 20, "y": Y, "fault": 4}, seed=1, draws=200)
     result = compare([fit, "same_mean"], Y, seed=1)
-    assert message in result.table.note["faults"]
+    assert "did not converge" in result.table.note["faults"]
     assert result.table.log_bf.isna().all()
     assert "no Bayes factor" in result.verdict
 
