@@ -45,13 +45,17 @@ class _Level:
     remark: str = ""  # why it has no models, or what was done to its data
 
 
+def _beside_y(data: Observations) -> tuple[Floats | Ints | None, ...]:
+    return data.y_error, data.censored, data.trials, data.offset
+
+
 def _canonical(data: Observations, keep_groups: bool) -> Observations:
     """In an order that does not depend on the order of the rows."""
     if data.group is not None and not keep_groups:
         labels = sorted(data.labels)
         codes = np.array([labels.index(label) for label in data.labels])[data.group]
         data = replace(data, factors=(Factor(data.group_name, tuple(labels), codes),))
-    keys = [values for values in (data.y_error, data.y, data.x, data.codes) if values is not None]
+    keys = [values for values in (*_beside_y(data), data.y, data.x, data.codes) if values is not None]
     return data.take(np.lexsort(keys))
 
 
@@ -132,7 +136,7 @@ def _scores(
                 continue
             data, digest, used = level.observe(), shared.copy(), [(name, programs[name]) for name in level.models]
             digest.update(repr((level.label, used, data.shape, data.labels, data.null_value)).encode())
-            arrays = (data.y, data.codes, data.x, data.y_error, *(unit.codes for unit in data.units))
+            arrays = (data.y, data.codes, data.x, *_beside_y(data), *(unit.codes for unit in data.units))
             digest.update(b"".join(values.tobytes() for values in arrays if values is not None))
             if (key := digest.hexdigest()[:32]) in done:
                 results[place] = done.pop(key)
@@ -159,7 +163,10 @@ def _scores(
 
 
 def _has_test(levels: Sequence[_Level], picked: selection.Selection) -> bool:
-    """The test of a trend knows nothing of conditions, of known errors, or of units that each have a curve."""
+    """The tests take plain values. That of a trend also knows nothing of conditions, of known errors, or of units that
+    each have a curve."""
+    if any(level.summary and not level.summary.is_plain for level in levels):
+        return False
     if picked.x is None:
         return True
     may_have_units = picked.unit is not None and picked.unit is not False

@@ -41,6 +41,7 @@ class Summary:
     curve: tuple[Floats, Floats] | None
     size: int
     left_out: int
+    is_plain: bool = True  # every y is a value, and none is a limit, a label or a count out of some size
 
 
 def _moments(groups: Sequence[Floats], null_value: float | None) -> Floats:
@@ -59,9 +60,9 @@ def summarise(data: Observations, counts: bool = False) -> Summary:
     if min(y.min() for y in groups) > 0 and (null_value is None or null_value > 0):
         log_moments = _moments([np.log(y) for y in groups], None if null_value is None else np.log(null_value))
     labels, curve = data.labels if data.shape == "groups" else (), None if data.x is None else (data.x, data.y)
-    return Summary(
-        data.fingerprint, labels, _moments(groups, null_value), log_moments, curve, len(data.y), data.left_out
-    )
+    is_plain = not (data.has_limits or data.y_labels) and data.trials is None and data.offset is None
+    moments = _moments(groups, null_value)
+    return Summary(data.fingerprint, labels, moments, log_moments, curve, len(data.y), data.left_out, is_plain)
 
 
 def _skewness(sizes: Floats, squares: Floats, cubes: Floats) -> float:

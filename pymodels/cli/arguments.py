@@ -142,7 +142,14 @@ def _design(command: argparse.ArgumentParser) -> None:
         help="what was replicated, such as the animal; arm:mouse if its labels restart; none if rows are independent",
     )
     add("--factors", type=split_names, action="extend", metavar="A,B", help="numeric columns that stand for groups")
-    add("--family", metavar="NAME", help="the noise: normal, lognormal or student_t")
+    add(
+        "--family",
+        metavar="NAME",
+        help="normal, lognormal, student_t; bernoulli, binomial, beta_binomial; poisson or negative_binomial",
+    )
+    add("--trials", metavar="COL_OR_N", help="y counts successes out of this column, or out of one number")
+    add("--exposure", metavar="COL", help="the area or time over which each y was counted")
+    add("--event", metavar="LABEL", help="the label of y whose probability is modelled")
 
 
 def _reading(command: argparse.ArgumentParser) -> None:

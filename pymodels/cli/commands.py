@@ -287,7 +287,7 @@ def run_evidence(
         table = _data(data, [model], options)
         fit = Model.from_formula(model).fit(table, **options)
     else:
-        if stray := _take(options, (*_READING, "where", "unit", "factors", "family")):
+        if stray := _take(options, (*_READING, "where", "unit", "factors", "family", "trials", "exposure", "event")):
             raise InputError(f"--{next(iter(stray))} goes with a formula and its table.")
         _take_priors(options)
         chosen, entries = Model.from_file(model, include_paths=include_path), load_json(data)

@@ -11,7 +11,7 @@ import pandas as pd
 from pymodels.base.errors import InputError
 from pymodels.base.names import quoted
 from pymodels.data import dependence
-from pymodels.data.measuring import check_design, factor_of, lone_levels, measure, provenance, with_unit
+from pymodels.data.measuring import check_design, factor_of, has_sizes, lone_levels, measure, provenance, with_unit
 from pymodels.data.observations import Covariate, Observations
 from pymodels.data.resolving import Selection, resolve
 from pymodels.data.tables import numbers, times
@@ -52,7 +52,8 @@ def select_design(
     _check_names(resolved.y, column, predictors, grouped, declared)
     as_factors = {column[name] for name in declared}
 
-    values, _, rows, unit = measure(frame, resolved, np.ones(len(frame), bool))
+    outcome = measure(frame, resolved, np.ones(len(frame), bool))
+    values, _, rows, unit = outcome[:4]
     factors, covariates, remarks = [], [], []
     for name in predictors:
         if column[name] in as_factors or not _is_numeric(frame, column[name], selection):
@@ -81,9 +82,10 @@ def select_design(
         null_value=float(selection.null_value or 0),
         has_null_value=selection.null_value is not None or bool(predictors),
         **provenance(frame, resolved, rows, keep),
+        **outcome.beside_y(resolved, keep),
     )
     check_design(observations)
-    for factor in observations.factors:
+    for factor in () if has_sizes(observations) else observations.factors:
         if lone := [label for label, _ in lone_levels(factor)]:
             remarks.append(f"{factor.name} has only one row of {quoted(lone)}. Check for a slip in typing.")
     try:

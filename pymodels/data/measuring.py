@@ -1,7 +1,7 @@
 """From the columns of a resolved table to values and factors, with the checks that need no model."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,23 +10,45 @@ from pymodels.base import limits
 from pymodels.base.arrays import Floats, Ints
 from pymodels.base.errors import InputError
 from pymodels.base.names import squeeze
+from pymodels.data import counting
 from pymodels.data.observations import Factor, Observations
 from pymodels.data.resolving import Resolved, Selection, levels
 from pymodels.data.tables import numbers
 from pymodels.data.tables.omissions import Omission, among, describe
 from pymodels.data.tables.origin import POSITION, Places
-from pymodels.data.tables.read import file_name
-from pymodels.data.tables.values import measurements
+from pymodels.data.tables.read import describe_row, file_name
+from pymodels.data.tables.values import outcome
 
 _MOST_LEVELS = 0.8  # for each row; a factor with more identifies the rows and does not group them
 
 
-def measure(frame: pd.DataFrame, selection: Resolved, used: np.ndarray) -> tuple[Floats, Ints, Ints, str]:
-    """The measured values; for each, the place of its name among those selected and its row; and their unit.
+class Measured(NamedTuple):
+    """Each array has an entry for each value."""
 
-    The empty cells that pad a column to the length of its neighbours do not count, unless the row has an x or a label.
-    """
-    values, places, rows = [], [], []
+    y: Floats  # NaN where it cannot be used
+    places: Ints  # of its name among those selected
+    rows: Ints
+    unit: str
+    censored: Ints
+    trials: Floats | None
+    offset: Floats | None
+
+    def beside_y(self, selection: Resolved, keep: np.ndarray) -> dict[str, Any]:
+        """The fields of Observations that say what kind of values the kept ones are."""
+        name = counting.column_of(selection.exposure)
+        offset_name = str(name) if isinstance(selection.exposure, counting.Logged) else f"log({name})"
+        return {
+            "censored": self.censored[keep] if self.censored[keep].any() else None,
+            "trials": None if self.trials is None else self.trials[keep],
+            "offset": None if self.offset is None else self.offset[keep],
+            "offset_name": "" if self.offset is None else offset_name,
+            "y_labels": selection.y_labels,
+        }
+
+
+def measure(frame: pd.DataFrame, selection: Resolved, used: np.ndarray) -> Measured:
+    """The empty cells that pad a column to its neighbours' length do not count, unless the row has an x or a label."""
+    parts = []
     units: dict[str, tuple[Any, str]] = {}
     is_paired = selection.paired or selection.pair is not None
     has_key = np.full(len(frame), selection.columns is None and len(frame) < selection.size)  # the level of a screen
@@ -37,20 +59,40 @@ def measure(frame: pd.DataFrame, selection: Resolved, used: np.ndarray) -> tuple
         if is_paired and len(run) > 1:
             raise InputError(f"{name!r} has {len(run)} columns of replicates, but a pair needs one value on each side.")
         for column in run:
-            y, unit = measurements(frame, column, selection.missing, used)
+            y, unit, censored, typed = outcome(frame, column, selection.missing, used)
             counted = ~np.isnan(y) | (has_key & (column == run[0]))
             length = len(y) - int(np.argmax(counted[::-1])) if counted.any() else 0
             inside = np.flatnonzero(used[:length])
-            values.append(y[inside])
-            places.append(np.full(len(inside), place))
-            rows.append(inside)
+            parts.append((y[inside], np.full(len(inside), place), inside, censored[inside], typed[inside]))
             units |= {squeeze(unit).replace("μ", "u"): (column, unit)} if unit else {}
     if len(units) > 1:
         (first, one), (second, other) = list(units.values())[:2]
         raise InputError(f"The column {first!r} is in {one}, but {second!r} is in {other}. Write both in one unit.")
-    order = np.lexsort((np.concatenate(rows), np.concatenate(places)))
-    y, place_of, row_of = (np.concatenate(parts)[order] for parts in (values, places, rows))
-    return y, place_of, row_of, "".join(unit for _, unit in units.values())
+    joined = [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+    order = np.lexsort((joined[2], joined[1]))
+    y, places, rows, censored, typed = (array[order] for array in joined)
+    trials, offset = _trials(frame, selection, y, rows, typed), None
+    if trials is not None:
+        counting.check_totals(frame, y, trials, rows)
+        y = np.where(trials > 0, y, np.nan)  # none out of none says as little as an empty cell
+    if selection.exposure is not None:
+        offset = counting.offsets(frame, selection.exposure, selection.missing, y, rows)
+        y = np.where(np.isnan(offset), np.nan, y)
+    return Measured(y, places, rows, "".join(unit for _, unit in units.values()), censored, trials, offset)
+
+
+def _trials(frame: pd.DataFrame, selection: Resolved, y: Floats, rows: Ints, typed: Floats) -> Floats | None:
+    """`typed` are the totals that stand in the cells of y, as in 7/20."""
+    given = None if selection.trials is None else counting.totals(frame, selection.trials, selection.missing, y, rows)
+    if np.isnan(typed).all():
+        return given
+    if given is not None and (differs := ~np.isnan(typed) & (typed != given)).any():
+        place = describe_row(frame, rows[differs.argmax()])
+        raise InputError(f"The total in the cell of y is not the one that was named, in {place}. Give it only once.")
+    if (bare := np.isnan(typed) & ~np.isnan(y)).any():
+        place = describe_row(frame, rows[bare.argmax()])
+        raise InputError(f"{y[bare][0]:g} in {place} has no total, as the other columns have. Write it as in 7/20.")
+    return typed
 
 
 def with_unit(name: object, unit: str) -> str:
@@ -102,11 +144,23 @@ def check_values(name: str, values: Floats) -> None:
         raise InputError(f"{name} reaches {abs(values).max():g}. Choose units that keep it between 1e-60 and 1e60.")
 
 
+def check_y(data: Observations) -> None:
+    """Events may all turn out alike, and equal counts may have unequal totals."""
+    is_share_tested = data.shape == "sample" and 0 < data.null_value < 1 and np.isin(data.y, (0, 1)).all()
+    if not (has_sizes(data) or data.y_labels or is_share_tested):
+        check_values(data.y_name, data.y)
+
+
+def has_sizes(data: Observations) -> bool:
+    """Whether each row is a count out of a known size, so that one row can stand for a group."""
+    return data.trials is not None or data.offset is not None
+
+
 def check_design(observations: Observations) -> None:
-    count = len(observations.y)
-    if count < (3 if observations.factors or observations.covariates else 2):
+    count, is_tally = len(observations.y), has_sizes(observations)
+    if not is_tally and count < (3 if observations.factors or observations.covariates else 2):
         raise InputError(f"{count} complete rows of {observations.y_name} are too few to fit.")
-    check_values(observations.y_name, observations.y)
+    check_y(observations)
     for covariate in observations.covariates:
         check_values(covariate.name, covariate.values)
     for kind, factors in (("factor", observations.factors), ("unit", observations.units)):
@@ -116,7 +170,7 @@ def check_design(observations: Observations) -> None:
                     f"The {kind} {factor.name!r} has only one level, {factor.labels[0]!r}. It needs at least two."
                 )
     for factor in observations.factors:
-        if len(factor.labels) > _MOST_LEVELS * count:
+        if not is_tally and len(factor.labels) > _MOST_LEVELS * count:
             raise InputError(
                 f"The factor {factor.name!r} has {len(factor.labels):,} levels in {count:,} rows, so it names the rows"
                 " and does not group them. Leave it out."

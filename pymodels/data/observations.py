@@ -68,6 +68,8 @@ class Observations:
     y_error_name: str = ""  # the column that held them
     trials: Floats | None = None  # if y counts successes: out of how many
     offset: Floats | None = None  # a known part of a count's log mean, such as the log of an area
+    offset_name: str = ""  # as a formula would have it, such as "log(area)"
+    y_labels: tuple[str, ...] = ()  # if y holds the codes of words, from 0. Of two, the second is the event
     left_out: int = 0
     left_out_rows: tuple[str, ...] = ()  # for each reason, such as "summary rows: lines 8-10"
     rows_averaged: int = 0  # if each y is the mean of one unit, the number of values behind them all
@@ -139,6 +141,10 @@ class Observations:
             self, y=self.y / np.where(self.per_row > 0, self.per_row, np.nan), y_name=name, trials=None, offset=None
         )
 
+    @property
+    def has_limits(self) -> bool:
+        return self.censored is not None and bool(self.censored.any())
+
     def by_group(self) -> list[Floats]:
         return np.split(self.y[np.argsort(self.codes, kind="stable")], np.cumsum(np.bincount(self.codes))[:-1])
 
@@ -165,6 +171,11 @@ class Observations:
             kind = "mean differences" if self.paired else "means"
         kind = f"simulated {kind}" if self.simulated else kind
         text = f"{len(self.y):,} {kind} of {self.y_name}"
+        if self.y_labels:
+            is_event = len(self.y_labels) == 2
+            text += f" ({' against '.join(self.y_labels[::-1]) if is_event else ', '.join(self.y_labels)})"
+        if self.trials is not None:
+            text += f" ({self.y.sum():,.0f} out of {self.trials.sum():,.0f})"
         if self.shape == "curve":
             text += f" against {self.x_name}"
         elif self.shape == "groups":
@@ -183,6 +194,12 @@ class Observations:
                 if is_one
                 else f", with known errors in {self.y_error_name}"
             )
+        if self.offset_name:
+            text += f", with the offset {self.offset_name}"
+        if self.censored is not None and self.has_limits:
+            sides = {"below": np.sum(self.censored < 0), "above": np.sum(self.censored > 0)}
+            counts = [f"{count:,} censored {side} a limit" for side, count in sides.items() if count]
+            text += _listing(", with ", counts)
         text += _listing(", from ", [f"{len(unit.labels):,} units of {unit.name}" for unit in self.units])
         if self.rows_averaged:
             text += f", from {self.rows_averaged:,} observations in {len(self.y):,} units of {self.averaged_unit}"

@@ -12,7 +12,7 @@ from pymodels.base import limits
 from pymodels.base.arrays import Ints
 from pymodels.base.errors import InputError
 from pymodels.base.names import fold, quoted, squeeze
-from pymodels.data import known_errors, log_doses
+from pymodels.data import categories, counting, known_errors, log_doses
 from pymodels.data.tables import repeats, times, where
 from pymodels.data.tables.frames import as_frame, as_series, is_column
 from pymodels.data.tables.numbers import missing_marks
@@ -51,6 +51,9 @@ class Selection:
     factors: Any = ()  # the numeric columns that are to be taken as factors
     y_error: Any = None  # the known sd of each y of a curve: a column, the values themselves, or one number
     log_x: Any = None  # x holds the logarithms of doses: True or 10, 2, or "e"
+    trials: Any = None  # if y counts successes, out of how many: a column, the values themselves, or one number
+    exposure: Any = None  # the area or time over which each y was counted, given likewise
+    event: Any = None  # the label of y whose probability is modelled
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class Resolved(Selection):
 
     side_by_side: Mapping[Any, Sequence[Any]] = field(default_factory=dict)  # the columns of each name with replicates
     x_unit: str = ""
+    y_labels: tuple[str, ...] = ()  # the words of y, for which the frame now has codes
     omissions: Sequence[Omission] = ()  # the rows that are no longer in the frame
     size: int = 0  # of the whole frame
     also_by: Sequence[Any] = ()  # the factors after `by`, if there are several
@@ -73,8 +77,8 @@ def names_in_use(options: Mapping[str, Any]) -> list[Any] | None:
     names = [_name(value) for role in (*_ROLES, "each") if _is_name(value := options.get(role))]
     names += [name for role in ("by", "unit") if _may_be_names(options.get(role)) for name in options[role]]
     names += [unit] if isinstance(unit := options.get("unit"), str) else []
-    if _is_name(errors := options.get("y_error")) and known_errors.as_number(errors) is None:
-        names.append(errors)
+    beside_y = [counting.column_of(options.get(option)) for option in ("y_error", "trials", "exposure")]
+    names += [name for name in beside_y if _is_name(name) and known_errors.as_number(name) is None]
     return [*names, *(_listed(options.get("columns")) or ()), *(c.column for c in where.parse(options.get("where")))]
 
 
@@ -201,12 +205,17 @@ def resolve(
     labelled = [*labelled, *also_by, *(name for unit in units for name in unit)]
     _check_parts(selection, roles, columns, also_by, units)
     frame, errors = _name_errors(frame, selection, roles, units)
+    frame, trials = counting.with_column(frame, selection.trials, "trials")
+    frame, exposure = counting.with_column(frame, selection.exposure, "exposure")
+    sizes = [counting.column_of(given) for given in (trials, exposure) if given is not None]
+    if twice := [name for name in sizes if name in (columns or [roles["y"]])]:
+        raise InputError(f"{twice[0]!r} holds the counts, so it cannot also be their total or their exposure.")
 
     runs = {name: repeats.run_of(frame, name) for name in columns or [roles["y"]]}
     keys = [*(name for role, name in roles.items() if role != "y"), *splitting, *(name for name, _ in conditions)]
     labelled = [find_column(frame, name) for name in labelled]
     keys += [*(find_column(frame, name) for name in predictors), *labelled]
-    spoken_for = [*keys, *errors]
+    spoken_for = [*keys, *errors, *sizes]
     runs = {name: [one for one in run if one == run[0] or one not in spoken_for] for name, run in runs.items()}
     measured = [column for run in runs.values() for column in run]
     others = frame.loc[:, ~frame.columns.isin([*spoken_for, *measured])] if selection.unit is None else None
@@ -215,7 +224,7 @@ def resolve(
     for name in {roles.get("by"), roles.get("pair"), *splitting, *labelled} - {None, roles.get("x"), *measured}:
         frame[name] = as_typed(frame[name])
     has_values = frame[measured].notna().any(axis=1).to_numpy()
-    for name in dict.fromkeys(keys):
+    for name in dict.fromkeys([*keys, *sizes]):
         if name not in measured and repeats.is_written_once(frame, name, has_values, selection.fill_down):
             frame[name] = frame[name].ffill().where(has_values, frame[name])
 
@@ -229,9 +238,12 @@ def resolve(
     if beside is not None:
         frame.attrs.pop(TYPED, None)
     side_by_side = {name: repeats.replicates(frame, name, run, selection.replicates) for name, run in runs.items()}
+    outcomes = [column for run in side_by_side.values() for column in run]
+    y_labels = categories.encode(frame, outcomes, selection.event, selection.missing, selection.case)
     given = {item.name: getattr(selection, item.name) for item in fields(Selection)}
     given |= roles | {"columns": columns, "where": None, "y_error": next(iter(errors), None)}
     given |= {"also_by": also_by, "units": units, "others": others}
+    given |= {"trials": trials, "exposure": exposure, "y_labels": y_labels}
     return frame, Resolved(**given, side_by_side=side_by_side, x_unit=x_unit, omissions=omissions, size=len(frame))
 
 

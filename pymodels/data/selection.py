@@ -10,7 +10,17 @@ from pymodels.base.arrays import Floats, Ints
 from pymodels.base.errors import InputError
 from pymodels.base.names import quoted
 from pymodels.data import dependence, known_errors, log_doses, units
-from pymodels.data.measuring import check_design, check_values, factor_of, measure, provenance, with_unit
+from pymodels.data.measuring import (
+    Measured,
+    check_design,
+    check_values,
+    check_y,
+    factor_of,
+    has_sizes,
+    measure,
+    provenance,
+    with_unit,
+)
 from pymodels.data.observations import Contrast, Covariate, Factor, Observations
 from pymodels.data.resolving import NO_LABEL, NOT_CHOSEN, Resolved, Selection, chosen_levels, levels, resolve
 from pymodels.data.tables.origin import POSITION
@@ -31,7 +41,8 @@ def observe(frame: pd.DataFrame, selection: Resolved) -> tuple[Observations, Int
     """The observations in these rows of a resolved table, unchecked, and where each stands in the whole table."""
     codes, labels = (np.zeros(len(frame), np.int64), []) if selection.by is None else chosen_levels(frame, selection)
     limits.enforce("groups", len(selection.columns or ()))
-    y, places, rows, unit = measure(frame, selection, codes != NOT_CHOSEN)
+    measured = measure(frame, selection, codes != NOT_CHOSEN)
+    y, places, rows, unit = measured[:4]
     if selection.columns is None:
         codes, y_name = codes[rows], with_unit(selection.y, unit)
     else:
@@ -47,6 +58,7 @@ def observe(frame: pd.DataFrame, selection: Resolved) -> tuple[Observations, Int
         codes = np.where(factor.codes[rows] < 0, NO_LABEL, codes)
     sizes = np.ones(len(y), np.int64)
     if paired := selection.paired or selection.pair is not None:
+        _check_subtractable(frame, selection, measured)
         unlabelled = rows[(codes == NO_LABEL) & ~np.isnan(y)]
         pairs, replicated = _pairs(frame, selection, codes, labels, rows, replicated)
         y, rows, sizes = _differences(frame, pairs, y, codes, labels, rows, may_repeat=bool(replicated))
@@ -73,6 +85,7 @@ def observe(frame: pd.DataFrame, selection: Resolved) -> tuple[Observations, Int
         null_value=float(selection.null_value or 0),
         has_null_value=selection.null_value is not None or paired or grouped or x is not None,
         **provenance(frame, selection, rows, keep),
+        **({} if paired else measured.beside_y(selection, keep)),
     )
     if selection.y_error is not None:
         errors = known_errors.of_rows(frame, selection.y_error, selection.missing, rows[keep], unit)
@@ -83,6 +96,15 @@ def observe(frame: pd.DataFrame, selection: Resolved) -> tuple[Observations, Int
         count = int(sizes[keep[: len(sizes)]].sum())
         return replace(units.averaged(observations), rows_averaged=count), positions[firsts]
     return observations, positions
+
+
+def _check_subtractable(frame: pd.DataFrame, selection: Resolved, measured: Measured) -> None:
+    instead = "Give a row for each value, with by= for the side and unit= (--unit) for the pair."
+    if measured.censored.any():
+        where = describe_row(frame, measured.rows[measured.censored.nonzero()[0][0]])
+        raise InputError(f"A value in {where} is only a limit, so the difference of its pair is not known. {instead}")
+    if selection.y_labels or measured.trials is not None or measured.offset is not None:
+        raise InputError(f"Pairs are subtracted, which labels and counts out of a total cannot be. {instead}")
 
 
 def _covariate(selection: Resolved, x: Floats) -> Covariate:
@@ -159,14 +181,14 @@ def check(observations: Observations) -> None:
         sizes = np.bincount(observations.group, minlength=len(labels))
         if len(labels) < 2:
             raise InputError(f"There is only one group, {labels[0]!r}. A comparison of groups needs at least two.")
-        if sizes.min() < 2:
+        if sizes.min() < (1 if has_sizes(observations) else 2):
             count = ("no observations", "only one observation")[sizes.min()]
             raise InputError(
                 f"The group {labels[sizes.argmin()]!r} has {count}. Each needs at least two;"
                 " groups= (--groups) chooses which to use."
             )
-    if len(y) < (2 if x is None else 3):
+    if not has_sizes(observations) and len(y) < (2 if x is None else 3):
         raise InputError(f"{len(y)} observations of {observations.y_name} are too few to fit.")
-    check_values(observations.y_name, y)
+    check_y(observations)
     if x is not None:
         check_values(observations.x_name, x)

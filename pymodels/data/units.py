@@ -80,8 +80,17 @@ def averaged(observations: Observations) -> Observations:
                 f" labels start again in each group, give unit='{factor.name}:{unit.name}'."
                 f" Otherwise{as_pairs} {'or ' if as_pairs else ''}{_MIXED_MODEL}."
             )
-    if observations.censored is not None and observations.censored.any():
-        raise InputError(f"Some values are only limits, so the mean of each {unit.name} is not known.")
+    is_averageable = observations.trials is None and observations.offset is None and not observations.y_labels
+    if len(unit.labels) == len(observations.y) and (observations.has_limits or not is_averageable):
+        return replace(observations, units=())
+    if observations.has_limits:
+        raise InputError(
+            f"Some values are only limits, so the mean of each {unit.name} is not known. To use them, {_MIXED_MODEL}."
+        )
+    if not is_averageable:
+        raise InputError(
+            f"Labels and counts out of a total are not averaged for each {unit.name}. Instead, {_MIXED_MODEL}."
+        )
     means = replace(
         observations.take(np.unique(unit.codes, return_index=True)[1]),
         y=np.bincount(unit.codes, observations.y) / np.bincount(unit.codes),

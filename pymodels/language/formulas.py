@@ -15,12 +15,25 @@ type Term = tuple[str, ...]
 """The columns that are multiplied. The constant has none."""
 
 _GRAMMAR = r"""
-formula: NAME "~" sum
+formula: response "~" sum
+response: NAME -> plain
+    | _SHARE ARGUMENT "," ARGUMENT ")" -> out_of
+    | NAME "|" _TRIALS ARGUMENT ")" -> out_of
+    | _CBIND ARGUMENT "," ARGUMENT ")" -> beside_failures
+    | _CBIND ARGUMENT "," ARGUMENT "-" ARGUMENT ")" -> beside_rest
 ?sum: product | sum "+" product -> plus | sum "-" product -> minus | "-" product -> negated
 ?product: interaction | product "*" interaction -> crossed | product "/" interaction -> nested
 ?interaction: power | interaction ":" power -> interaction
 ?power: atom | atom "^" NAME -> power
 ?atom: NAME -> name | "(" sum ")" | "(" sum BARS sum ")" -> random
+    | _OFFSET ARGUMENT ")" -> offset
+    | _OFFSET _LOG ARGUMENT ")" ")" -> log_offset
+_SHARE.2: /(p|prop|proportion)\(/
+_TRIALS.2: /trials\s*\(/
+_CBIND.2: "cbind("
+_OFFSET.2: "offset("
+_LOG.2: "log("
+ARGUMENT: /`[^`]+`/ | /[^\s~+\-*\/:^|(),`]([^~+\-*\/:^|(),`\[]|\[[^\]]*\]|\([^~+|()`]*\))*/
 BARS: "||" | "|"
 NAME: /`[^`]+`/ | /[^\s~+\-*\/:^|()`]([^~+\-*\/:^|()`\[]|\[[^\]]*\]|\([^~+|()`]*\))*/
 %ignore /\s+/
@@ -57,10 +70,24 @@ class Random:
 
 
 @dataclass(frozen=True)
+class Offset:
+    """A known part of the log of a count's mean."""
+
+    column: str
+    takes_log: bool
+
+    def __str__(self) -> str:
+        return f"offset(log({_spelled((self.column,))}))" if self.takes_log else f"offset({_spelled((self.column,))})"
+
+
+@dataclass(frozen=True)
 class Formula:
     y: str
     fixed: tuple[Term, ...]  # without the constant, and each after its margins
     random: tuple[Random, ...] = ()
+    trials: str = ""  # what y is out of: a column, or the text of a number
+    failures: str = ""  # or else the column of the trials that did not succeed
+    offset: Offset | None = None
 
     @property
     def predictors(self) -> list[str]:
@@ -72,7 +99,13 @@ class Formula:
         return (*(":".join(term) for term in self.fixed), *map(str, self.random))
 
     def __str__(self) -> str:
-        return f"{_spelled((self.y,))} ~ {' + '.join([*map(_spelled, self.fixed), *map(str, self.random)]) or 1}"
+        left = _spelled((self.y,))
+        if self.trials:
+            left = f"p({left}, {self.trials if self.trials.isdecimal() else _spelled((self.trials,))})"
+        elif self.failures:
+            left = f"cbind({left}, {_spelled((self.failures,))})"
+        right = " + ".join([*map(_spelled, self.fixed), *map(str, self.random)]) or "1"
+        return f"{left} ~ {right} + {self.offset}" if self.offset else f"{left} ~ {right}"
 
 
 def _spelled(term: Term) -> str:
@@ -102,7 +135,7 @@ class _NoConstant:
     """Stands among the terms for `0` and `- 1`."""
 
 
-type _Items = list[Term | Random | type[_NoConstant]]
+type _Items = list[Term | Random | Offset | type[_NoConstant]]
 
 
 class _Expansion(lark.visitors.Transformer_NonRecursive):
@@ -118,7 +151,7 @@ class _Expansion(lark.visitors.Transformer_NonRecursive):
     @staticmethod
     def _terms(items: _Items) -> list[Term]:
         if not all(isinstance(item, tuple) for item in items):
-            raise InputError("A formula can only add a random term such as (1 | unit), or a 0.")
+            raise InputError("A formula can only add a random term such as (1 | unit), an offset, or a 0.")
         return list(dict.fromkeys(item for item in items if isinstance(item, tuple)))
 
     def name(self, children: list[str]) -> _Items:
@@ -165,12 +198,36 @@ class _Expansion(lark.visitors.Transformer_NonRecursive):
             raise InputError("A random term needs an effect and a column, as in (1 | mouse).")
         return [Random(tuple(terms), grouping, bars == "|" and terms != [()]) for grouping in groupings]
 
+    def offset(self, children: list[str]) -> _Items:
+        return [Offset(_name(children[0].strip()), takes_log=False)]
+
+    def log_offset(self, children: list[str]) -> _Items:
+        return [Offset(_name(children[0].strip()), takes_log=True)]
+
+    def plain(self, children: list[str]) -> Formula:
+        return Formula(_name(children[0].strip()), ())
+
+    def out_of(self, children: list[str]) -> Formula:
+        return replace(self.plain(children), trials=_name(children[1].strip()))
+
+    def beside_failures(self, children: list[str]) -> Formula:
+        return replace(self.plain(children), failures=_name(children[1].strip()))
+
+    def beside_rest(self, children: list[str]) -> Formula:
+        if _name(children[2].strip()) != self.plain(children).y:
+            raise InputError("cbind takes the successes and the failures, as in cbind(alive, total - alive).")
+        return self.out_of(children)
+
     def formula(self, children: list) -> Formula:
-        y, items = children
+        response, items = children
+        offsets = [item for item in items if isinstance(item, Offset)]
+        if len(offsets) > 1:
+            raise InputError(f"A formula takes one offset. For their sum: {_NEW_COLUMN}")
         if _NoConstant in items:
             raise InputError("Every formula has a mean, so leave out the 0 or - 1. The summary has each cell's mean.")
         fixed = sorted((item for item in items if isinstance(item, tuple) and item), key=len)
-        return Formula(_name(y.strip()), tuple(fixed), tuple(item for item in items if isinstance(item, Random)))
+        random = tuple(item for item in items if isinstance(item, Random))
+        return replace(response, fixed=tuple(fixed), random=random, offset=next(iter(offsets), None))
 
 
 @cache
@@ -212,15 +269,17 @@ def parse(text: object) -> Formula:
     except lark.UnexpectedInput as error:
         ended = isinstance(error, lark.UnexpectedToken) and error.token.type == "$END"
         place = "at its end" if ended else f"from {text[error.pos_in_stream :]!r:.40}"
+        is_left = not ended and (error.pos_in_stream or 0) <= text.index("~")
+        totals = " Successes out of a total are written p(alive, total)." if is_left else ""
         raise InputError(
-            f"Cannot read the formula {text!r:.200} {place}. A name with signs in it goes in backticks: `a-b`."
+            f"Cannot read the formula {text!r:.200} {place}. A name with signs in it goes in backticks: `a-b`.{totals}"
         ) from None
     _check(formula)
     return formula
 
 
 def sub_models(formula: Formula) -> list[Formula]:
-    """Every choice of the fixed terms that has each term's margins. All keep the random terms."""
+    """Every choice of the fixed terms that has each term's margins. All keep the rest of the formula."""
     choices: list[tuple[Term, ...]] = [()]
     for term in formula.fixed:
         choices += [(*chosen, term) for chosen in choices if all(margin in chosen for margin in margins(term))]

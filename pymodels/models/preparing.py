@@ -14,6 +14,7 @@ from pymodels.data.selection import Selection, select
 from pymodels.data.units import averaged, for_curves
 from pymodels.engine.source import Source
 from pymodels.language import shapes
+from pymodels.models import kinds
 from pymodels.models.curves import binding as curves
 from pymodels.models.curves import unknowns
 from pymodels.models.declaration import Declaration, as_names
@@ -125,6 +126,10 @@ def formulas_with_data(
     """The models with the random terms that unit= asks for, the rows that all share, and remarks."""
     written = [model.formula for model in models if model.formula]
     observations, remarks = formulas.observations(written, data, options.selection, stops)
+    models, chosen = kinds.with_families(models, observations, formulas.units_asked_for(options.selection))
+    for model in models:
+        kinds.check(model, observations)
+    chosen += [*kinds.event(observations), *kinds.cautions(models, observations)]
     one_row_tells = all(formulas.knows_its_spread(model, observations) for model in models if model.formula)
     completed, more = formulas.with_units(
         written, observations, formulas.units_asked_for(options.selection), one_row_tells
@@ -132,7 +137,7 @@ def formulas_with_data(
     more += formulas.missing_slopes(max(completed, key=lambda formula: len(formula.term_names)), observations)
     later = iter(completed)
     models = [replace(model, formula=next(later)) if model.formula else model for model in models]
-    return models, observations, [*remarks, *more]
+    return models, observations, [*chosen, *remarks, *more]
 
 
 def _with_formulas(models: list[Declaration], data: object, options: Options) -> list[Problem]:
@@ -141,11 +146,15 @@ def _with_formulas(models: list[Declaration], data: object, options: Options) ->
     priors, rest = formulas.given_priors(models, options.priors, not others)
     seen = formulas.for_other_models(observations, options.selection) if others or options.selection.by else None
     problems = iter(prepare(others, seen, replace(options, priors=rest)) if others else ())
+    among, seed = [model.formula for model in models if model.formula], options.settings.seed
     found = [
-        formulas.bind(model, observations, seen, priors, options.settings.seed) if model.formula else next(problems)
+        formulas.bind(model, formulas.seen_by(model.formula, among, observations), seen, priors, seed)
+        if model.formula
+        else next(problems)
         for model in models
     ]
-    found[0].remarks = remarks
+    for problem in found:
+        problem.remarks = remarks if problem is found[0] else ()
     return found
 
 
@@ -170,6 +179,11 @@ def prepare(models: list[Declaration], data: object, options: Options) -> list[P
         observations = for_curves(observations) if are_curves else averaged(observations)
     if observations and not models:
         models = resolve(default_models(observations), options)
+    remarks = []
+    if observations:
+        for model in models:
+            kinds.check(model, observations)
+        remarks = [*kinds.event(observations), *kinds.cautions(models, observations)]
     priors, seed = given_priors(models, options), options.settings.seed
     if observations:
         unknowns.check_used(models, observations, priors)
@@ -192,4 +206,6 @@ def prepare(models: list[Declaration], data: object, options: Options) -> list[P
             model = replace(model, observed=(y, *sorted(others & set(extra))))
         return Plain(model, source, seed, entries, own, observations)
 
-    return [bind(model, model.source()) for model in models]
+    problems = [bind(model, model.source()) for model in models]
+    problems[0].remarks = [*remarks, *problems[0].remarks]
+    return problems

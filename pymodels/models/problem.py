@@ -64,6 +64,8 @@ class Problem(ABC):
     def fingerprint(self) -> str:
         """Equal for two problems only if their likelihoods are densities of the same numbers on the same scale."""
         suffix = " counts" if self.family == "counts" or self.model.noise.is_discrete else ""
+        if self.given and self.given.censored is not None and self.given.has_limits:
+            suffix += f" censored {Observations(self.given.censored.astype(float)).fingerprint}"
         return self.given.fingerprint + suffix if self.given else ""
 
     @property

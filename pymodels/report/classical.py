@@ -16,7 +16,8 @@ MEANING = (
 def apply_to(data: Observations) -> bool:
     """They take rows as independent measurements, and know of one factor at most."""
     is_counted = data.trials is not None or data.offset is not None or set(data.y.tolist()) <= {0, 1}
-    return not is_counted and not data.units and not data.covariates and len(data.factors) <= 1
+    is_plain = not (is_counted or data.y_labels or data.has_limits)
+    return is_plain and not data.units and not data.covariates and len(data.factors) <= 1
 
 
 def tests(data: Observations) -> pd.DataFrame:

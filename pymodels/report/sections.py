@@ -115,7 +115,8 @@ def _data(result: Compared) -> Section:
         *(pictures if len(groups) <= _MOST_GROUPS else []),
     ]
     if not classical.apply_to(data):
-        ignored = "that rows share units" if data.units else "all but one factor"
+        ignored = "all but one factor" if data.shape == "design" else "that the values are not plain measurements"
+        ignored = "that rows share units" if data.units else ignored
         blocks.append(
             Text(f"These describe rows. No t-test or one-way ANOVA is shown: it would ignore {ignored}.", "note")
         )

@@ -59,6 +59,10 @@ class Observations(_Part):
     censored: Array | None = None
     y_error: Array | None = None
     y_error_name: str = ""
+    trials: Array | None = None
+    offset: Array | None = None
+    offset_name: str = ""
+    y_labels: list[str] = []
 
 
 class Settings(_Part):

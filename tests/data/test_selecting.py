@@ -74,9 +74,8 @@ def test_saved_tables(file, options, expected, read_first):
     [
         (TABLES / "ditto_x.csv", {"x": "conc", "y": "rate"}, "line 3.*fill_down="),
         (TABLES / "semithousand2.csv", GROUPS, "may be 1250 or 1.25.*decimal="),
-        (TABLES / "lod_first_wide.csv", WIDE, r"'<0.05' in row 1 \(line 2.*limit(?!.*missing)"),
         ("ctl,drug\n0.3,0.5\n0.4,0.7\n\n< LOD,\n", WIDE, r"'< LOD' in row 3.*limit(?!.*missing)"),
-        ("ctl,drug\nn.d.,n.d.\n0.3,0.5\n0.4,0.7\n", WIDE, "'n.d.' in row 1.*missing="),
+        ("ctl,drug\n?,?\n0.3,0.5\n0.4,0.7\n", WIDE, "'\\?' in row 1.*missing="),
         ("g,y\na,1\n,2\n,3\nb,4\n,5\n,7\n", GROUPS, "fill_down="),
         ("x,y\n1 uM,1\n2 uM,3\n4 mM,4\n", CURVE, "mixes units: '1 uM'.*'4 mM'"),
         ("g,y\na,12%\na,0.13\nb,14%\nb,19%\n", GROUPS, "mixes units"),

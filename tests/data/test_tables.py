@@ -166,11 +166,11 @@ def test_broken_files(read, text, message):
 @pytest.mark.parametrize("row", [0, 3])
 def test_a_stray_word_gives_its_row_unless_it_marks_missing(read, row):
     lines = ["a;1,5", "a;2,5", "a;3,5", "b;4,5", "b;5,5", "b;6,5"]
-    lines[row] = lines[row][:2] + "n.d."
+    lines[row] = lines[row][:2] + "lost"
     text, columns = "Title\n\ng;y\n" + "\n".join(lines), Selection(y="y", by="g")
-    with pytest.raises(InputError, match=rf"'n.d.' in row {row + 1} \(line {row + 4} of t.csv\).*missing="):
+    with pytest.raises(InputError, match=rf"'lost' in row {row + 1} \(line {row + 4} of t.csv\).*missing="):
         select(read(text), columns)
-    assert select(read(text, missing="n.d."), columns).left_out == 1
+    assert select(read(text, missing="lost"), columns).left_out == 1
 
 
 def test_a_spreadsheet_error_in_the_first_column_is_not_a_comment(read):

@@ -22,17 +22,26 @@ class Parsed(NamedTuple):
     values: Floats | None  # None unless most cells hold a number; NaN for those that hold none
     is_plain: bool = False  # every cell is a number with no unit, or is missing
     has_decimals: bool = True
+    has_outcomes: bool = False  # it has no values, as most cells are such as <0.05 or 7/20
 
 
 def parse_all(sheet: Sheet, marks: Collection[str], notation: numbers.Notation) -> dict[int, Parsed]:
     return {index: _parse(sheet, index, numbers.MISSING | set(marks), notation) for index in sheet.columns}
 
 
+def _as_text(sample: list[str]) -> Parsed:
+    def is_outcome(cell: str) -> bool:
+        is_number = numbers.is_number(numbers.split_unit(cell)[0])
+        return is_number or numbers.is_limit(cell) or numbers.lacks_its_limit(cell) or bool(numbers.out_of(cell))
+
+    return Parsed(None, has_outcomes=2 * sum(map(is_outcome, sample)) > len(sample))
+
+
 def _parse(sheet: Sheet, index: int, absent: Collection[str], notation: numbers.Notation) -> Parsed:
     cells = sheet.columns[index]
     sample = [cell for cell in cells[:: 1 + len(cells) // SAMPLE] if cell.casefold() not in absent]
     if sample and 2 * sum(numbers.is_number(numbers.split_unit(cell)[0]) for cell in sample) < len(sample):
-        return Parsed(None)
+        return _as_text(sample)
     joined = "\n" + "\n".join(cells)
     if _LEADING_ZERO.search(joined) and all(cell.isdigit() or cell.casefold() in absent for cell in cells):
         return Parsed(None)  # 007 is a code
@@ -49,7 +58,7 @@ def _parse(sheet: Sheet, index: int, absent: Collection[str], notation: numbers.
         notation = numbers.Notation(notation.named or notation.proven or ".")
     read = notation.read(bare.values(), lambda cell: f"line {sheet.lines[cells.index(cell)]}")
     if 2 * sum(count for cell, count in counts.items() if bare[cell] in read) < counts.total():
-        return Parsed(None)
+        return _as_text(sample)
     values = np.array([read.get(bare.get(cell, ""), np.nan) for cell in cells])
     return Parsed(values, is_plain, bool(numbers.proven_marks(map(numbers.readings, read))))
 

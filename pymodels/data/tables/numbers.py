@@ -29,7 +29,13 @@ _UNIT_AFTER = re.compile(
     rf"(?P<number>[-+−]?[.,]?[0-9][0-9.,'’ \xa0\u202f]*?(?:[eE][-+−]?[0-9]+)?)\s*(?P<unit>{_UNIT})"
 )
 _UNIT_BEFORE = re.compile(r"(?P<unit>[€£$¥])\s*(?P<number>.+)")
-_LIMIT = re.compile(r"[<>≤≥]=?\s*\S.*")
+_LIMIT = re.compile(r"(?:(?P<below>[<≤⩽≦＜])|[>≥⩾≧＞])=?\s*(?P<value>\S.*)")
+_UNDETECTED = re.compile(
+    r"n\.? ?[dq]\.?|n/d|b\.?[dq]\.?l\.?|[abul]?lo[dq]|tntc|tmtc|undet\w*\.?|(?:not|non)[- ]?(?:detect|quantif)\w*"
+    r"|(?:below|above) .*(?:lo[dq]|limit|detection|range).*",
+    re.I,
+)
+_OUT_OF = re.compile(r"([0-9]{1,15})\s*(?:/|(?:out )?of)\s*([0-9]{1,15})", re.I)
 
 
 def missing_marks(missing: Any) -> set[str]:
@@ -49,6 +55,24 @@ def is_number(cell: str) -> bool:
 def is_limit(cell: str) -> bool:
     """Such as <0.05 or >LOQ: a measurement that is known only to lie beyond some value."""
     return _LIMIT.fullmatch(cell) is not None
+
+
+def split_limit(cell: str) -> tuple[int, str]:
+    """-1 for a value below the limit or 1 for one above it, and the limit. Any other cell comes back whole, with 0."""
+    match = _LIMIT.fullmatch(cell)
+    return (-1 if match["below"] else 1, match["value"]) if match else (0, cell)
+
+
+def lacks_its_limit(cell: str) -> bool:
+    """Such as ND or <LOD: beyond what can be measured, with no number to say where that begins."""
+    side, limit = split_limit(cell)
+    return not is_number(split_unit(limit)[0]) if side else _UNDETECTED.fullmatch(cell) is not None
+
+
+def out_of(cell: str) -> tuple[float, float] | None:
+    """The successes and the trials in a cell such as 7/20."""
+    match = _OUT_OF.fullmatch(cell)
+    return (float(match[1]), float(match[2])) if match else None
 
 
 def split_unit(cell: str) -> tuple[str, str]:

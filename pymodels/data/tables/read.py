@@ -85,7 +85,7 @@ def _lines(given: Any, option: str) -> list[int]:
 
 def _proven_mark(table: layout.Sheet) -> str | None:
     rows = min(sources.SAMPLE, 1 + _PROVING_CELLS // len(table.columns))
-    cells = {cell for column in table.columns.values() for cell in column[:rows]}
+    cells = {numbers.split_limit(cell)[1] for column in table.columns.values() for cell in column[:rows]}
     marks = numbers.proven_marks(map(numbers.readings, cells))
     return marks.pop() if len(marks) == 1 else None
 
@@ -98,7 +98,7 @@ def _name_columns(
     runs: dict[str, list[str]] = {}
     owner: tuple[str, ...] = ()  # the name over the run that the last column belongs to
     for index in sorted({*table.in_use, *table.labelling}):
-        parts, is_numeric = table.names[index], parsed[index].values is not None
+        parts, is_numeric = table.names[index], parsed[index].values is not None or parsed[index].has_outcomes
         if not parts and not any(table.columns[index]):
             continue
         name, before = " ".join(parts), table.names.get(index - 1, ())

@@ -1,11 +1,11 @@
 """A frame's column as measurements, or as labels."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pymodels.base.arrays import Floats
+from pymodels.base.arrays import Floats, Ints
 from pymodels.base.errors import InputError
 from pymodels.base.names import lookup, squeeze
 from pymodels.data.tables import numbers
@@ -16,6 +16,35 @@ def as_text(column: pd.Series, missing: Any) -> pd.Series:
     """Without the marks for a missing number."""
     text = column.astype("str").str.strip()
     return text.mask(text.str.casefold().isin(numbers.MISSING | numbers.missing_marks(missing)))
+
+
+class Outcome(NamedTuple):
+    values: Floats
+    unit: str
+    censored: Ints  # -1 where the cell is such as <0.05, 1 where it is such as >100, and otherwise 0
+    trials: Floats  # NaN unless the cell is such as 7/20
+
+
+def outcome(frame: pd.DataFrame, name: Any, missing: Any, used: np.ndarray) -> Outcome:
+    """As `measurements`, for y, whose cells may also be limits or successes out of trials."""
+    sides, trials = np.zeros(len(frame), np.int64), np.full(len(frame), np.nan)
+    if frame[name].dtype.kind in "iufcbmM":
+        return Outcome(*measurements(frame, name, missing, used), sides, trials)
+    text = as_text(frame[name], missing).where(used)
+    codes, cells = pd.factorize(text)
+    shares = [numbers.out_of(cell) for cell in cells]
+    if any(shares):
+        if None in shares:
+            row = int(np.argmax(codes == shares.index(None)))
+            raise InputError(
+                f"The column {name!r} has {text.iloc[row]!r} in {Places.of(frame).describe(row)}, among cells such as"
+                f" {next(cell for cell in cells if numbers.out_of(cell))!r}. Write each as successes out of a total."
+            )
+        successes, trials = np.array([*shares, (np.nan, np.nan)])[codes].T
+        return Outcome(successes, "", sides, trials)
+    sides = np.array([*(numbers.split_limit(cell)[0] for cell in cells), 0])[codes]
+    values, unit = _from_text(frame, name, text, takes_limits=True)
+    return Outcome(_finite(frame, name, values, missing, used, sides != 0), unit, sides, trials)
 
 
 def measurements(
@@ -30,21 +59,28 @@ def measurements(
     else:
         text = as_text(column, missing)
         values, unit = _from_text(frame, name, text if used is None else text.where(used))
+    return _finite(frame, name, values, missing, used, np.zeros(len(values), bool)), unit
+
+
+def _finite(
+    frame: pd.DataFrame, name: Any, values: Floats, missing: Any, used: np.ndarray | None, is_limit: np.ndarray
+) -> Floats:
+    """Without the numbers that mark a missing value."""
     marks = [numbers.readings(mark) for mark in numbers.missing_marks(missing)]
-    values[np.isin(values, [next(iter(found.values())) for found in marks if found])] = np.nan
+    values[np.isin(values, [next(iter(found.values())) for found in marks if found]) & ~is_limit] = np.nan
     if len(faults := np.flatnonzero(np.isinf(values) & (True if used is None else used))):
-        cell = str(column.iloc[faults[0]])
+        cell = str(frame[name].iloc[faults[0]])
         raise InputError(
             f"The column {name!r} has {cell!r} in {Places.of(frame).describe(int(faults[0]))}, which is infinite."
             f" If it marks a missing value, say so with missing={cell!r} (--missing)."
         )
-    return values, unit
+    return values
 
 
-def _from_text(frame: pd.DataFrame, name: Any, text: pd.Series) -> tuple[Floats, str]:
+def _from_text(frame: pd.DataFrame, name: Any, text: pd.Series, takes_limits: bool = False) -> tuple[Floats, str]:
     codes, distinct = pd.factorize(text)
     cells = distinct.tolist()
-    split = [numbers.split_unit(cell) for cell in cells]
+    split = [numbers.split_unit(numbers.split_limit(cell)[1] if takes_limits else cell) for cell in cells]
     bare = [number for number, _ in split]
 
     def place(index: int) -> str:
@@ -54,9 +90,8 @@ def _from_text(frame: pd.DataFrame, name: Any, text: pd.Series) -> tuple[Floats,
     units: dict[str, int] = {}  # the first cell with each
     for index, (number, unit) in enumerate(split):
         if number not in read:
-            raise InputError(
-                f"The column {name!r} has {cells[index]!r} in {place(index)}, {_not_a_number(cells[index])}"
-            )
+            fault = _not_a_number(cells[index], takes_limits)
+            raise InputError(f"The column {name!r} has {cells[index]!r} in {place(index)}, {fault}")
         if unit or read[number]:  # zero is the same in any unit
             units.setdefault(squeeze(unit).replace("μ", "u"), index)
     if len(units) > 1:
@@ -69,11 +104,16 @@ def _from_text(frame: pd.DataFrame, name: Any, text: pd.Series) -> tuple[Floats,
     return np.array([*(read[number] for number in bare), np.nan])[codes], unit
 
 
-def _not_a_number(cell: str) -> str:
-    if numbers.is_limit(cell):
+def _not_a_number(cell: str, takes_limits: bool) -> str:
+    if takes_limits and numbers.lacks_its_limit(cell):
         return (
-            "which is a limit and not a measured value. The models cannot yet use such censored values, and leaving"
-            " them out would bias the result. Give the instrument's reading in their place, if you have it."
+            "which does not say where the limit of detection lies. Write the limit in each such cell, as in <0.05 or"
+            " >300. Leaving these rows out would bias the result."
+        )
+    if numbers.is_limit(cell) or numbers.lacks_its_limit(cell):
+        return (
+            "which is a limit and not a measured value. Only y can have such censored values. Give the instrument's"
+            " reading in their place, if you have it."
         )
     if any(map(str.isdigit, cell)) and not cell.startswith("#"):
         return "which is not a number. Correct the cell, or leave out its line with skip= (--skip)."

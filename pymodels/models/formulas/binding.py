@@ -7,6 +7,7 @@ from itertools import combinations
 from pymodels.base import limits
 from pymodels.base.errors import InputError
 from pymodels.base.names import fold, lookup, quoted
+from pymodels.data.counting import Failures, Logged
 from pymodels.data.designs import select_design
 from pymodels.data.observations import Observations
 from pymodels.data.selection import Selection
@@ -35,6 +36,32 @@ def _named_units(selection: Selection) -> list[Term]:
     return [tuple(name.strip() for name in unit.split(":")) for unit in units]
 
 
+def _with_sizes(formulas: list[Formula], selection: Selection) -> Selection:
+    """With the totals and the exposure that the formulas name."""
+    totals = {(fold(formula.trials), fold(formula.failures)) for formula in formulas}
+    offsets = {(fold(one.offset.column), one.offset.takes_log): one.offset for one in formulas if one.offset}
+    if len(totals) > 1:
+        sides = dict.fromkeys(str(formula).partition(" ~ ")[0] for formula in formulas)
+        raise InputError(f"Models must count out of the same totals, but these describe {quoted(sides)}.")
+    if len(offsets) > 1:
+        raise InputError(f"Formulas that are compared can have one offset, not {quoted(map(str, offsets.values()))}.")
+    if (first := formulas[0]).trials or first.failures:
+        if selection.trials is not None:
+            raise InputError("The formula names its totals, so leave out trials= (--trials).")
+        selection = replace(selection, trials=first.trials or Failures(first.failures))
+    for offset in offsets.values():
+        if selection.exposure is not None:
+            raise InputError("The formula has an offset, so leave out exposure= (--exposure).")
+        selection = replace(selection, exposure=offset.column if offset.takes_log else Logged(offset.column))
+    return selection
+
+
+def seen_by(formula: Formula, among: list[Formula], data: Observations) -> Observations:
+    """An offset that only the others have is not this formula's."""
+    is_theirs = not formula.offset and any(other.offset for other in among)
+    return replace(data, offset=None, offset_name="") if is_theirs else data
+
+
 def observations(
     formulas: list[Formula], data: object, selection: Selection, stops: bool
 ) -> tuple[Observations, list[str]]:
@@ -54,7 +81,7 @@ def observations(
     if "by" in beside:
         factors = [selection.factors] if isinstance(selection.factors, str) else selection.factors or ()
         selection = replace(selection, factors=[*factors, beside["by"]])
-    plain = replace(selection, y=None, by=None, x=None)
+    plain = replace(_with_sizes(formulas, selection), y=None, by=None, x=None)
     return select_design(data, plain, ys[0], list(dict.fromkeys(predictors)), list(dict.fromkeys(groupings)), stops)
 
 

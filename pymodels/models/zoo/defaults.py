@@ -78,6 +78,8 @@ def without_constant_group(data: Observations) -> tuple[Observations, list[str]]
     Taken as a sample, it would pass for measurements of great precision. Returns remarks on what was changed.
     """
     flat = [index for index, y in enumerate(data.by_group()) if not np.ptp(y)] if data.shape == "groups" else []
+    if data.censored is not None:  # values at one limit only look alike
+        flat = [index for index in flat if not data.censored[data.codes == index].any()]
     if not flat or len(flat) == len(data.labels):
         return data, []
     label, value = data.labels[flat[0]], float(data.by_group()[flat[0]][0])
