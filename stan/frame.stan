@@ -1,6 +1,7 @@
 // The frame around a curve's equation: priors, fixed parameters, conditions, units and noise. All of these are data.
 functions {
   #include functions/curves.stan
+  #include functions/counted_curves.stan
 
   // EQUATION
 
@@ -31,6 +32,13 @@ data {
   vector[has_errors * C] cell_error;
   vector[has_errors * N] error;
   vector[has_errors * M] error_rep;
+  vector[is_discrete(noise) * C] cell_total;  // the trials or the exposure of a count
+  vector[is_discrete(noise) * N] total;
+  vector[is_discrete(noise) * M] total_rep;
+
+  #include limits.stan
+  vector[L] limit_x;
+  vector[has_errors * L] limit_error;
 
   // `value` holds the U unknowns, each with its prior, and then the F fixed numbers. The rest say what stands where.
   int<lower=1> U, P;
@@ -42,7 +50,8 @@ data {
   array[Q] int varying;       // the parameters that vary between units
   array[Q] int sd_at;
   array[sharing_units > 0] int correlation_at;
-  int sigma_at;
+  int sigma_at;  // counts have no sigma: theirs is a fixed 1, as their marks are weighted by their errors
+  array[has_dispersion(noise)] int dispersion_at;
   array[is_student_t(noise)] int nu_at;
   array[2] int plateau, is_read_at_x;
   vector[2] plateau_x;
@@ -120,12 +129,26 @@ model {
   effect ~ standard_effects();
   shared_effect ~ standard_effects();
   if (!prior_only) {
-    cells ~ around_curve(curves(cell_x, cell_curve, theta, landmarks), value[sigma_at], cell_error, value[nu_at], noise);
+    vector[C] at_cells = curves(cell_x, cell_curve, theta, landmarks);
+    if (is_discrete(noise)) cells ~ counted(cell_total, at_cells, value[dispersion_at], noise);
+    else cells ~ around_curve(at_cells, value[sigma_at], cell_error, value[nu_at], noise);
+    if (L) {
+      limits ~ beyond_curve(curves(limit_x, limit_key, theta, landmarks), value[sigma_at], limit_error, value[nu_at], noise);
+    }
   }
 }
 generated quantities {
-  vector[N] log_lik = around_curve_log_lik(y, curves(x, curve, theta, landmarks), value[sigma_at], error, value[nu_at],
-                                           noise);
+  vector[N] log_lik;
   vector[M] mean_rep = curves(x_rep, curve_rep, theta, landmarks);
-  vector[M] y_rep = around_curve_rng(mean_rep, value[sigma_at], error_rep, value[nu_at], noise);
+  vector[M] y_rep;
+  {
+    vector[N] at_rows = curves(x, curve, theta, landmarks);
+    if (is_discrete(noise)) {
+      for (i in 1 : N) log_lik[i] = counted_log_lik(y[i], total[i], at_rows[i], value[dispersion_at], noise);
+      for (i in 1 : M) y_rep[i] = counted_rng(total_rep[i], mean_rep[i], value[dispersion_at], noise);
+    } else {
+      log_lik = around_curve_log_lik(y, censored, at_rows, value[sigma_at], error, value[nu_at], noise);
+      y_rep = around_curve_rng(mean_rep, value[sigma_at], error_rep, value[nu_at], noise);
+    }
+  }
 }

@@ -97,6 +97,10 @@ def _crossings(grid: Floats, gaps: Floats, x: Floats) -> tuple[Floats, float]:
 
 def invert(fit: Fitted, y: object, noise: bool) -> pd.DataFrame:
     data, values, points, model = _observed(fit), _numbers(y, "y"), _points(fit), fit.problem.model
+    if noise and model.noise.is_discrete:
+        raise Refusal("invert with noise=True is for a measured value. For a proportion or a rate, leave noise out.")
+    if model.noise.has_trials and not ((values >= 0) & (values <= 1)).all():
+        raise InputError(f"{fit.name} is a probability, so y must lie between 0 and 1, as in 0.5 for half.")
     x = np.asarray(data.x)
     # An expression may have a pole below zero, as K + x in a divisor has.
     grid = _grid(x, x.min() < 0 or not ("doses" in model.needs or model.is_own_curve))

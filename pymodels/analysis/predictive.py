@@ -99,8 +99,14 @@ def _edges(values: Floats, levels: tuple[float, ...]) -> Floats:
     return np.sort(np.ascontiguousarray(values.T))[:, places.round().astype(int)].T
 
 
-def _pit(values: Floats, y: Floats, weights: Floats | float, rng: np.random.Generator) -> Floats:
-    """Ties, which counts have, are broken at random. So is the place between two simulated values."""
+def _pit(values: Floats, data: Observations, weights: Floats | float, rng: np.random.Generator) -> Floats:
+    """Ties, which counts have, are broken at random. So is the place between two simulated values.
+
+    A censored value ties with all that lie beyond its limit.
+    """
+    y = data.y
+    if data.censored is not None:
+        values = np.where(data.censored * (values - y) > 0, y, values)
     below, equal, share = ((values < y) * weights).sum(axis=0), ((values == y) * weights).sum(axis=0), 1 / len(values)
     return (below + rng.random(len(y)) * (equal + share)) / (1 + share)
 
@@ -118,14 +124,24 @@ def _ecdf_bands(values: Floats, y: Floats, levels: tuple[float, ...]) -> Bands:
     return Bands(grid, _edges(np.array([np.searchsorted(row, grid, "right") for row in values]) / len(y), levels))
 
 
+def _at_limits(values: Floats, data: Observations) -> Floats:
+    """Simulated values, held within the outermost limits as the data are."""
+    below, above = (data.y[data.censored == side] for side in (-1, 1))
+    low = data.y.min() if data.y.min() in below else -np.inf
+    return np.clip(values, low, data.y.max() if data.y.max() in above else np.inf)
+
+
 @kept("simulated")
 def simulated(fit: Fitted, source: str, levels: tuple[float, ...]) -> Simulated:
     which = some(observed(fit))
     data, values = observed(fit).take(which), _simulate(fit, source, which)
-    pit = _pit(values, data.y, 1 / len(values), generator(fit.seed_for("ties")))
+    pit = _pit(values, data, 1 / len(values), generator(fit.seed_for("ties")))
     codes = panels(data).codes
+    recorded = values[:1000]
+    if data.censored is not None:
+        recorded = _at_limits(recorded, data)
     members = [codes == panel for panel in np.unique(codes)]
-    ecdfs = [_ecdf_bands(values[:1000, member], data.y[member], levels) for member in members]
+    ecdfs = [_ecdf_bands(recorded[:, member], data.y[member], levels) for member in members]
     return Simulated(
         which, Bands(data.codes.astype(float) if data.x is None else data.x, _edges(values, levels)), pit, ecdfs
     )
@@ -199,5 +215,5 @@ def leave_one_out(fit: Fitted) -> LeaveOneOut:
         values = problem.predict_left_out(points, fit.seed_for("loo"), which)
     except Refusal:
         return LeaveOneOut(None, pareto_k)
-    pit = _pit(values, fit.record.observations.y[which], np.exp(weights).T, generator(fit.seed_for("ties")))
+    pit = _pit(values, fit.record.observations.take(which), np.exp(weights).T, generator(fit.seed_for("ties")))
     return LeaveOneOut(pit, pareto_k)

@@ -116,7 +116,7 @@ def _adjustable(fit: Fitted) -> dict[str, tuple[str, object]]:
     if not problem.chosen:
         return {}
     if governed := problem.governed():
-        return {name: (str(prior), governed[name]) for name, prior in problem.chosen.items()}
+        return {name: (str(prior), governed[name]) for name, prior in problem.chosen.items() if name in governed}
     columns = [label.partition("[")[0] for label in variables.parameter_columns(problem)]
     return {name: (str(prior), columns.count(name)) for name, prior in problem.chosen.items()}
 

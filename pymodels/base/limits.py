@@ -16,6 +16,7 @@ LIMITS = {
     "terms in a formula": 200,
     "models": 4_096,
     "sub-models with Student-t noise or unequal spreads": 32,
+    "sub-models with censored values": 32,
     "sub-models of a counted outcome": 256,
     "effects of one unit": 100,
     "effects outside the largest unit": 1_000,

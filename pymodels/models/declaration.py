@@ -119,10 +119,11 @@ class Declaration:
     def with_fixed(self, priors: Mapping[str, object]) -> Self:
         """A curve's parameters are fixed by the priors that are numbers, and freed by those that are not."""
         fixed = dict(self.fixed)
-        for name in (name for name in self.priors if name in priors and self.family == "curves"):
+        defaults = {**self.priors, "dispersion": "lognormal"} if self.noise.has_dispersion else self.priors
+        for name in (name for name in defaults if name in priors and self.family == "curves"):
             if (value := as_number(priors[name])) is None:
                 fixed.pop(name, None)
-            elif value <= 0 and self.priors[name].startswith(POSITIVE):
+            elif value <= 0 and defaults[name].startswith(POSITIVE):
                 raise InputError(f"In {self.name}, {name} is positive, so it cannot be fixed at {value:g}.")
             else:
                 fixed[name] = value

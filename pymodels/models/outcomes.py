@@ -6,7 +6,7 @@ from pymodels.base.arrays import Floats
 from pymodels.base.errors import InputError
 from pymodels.data.observations import Observations
 from pymodels.models.declaration import Declaration
-from pymodels.models.noises import BERNOULLI
+from pymodels.models.noises import BERNOULLI, Noise
 from pymodels.models.priors import Prior
 
 # Rows then differ, beyond chance, by about 35% in their rate; and in nineteen cases of twenty, by 5% to over twofold.
@@ -16,6 +16,11 @@ _MOST_TRIALS = 2**31 - 1  # Stan's integers
 
 def trials(data: Observations) -> Floats:
     return np.ones(len(data.y)) if data.trials is None else data.trials
+
+
+def shrunk_rates(noise: Noise, counts: Floats, totals: Floats) -> Floats:
+    """With half a count added, so that none is 0 and no proportion is 1."""
+    return (counts + 0.5) / (totals + noise.has_trials)
 
 
 def check(model: Declaration, data: Observations) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pymodels.base import files
 from pymodels.base.errors import InputError
-from pymodels.models import exporting, preparing
+from pymodels.models import censoring, exporting, preparing
 from pymodels.models.declaration import Declaration
 from pymodels.models.options import Options
 
@@ -46,6 +46,8 @@ def program(file: str, model: Declaration, data: object, options: Options) -> st
         columns = _COLUMNS.get(model.family, "--y COLUMN --by COLUMN")
         raise InputError(f"The priors of {model.name} are scaled to the data. Name them: --data FILE {columns}.")
     (problem,) = preparing.prepare(preparing.resolve([model], options), data, options)
+    if problem.given:
+        censoring.refuse("A program that reads its data from a table", problem.given)
     return _PROGRAM.format(model=model.name, file=file) + exporting.export(problem, inline=True)[0]
 
 

@@ -139,6 +139,25 @@ class Program:
             raise Refusal(f"A plain program cannot take a count of {values.max():g}: Stan's end at 2^31.")
         self.given("array[N] int<lower=0>", name, Table(values.astype(np.int64)), about)
 
+    def around(self, family: str, location: str, sd: str, censored: Ints | None) -> None:
+        """The likelihood of a measured y. `location` and `sd` are each a real or a vector."""
+        first = "nu, " if family == "student_t" else ""
+        if censored is None or not censored.any():
+            self.likelihood.append(f"y ~ {family}({first}{location}, {sd});")
+            return
+        about = "-1 where the value is below y, and 1 where it is above"
+        self.given("array[N] int<lower=-1, upper=1>", "censored", Table(censored), about)
+        arguments = f"{first}location_of[i], sd_of[i]"
+        self.likelihood += [
+            f"vector[N] location_of = zeros_vector(N) + {location};",
+            f"vector[N] sd_of = zeros_vector(N) + {sd};",
+            "for (i in 1 : N) {",
+            f"  if (censored[i] == 0) y[i] ~ {family}({arguments});",
+            f"  else if (censored[i] == -1) target += {family}_lcdf(y[i] | {arguments});",
+            f"  else target += {family}_lccdf(y[i] | {arguments});",
+            "}",
+        ]
+
     @property
     def text(self) -> str:
         blocks = {

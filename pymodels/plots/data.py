@@ -19,6 +19,8 @@ _MOST_SWARMED = 300  # in a group
 
 def _title(data: Observations, shown: int) -> str:
     title = "Simulated data" if data.simulated else "Data"
+    if data.censored is not None and data.censored.any():
+        title += ", with censored values at their limits"
     return f"{title}: {shown:,} of {len(data.y):,} points" if shown < len(data.y) else title
 
 
@@ -27,7 +29,7 @@ def _by_group(draw: Any, data: Observations, sample: bool, **options: Any) -> An
     shown = data.take(predictive.some(data)) if sample else data
     cells = layouts.cells(shown)
     labels = np.array([style.inert(label or " ") for label in cells.labels])
-    frame = pd.DataFrame({"value": shown.y, "group": labels[cells.codes]})
+    frame = pd.DataFrame({"value": shown.y, "group": labels[cells.codes], "marker": style.markers(shown.censored)})
     present = [str(label) for label in labels[np.unique(cells.codes)]]
     options = {"frame_width": 620, "frame_height": min(1200, 60 + 70 * len(present)), **options}
     with warnings.catch_warnings(action="ignore"):
@@ -43,7 +45,14 @@ def swarm(data: Any = None, **columns: Any) -> Any:
         return designs.draw(replace(found, covariates=()))
     spread = "swarm" if np.bincount(layouts.cells(found).codes).max() <= _MOST_SWARMED else "jitter"
     markers = {"color": style.INK, "alpha": 0.6, "size": 6 if len(found.y) < 100 else 4}
-    return _by_group(iqplot.strip, found, True, spread=spread, marker_kwargs=markers)
+    if found.censored is None or not found.censored.any():
+        return _by_group(iqplot.strip, found, True, spread=spread, marker_kwargs=markers)
+    # iqplot keeps only the columns that it is asked to show. The values run sideways, so the triangles are turned.
+    plot = _by_group(iqplot.strip, found, True, spread=spread, marker_kwargs=markers, tooltips=[("", "@{marker}")])
+    plot.tools = [tool for tool in plot.tools if tool not in plot.hover]
+    for renderer in plot.renderers:
+        renderer.glyph.update(marker="marker", angle=-np.pi / 2)
+    return plot
 
 
 def box(data: Any = None, **columns: Any) -> Any:
@@ -62,9 +71,11 @@ def ecdf(data: Any = None, **columns: Any) -> Any:
     return _by_group(iqplot.ecdf, found, True, style="staircase", palette=palette, **options)
 
 
-def add_points(plot: Any, x: np.ndarray, y: np.ndarray, **looks: Any) -> None:
+def add_points(plot: Any, x: np.ndarray, y: np.ndarray, censored: np.ndarray | None, **looks: Any) -> None:
     size, alpha = (6, 0.85) if len(y) < 100 else (3.5, 0.45) if len(y) < 2000 else (2, 0.3)
-    plot.scatter(x, y, size=size, alpha=alpha, line_color=None, **{"color": style.INK, **looks})
+    plot.scatter(
+        x, y, size=size, alpha=alpha, marker=style.markers(censored), line_color=None, **{"color": style.INK, **looks}
+    )
 
 
 def add_errors(plot: Any, x: np.ndarray, y: np.ndarray, errors: np.ndarray | None, colour: str = style.INK) -> None:
@@ -90,7 +101,7 @@ def curve_canvas(
 
 def scatter(data: Any = None, **columns: Any) -> Any:
     """y against x, by group if there are groups; or against each of several covariates."""
-    found = arguments.observations(data, columns)
+    found = arguments.observations(data, columns).as_rates()
     is_curve = found.y_error is not None or found.has_log_x  # a formula takes neither
     if found.covariates and (found.shape == "design" or found.units) and not is_curve:
         return designs.draw(found)
@@ -103,7 +114,9 @@ def scatter(data: Any = None, **columns: Any) -> Any:
         x = place(shown.x[shown.codes == code])
         add_errors(plot, x, rows.y, rows.y_error, colour)
         is_named = label and len(shown.labels) <= layouts.MOST_PANELS
-        add_points(plot, x, rows.y, color=colour, **({"legend_label": style.inert(label)} if is_named else {}))
+        add_points(
+            plot, x, rows.y, rows.censored, color=colour, **({"legend_label": style.inert(label)} if is_named else {})
+        )
     for legend in plot.legend:
         plot.add_layout(legend, "right")
     return plot

@@ -28,6 +28,7 @@ _LETTER_WIDTH, _TURNED_LETTERS = 8, 30  # pixels of one letter, and letters on a
 def _rows(data: Observations, layout: Layout) -> pd.DataFrame:
     """Those of a sample of the units, if there are very many."""
     rows = pd.DataFrame({"panel": layout.panel.codes, "colour": layout.colour.codes, "y": data.y})
+    rows["side"] = 0 if data.censored is None else data.censored
     rows["x"] = layout.along.codes if data.x is None else data.x
     if layout.unit is None:
         return rows
@@ -135,7 +136,8 @@ def _by_layout(data: Observations, fit: Fitted | None) -> Any:
             paths = [path for _, path in own_joined.groupby("unit")]
             xs, ys = ([path[name].to_numpy() for path in paths] for name in "xy")
             plot.multi_line(xs, ys, color=colour, alpha=0.25 if len(paths) < 40 else 0.1, name="repeats")
-            plot.scatter(own.x.values, own.y.values, size=dot, alpha=alpha, color=colour, line_color=None, name="rows")
+            dots = {"size": dot, "alpha": alpha, "color": colour, "marker": style.markers(own.side.values)}
+            plot.scatter(own.x.values, own.y.values, line_color=None, name="rows", **dots)
             looks = {"size": 2 * dot, "fill_color": "white", "line_color": colour if is_coloured else style.INK}
             plot.scatter(own_means.x.values, own_means.y.values, line_width=dot / 3, name="unit means", **looks)
         for place in range(len(layout.colour.labels)) if fitted else ():
@@ -148,9 +150,10 @@ def _by_layout(data: Observations, fit: Fitted | None) -> Any:
     return style.grid(plots, columns)
 
 
-def _against(data: Observations, title: str, x_name: str, x: Floats, y: Floats, **size: int) -> Any:
+def _against(data: Observations, title: str, x_name: str, x: Floats, **size: int) -> Any:
     plot = style.canvas(title, x_name, data.y_name, **size)
-    plot.scatter(x, y, size=5 if len(y) < 300 else 3, alpha=0.6 if len(y) < 300 else 0.3, color=style.INK, name="rows")
+    dot, alpha = (5, 0.6) if len(x) < 300 else (3, 0.3)
+    plot.scatter(x, data.y, size=dot, alpha=alpha, color=style.INK, marker=style.markers(data.censored), name="rows")
     return plot
 
 
@@ -159,12 +162,12 @@ def _many_covariates(data: Observations, fit: Fitted | None) -> Any:
     title = _title(data, layouts.of(replace(data, units=())), pd.DataFrame({"y": shown.y}))
     if fit is None:
         plots = [
-            _against(data, "" if place else title, one.name, one.values, shown.y, width=315, height=240)
+            _against(shown, "" if place else title, one.name, one.values, width=315, height=240)
             for place, one in enumerate(shown.covariates[: layouts.MOST_PANELS])
         ]
         return style.grid(plots, 3)
     fitted = predictive.fitted_means(fit).at_rows
-    plot = _against(data, title, f"fitted {data.y_name}", fitted, shown.y, width=_WIDTH, height=_HEIGHT + 70)
+    plot = _against(shown, title, f"fitted {data.y_name}", fitted, width=_WIDTH, height=_HEIGHT + 70)
     ends = [fitted.min(), fitted.max()]
     plot.line(ends, ends, color=style.colour(0), line_width=2)
     return plot

@@ -52,7 +52,7 @@ def _against_predicted(fit: Fitted, shown: Observations, edges: Floats, differen
     at, gaps = _averaged(median, edges - median, _SMOOTH_VERTICES)
     at[[0, -1]] = median.min(), median.max()
     _draw_bands(plot, at, gaps if difference else gaps + at, style.colour(fit.place))
-    add_points(plot, median, shown.y - origin)
+    add_points(plot, median, shown.y - origin, shown.censored)
     return plot
 
 
@@ -84,18 +84,19 @@ def predictive_regression(
         if not difference:
             try:
                 bands = predictive.curve(fit, source, levels, checked_range(x_range), *condition)
-                return bands.at, _floored(bands.edges, floor), shown.y[rows]
+                return bands.at, _floored(bands.edges, floor), shown.as_rates().y[rows]
             except Refusal:
                 if x_range is not None:
                     raise
         edges = _floored(predictive.simulated(fit, source, levels).pointwise.edges[:, rows], floor)
+        edges = edges / np.where(shown.per_row > 0, shown.per_row, np.nan)[rows]
         median = edges[len(levels)] * difference
-        return *_averaged(x[rows], edges - median), shown.y[rows] - median
+        return *_averaged(x[rows], edges - median), shown.as_rates().y[rows] - median
 
     x, conditions = shown.x, predictive.conditions(fit)
     members = [shown.codes == code if condition else shown.codes >= 0 for code, condition in enumerate(conditions)]
     layers = [layer(rows, *condition) for rows, condition in zip(members, conditions, strict=True)]
-    y_label = f"{data.y_name} − predicted median" if difference else data.y_name
+    y_label = shown.as_rates().y_name + (" − predicted median" if difference else "")
     has_typical_error = not difference and data.y_error is not None and np.ptp(data.y_error) > 0
     title = fit.name + _SOURCES[source] + (", for the median error" if has_typical_error else "")
     plot, place = curve_canvas(title, data, y_label, min(layers[0][0].min(), x.min()))
@@ -104,7 +105,7 @@ def predictive_regression(
         looks = {"color": style.colour(code), "legend_label": style.inert(*condition)} if condition else {}
         errors = None if shown.y_error is None else shown.y_error[rows]
         add_errors(plot, place(x[rows]), y, errors, style.colour(code) if condition else style.INK)
-        add_points(plot, place(x[rows]), y, **looks)
+        add_points(plot, place(x[rows]), y, None if shown.censored is None else shown.censored[rows], **looks)
     for legend in plot.legend:
         plot.add_layout(legend, "right")
     return plot

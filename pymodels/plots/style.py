@@ -53,3 +53,10 @@ def canvas(title: str, x_label: str, y_label: str, **options: Any) -> Any:
 
 def grid(plots: Sequence[Any], columns: int) -> Any:
     return plots[0] if len(plots) == 1 else gridplot(list(plots), ncols=columns, toolbar_location=None)
+
+
+def markers(censored: Any) -> Any:
+    """A dot for a measured value. A limit is a triangle, which points to where the value lies."""
+    if censored is None or not censored.any():
+        return "circle"
+    return [("circle", "triangle", "inverted_triangle")[side] for side in censored.tolist()]

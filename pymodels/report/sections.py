@@ -114,7 +114,10 @@ def _data(result: Compared) -> Section:
         numbers(pd.DataFrame.from_dict(rows, "index").rename_axis(cells.name if len(data.factors) > 1 else None)),
         *(pictures if len(groups) <= _MOST_GROUPS else []),
     ]
-    if not classical.apply_to(data):
+    if data.has_limits:
+        taken = "This table and the box plot take each censored value at its limit, which the models do not."
+        blocks.append(Text(f"{taken} No t-test or one-way ANOVA is shown, as it would too.", "note"))
+    elif not classical.apply_to(data):
         ignored = "all but one factor" if data.shape == "design" else "that the values are not plain measurements"
         ignored = "that rows share units" if data.units else ignored
         blocks.append(

@@ -1,8 +1,9 @@
-// A linear design with Student-t noise or a spread for each cell, whose effects must be sampled.
+// A linear design with Student-t noise, a spread for each cell or censored values, whose effects must be sampled.
 // The sampler moves them in units of the posterior that they would have under normal noise, given g and sigma. That
 // is centred where a unit has many rows and non-centred where it has few, and leaves the posterior itself unchanged.
 functions {
   #include functions/groups.stan
+  #include functions/tails.stan
   #include functions/design_priors.stan
   #include functions/designs.stan
 }
@@ -25,6 +26,7 @@ data {
   array[U] int unit_pattern;
   array[q] matrix[U, D] units;
   vector[N] y;
+  array[N] int censored;  // -1 where the value is below y, and 1 where it is above
   array[N] int unit;
   matrix[N, q] z;
   int<lower=0> X_rows, X_entries;
@@ -123,7 +125,7 @@ model {
   free_correlation ~ free_correlation(vine_shape);
   spread ~ prior(prior_spread);
   nu ~ prior(prior_nu);
-  target += log_constant + log_prior + sum(noisy_log_lik(y, location, sds[cell], nu, noise));
+  target += log_constant + log_prior + sum(censored_log_lik(y, censored, location, sds[cell], nu, noise));
 }
 generated quantities {
   matrix[K, K] covariance = square(sigma) * tcrossprod(root);
@@ -132,7 +134,7 @@ generated quantities {
   if (M) {
     vector[M] location = (X * effects)[X_row[wanted]];
     if (q) location += rows_dot_product(z[wanted], unit_effects[unit[wanted]]);
-    log_lik = noisy_log_lik(y[wanted], location, sds[cell[wanted]], nu, noise);
+    log_lik = censored_log_lik(y[wanted], censored[wanted], location, sds[cell[wanted]], nu, noise);
     y_rep = noisy_rng(location, sds[cell[wanted]], nu, noise);
   }
 }

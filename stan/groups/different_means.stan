@@ -1,9 +1,11 @@
 // Each group has its own mean. They share one sd.
 functions {
   #include functions/groups.stan
+  #include functions/tails.stan
 }
 data {
   #include data.stan
+  #include limits.stan
   vector[9] prior_mu;
   vector[9] prior_sigma;
   vector[9] prior_nu;
@@ -25,9 +27,10 @@ model {
   nu ~ prior(prior_nu);
   if (!prior_only) {
     cells ~ noisy(means[cell_group], sigma, nu, noise);
+    if (L) limits ~ beyond(means[limit_key], rep_vector(sigma, L), nu, noise);
   }
 }
 generated quantities {
-  vector[N] log_lik = noisy_log_lik(y, means[group], sigma, nu, noise);
+  vector[N] log_lik = censored_log_lik(y, censored, means[group], sigma, nu, noise);
   vector[M] y_rep = noisy_rng(means[group_rep], sigma, nu, noise);
 }

@@ -1,9 +1,11 @@
 // The groups share one mean. Each has its own sd.
 functions {
   #include functions/groups.stan
+  #include functions/tails.stan
 }
 data {
   #include data.stan
+  #include limits.stan
   vector[9] prior_mu;
   vector[9] prior_sigma;
   vector[9] prior_nu;
@@ -24,9 +26,10 @@ model {
   nu ~ prior(prior_nu);
   if (!prior_only) {
     cells ~ noisy(rep_vector(mu, C), to_vector(sigma)[cell_group], nu, noise);
+    if (L) limits ~ beyond(rep_vector(mu, L), to_vector(sigma)[limit_key], nu, noise);
   }
 }
 generated quantities {
-  vector[N] log_lik = noisy_log_lik(y, rep_vector(mu, N), to_vector(sigma)[group], nu, noise);
+  vector[N] log_lik = censored_log_lik(y, censored, rep_vector(mu, N), to_vector(sigma)[group], nu, noise);
   vector[M] y_rep = noisy_rng(rep_vector(mu, M), to_vector(sigma)[group_rep], nu, noise);
 }

@@ -2,9 +2,11 @@
 // Stretching delta's map by 1 / sigma lets the sampler move the differences themselves, which the data pin down.
 functions {
   #include functions/groups.stan
+  #include functions/tails.stan
 }
 data {
   #include data.stan
+  #include limits.stan
   int<lower=0, upper=1> unequal;  // whether each group has an sd of its own
   vector[9] prior_mu;
   vector[9] prior_sigma;
@@ -35,10 +37,12 @@ model {
   nu ~ prior(prior_nu);
   if (!prior_only) {
     cells ~ noisy(means[cell_group], group_sds(sigma, spread, group_share)[cell_group], nu, noise);
+    if (L) limits ~ beyond(means[limit_key], group_sds(sigma, spread, group_share)[limit_key], nu, noise);
   }
 }
 generated quantities {
   vector[unequal * G] sds = head(group_sds(sigma, spread, group_share), unequal * G);
-  vector[N] log_lik = noisy_log_lik(y, means[group], group_sds(sigma, spread, group_share)[group], nu, noise);
+  vector[N] log_lik = censored_log_lik(y, censored, means[group], group_sds(sigma, spread, group_share)[group],
+                                       nu, noise);
   vector[M] y_rep = noisy_rng(means[group_rep], group_sds(sigma, spread, group_share)[group_rep], nu, noise);
 }

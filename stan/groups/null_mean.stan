@@ -1,9 +1,11 @@
 // One sample, or the differences within pairs, has the null value as its mean.
 functions {
   #include functions/groups.stan
+  #include functions/tails.stan
 }
 data {
   #include data.stan
+  #include limits.stan
   vector[9] prior_sigma;
   vector[9] prior_nu;
 }
@@ -20,9 +22,10 @@ model {
   nu ~ prior(prior_nu);
   if (!prior_only) {
     cells ~ noisy(rep_vector(null_value, C), sigma, nu, noise);
+    if (L) limits ~ beyond(rep_vector(null_value, L), rep_vector(sigma, L), nu, noise);
   }
 }
 generated quantities {
-  vector[N] log_lik = noisy_log_lik(y, rep_vector(null_value, N), sigma, nu, noise);
+  vector[N] log_lik = censored_log_lik(y, censored, rep_vector(null_value, N), sigma, nu, noise);
   vector[M] y_rep = noisy_rng(rep_vector(null_value, M), sigma, nu, noise);
 }

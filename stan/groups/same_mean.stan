@@ -1,9 +1,11 @@
 // Every group has the same mean.
 functions {
   #include functions/groups.stan
+  #include functions/tails.stan
 }
 data {
   #include data.stan
+  #include limits.stan
   int<lower=0, upper=1> unequal;  // whether each group has an sd of its own
   vector[9] prior_mu;
   vector[9] prior_sigma;
@@ -29,10 +31,12 @@ model {
   nu ~ prior(prior_nu);
   if (!prior_only) {
     cells ~ noisy(rep_vector(mu, C), group_sds(sigma, spread, group_share)[cell_group], nu, noise);
+    if (L) limits ~ beyond(rep_vector(mu, L), group_sds(sigma, spread, group_share)[limit_key], nu, noise);
   }
 }
 generated quantities {
   vector[unequal * G] sds = head(group_sds(sigma, spread, group_share), unequal * G);
-  vector[N] log_lik = noisy_log_lik(y, rep_vector(mu, N), group_sds(sigma, spread, group_share)[group], nu, noise);
+  vector[N] log_lik = censored_log_lik(y, censored, rep_vector(mu, N), group_sds(sigma, spread, group_share)[group],
+                                       nu, noise);
   vector[M] y_rep = noisy_rng(rep_vector(mu, M), group_sds(sigma, spread, group_share)[group_rep], nu, noise);
 }

@@ -1,19 +1,18 @@
 """A curve in the frame, joined to its data and its priors."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from pymodels.base.arrays import NO_ROWS, Floats, Ints, spread
+from pymodels.base.arrays import NO_ROWS, Floats, Ints, generator, spread
 from pymodels.base.errors import ModelError
 from pymodels.data.observations import Observations
 from pymodels.engine.density import Density
-from pymodels.models import frame, zoo_frame
-from pymodels.models.curves import unknowns
+from pymodels.models import censoring, frame, zoo_frame
+from pymodels.models.curves import counted, unknowns
 from pymodels.models.curves.feed import CurveCells, CurveFeed
 from pymodels.models.declaration import Declaration
 from pymodels.models.noises import NORMAL
@@ -23,6 +22,7 @@ from pymodels.models.zoo import support
 from pymodels.models.zoo.cells import FEW_ROWS, SHORTCUT_TOLERANCE
 
 _TRIED = 256  # draws of the prior, and values of x, at which a user's curve is tried
+_NOTED_LOSS = 0.1  # of the prior's mass, which then costs a tenth of a unit of log evidence
 _PLATEAU_TOLERANCE = 1e-6  # of the prior's scale: rounding
 
 
@@ -52,7 +52,7 @@ class Framed(Problem):
     ) -> None:
         super().__init__(model, model.source(), seed)
         self.given, self.chosen, self.statistics = observations, priors, statistics
-        self.cells_are_alike = observations.y_error is None and not observations.units
+        self.cells_are_alike = observations.y_error is None and not (observations.units or np.ptp(observations.per_row))
         self.feed = CurveFeed(observations, model.noise)
         self._used = self.feed.exact if exact else self.feed.fewer
         self.data = self._data(self._used)
@@ -128,6 +128,7 @@ class Framed(Problem):
     @cached_property
     def _layout(self) -> dict[str, Any]:
         first, names = {name: span.start + 1 for name, span in self._places.items()}, self.model.curve_parameters
+        fixed = [*self.model.fixed.values(), *([] if "sigma" in first else [1.0])]
         return {
             **self.feed.marks(bool(self._mapped.size)),
             **self._ridge_data(self._ridge),
@@ -135,16 +136,17 @@ class Framed(Problem):
             "y_sd": self.statistics["y_sd"] / (1 if self.given.y_error is None else np.median(self.given.y_error)),
             "U": len(self._unknowns),
             "P": len(names),
-            "F": len(self.model.fixed),
+            "F": len(fixed),
             "Q": len(self.varying),
             "priors": np.array([self.chosen[name].vector() for name in self._unknowns]),
-            "fixed": list(self.model.fixed.values()),
+            "fixed": fixed,
             "centre_at": [first[name] for name in names],
             "contrasts_at": [first.get(unknowns.contrast(name), 0) for name in names],
             "varying": [names.index(name) + 1 for name in self.varying],
             "sd_at": [first[unknowns.between_units(name)] for name in self.varying],
             "correlation_at": [first.get(unknowns.CORRELATION, 0)] if self.feed.is_crossed else [],
-            "sigma_at": first["sigma"],
+            "sigma_at": first.get("sigma", len(self._unknowns) + len(fixed)),
+            "dispersion_at": [first["dispersion"]] if self.model.noise.has_dispersion else [],
             "nu_at": [first["nu"]] if self.model.noise.has_tails else [],
             "plateau": [names.index(name) + 1 if name else 0 for name in self.model.plateaus],
             "is_read_at_x": [int(x is not None) for x in self.plateau_x],
@@ -177,11 +179,13 @@ class Framed(Problem):
     def predict(self, points: Floats, seed: int, which: Ints | None = None, x: Floats | None = None) -> Floats:
         rows = NO_ROWS if x is not None else np.arange(self.size) if which is None else which
         density = self._generating(at=rows, x=x)
-        return density.values(points, density.layout.generated["y_rep"], seed)
+        values = density.values(points, density.layout.generated["y_rep"], seed)
+        return values if x is None else values / self.feed.typical_total
 
     def along(self, points: Floats, x: Floats, group: int = 0, seed: int = 0) -> Floats:
         density = self._generating(x=x, condition=group)
-        return density.values(points, density.layout.generated["y_rep" if seed else "mean_rep"], seed or 1)
+        values = density.values(points, density.layout.generated["y_rep" if seed else "mean_rep"], seed or 1)
+        return values / self.feed.typical_total if seed else values  # counts are on the curve's scale at a new x
 
     def _theta_columns(self, name: str) -> range:
         """One parameter in each condition, and then in each unit's curve."""
@@ -204,11 +208,17 @@ class Framed(Problem):
             labels = [f"{unit}, {self.given.labels[c]}" for unit, c in zip(labels, self.feed.condition_of, strict=True)]
         return tuple(labels), self.density.values(points, self._theta_columns(name)[self.feed.conditions :])
 
+    @property
+    def _over_all_probabilities(self) -> list[str]:
+        """The parameters whose prior is flat from 0 to 1. It cannot be wider, and its bounds are no accident."""
+        return [name for name in counted.levels(self.model) if self.chosen.get(name) == Prior("uniform", (0, 1))]
+
     def governed(self) -> dict[str, object]:
-        return {name: len(self._places[name]) for name in self.chosen}
+        return {name: len(self._places[name]) for name in self.chosen if name not in self._over_all_probabilities}
 
     def bounds(self) -> dict[str, tuple[Floats | float, Floats | float]]:
-        return {name: prior.limits for name, prior in self.chosen.items() if prior.at is None}
+        levels = counted.levels(self.model)
+        return {name: prior.limits for name, prior in self.chosen.items() if prior.at is None and name not in levels}
 
     def _values(self, points: Floats) -> Floats:
         """The numbers that have priors, in the order of the coordinates."""
@@ -281,7 +291,35 @@ class Framed(Problem):
     def finite_candidates(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         if not zoo_frame.holds(self.model.path):
             self._check_equation()
+        if self.model.noise.is_discrete:
+            self._check_possible()
         return super().finite_candidates(rng)
+
+    @cached_property
+    def _possible(self) -> tuple[Ints, np.ndarray]:
+        """Some rows, and whether each has a likelihood at each of some draws of the prior."""
+        rows = np.argsort(self.feed.x, kind="stable")[spread(self.size, _TRIED)]
+        return rows, np.isfinite(self.log_lik(self.candidates(generator(0, "range"), _TRIED), rows))
+
+    def _check_possible(self) -> None:
+        rows, possible = self._possible
+        if len(never := rows[~possible.any(axis=0)]):
+            row, given = int(never[0]), self.given
+            raise ModelError(
+                f"{self.model.name} cannot give the count {given.y[row]:g} at x = {self.feed.x[row]:g}, in"
+                f" {given.row(row)}. The curve must lie {counted.range_of(self.model.noise)}, and allows only one count"
+                " where it is at a bound. Free the plateau there, or choose another curve."
+            )
+
+    @property
+    def notes(self) -> list[str]:
+        lost = 1 - self._possible[1].all(axis=1).mean() if self.model.noise.is_discrete else 0
+        if lost < _NOTED_LOSS:
+            return []
+        return [
+            f"About {round(lost, 2):.0%} of the prior gives a curve that does not stay"
+            f" {counted.range_of(self.model.noise)}, and that counts against the evidence."
+        ]
 
     def starts(self, rng: np.random.Generator, count: int) -> Floats:
         """On the crest of any ridge."""
@@ -300,7 +338,8 @@ class Framed(Problem):
         used = self._used.cells
         sds = self.feed.relative_sds(used.mean)
         weighted = np.array([used.mean, used.size, np.sqrt(used.size) / sds, used.squares / sds**2])
-        return self.bind({**self.data, "noise": NORMAL.code, "cells": weighted})
+        no_limits = {"L": 0, "limits": np.zeros((3, 0)), "limit_key": NO_ROWS, "limit_x": np.zeros(0)}
+        return self.bind({**self.data, **no_limits, "noise": NORMAL.code, "cells": weighted})
 
     def refined(self, points: Floats) -> Problem | None:
         if self._used is self.feed.exact:
@@ -309,8 +348,8 @@ class Framed(Problem):
         return None if gap < SHORTCUT_TOLERANCE else self._again(self.seed, self.given, self.chosen, exact=True)
 
     def with_y(self, y: Floats, seed: int) -> Problem:
-        return self._again(seed, replace(self.given, y=y), self.chosen)
+        return self._again(seed, censoring.as_recorded(self.given, y), self.chosen)
 
     def widened(self, names: list[str], factor: float) -> Problem:
         priors = {name: prior.widened(factor) if name in names else prior for name, prior in self.chosen.items()}
-        return self._again(self.seed, self.given, priors)
+        return self._again(self.seed, self.given, counted.within_range(self.model, priors))

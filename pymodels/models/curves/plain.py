@@ -11,17 +11,25 @@ from pymodels.models.curves.binding import Framed
 from pymodels.models.priors import Prior
 from pymodels.models.stan_text import Program, Table, number
 
-_LIKELIHOODS = {
-    "normal": "normal(mu, {sigma})",
-    "student_t": "student_t(nu, mu, {sigma})",
-    "lognormal": "lognormal(log(mu), {sigma})",
-    "proportional": "normal(mu, {sigma} * abs(mu))",
+# Stan's family, its location, and its scale.
+_MEASURED = {
+    "normal": ("normal", "mu", "{sigma}"),
+    "student_t": ("student_t", "mu", "{sigma}"),
+    "lognormal": ("lognormal", "log(mu)", "{sigma}"),
+    "proportional": ("normal", "mu", "{sigma} * abs(mu)"),
+}
+_COUNTED = {
+    "bernoulli": "bernoulli(mu)",
+    "binomial": "binomial(trials, mu)",
+    "beta_binomial": "beta_binomial(trials, mu / dispersion + 1e-100, (1 - mu) / dispersion + 1e-100)",
+    "poisson": "poisson(exposure .* mu)",
+    "negative_binomial": "neg_binomial_2(exposure .* mu + 1e-100, 1 / dispersion)",
 }
 # The program's own variables, and those of Stan's words that a parameter might be called.
 _TAKEN = re.compile(
     r"N|G|U|V|i|mu|group|unit|curve|lower|upper|offset|multiplier|target|jacobian|real|int|complex|vector|matrix|array"
     r"|tuple|simplex|ordered|data|model|parameters|if|else|for|in|while|repeat|until|then|true|false|var|auto|static"
-    r"|weight|determinant|y_error|\w+_(by|of|at_x|own|shared)"
+    r"|weight|determinant|y_error|censored|trials|exposure|\w+_(by|of|at_x|own|shared)"
 )
 
 
@@ -72,7 +80,14 @@ class _Writer:
         given, feed, program = self.problem.given, self.problem.feed, self.program
         program.given("int<lower=1>", "N", len(given.y))
         program.given("vector[N]", "x", Table(feed.x), given.x_name)
-        program.given("vector[N]", "y", Table(given.y), given.y_name)
+        if not self.model.noise.is_discrete:
+            program.given("vector[N]", "y", Table(given.y), given.y_name)
+        else:
+            program.counts("y", given.y, given.y_name)
+            if self.model.noise.has_trials:
+                program.counts("trials", given.per_row)
+            else:
+                program.given("vector<lower=0>[N]", "exposure", Table(given.per_row))
         if given.y_error is not None:
             program.given("vector<lower=0>[N]", "y_error", Table(given.y_error), "known errors")
         if self.problem.varying:
@@ -162,6 +177,11 @@ def write(problem: Framed, inline: bool) -> Program:
     for name in frame.LANDMARKS:
         if re.search(rf"\b{name}\b", mean):
             program.constant(name, problem.statistics[name])
-    noise = _LIKELIHOODS[model.noise.name].format(sigma="sigma" if problem.given.y_error is None else "sigma * y_error")
-    program.likelihood += ["vector[N] mu;", f"for (i in 1 : N) mu[i] = {mean};", f"y ~ {noise};"]
+    program.likelihood += ["vector[N] mu;", f"for (i in 1 : N) mu[i] = {mean};"]
+    if model.noise.is_discrete:
+        program.likelihood.append(f"y ~ {_COUNTED[model.noise.name]};")
+    else:
+        family, location, sd = _MEASURED[model.noise.name]
+        sigma = "sigma" if problem.given.y_error is None else "sigma * y_error"
+        program.around(family, location, sd.format(sigma=sigma), problem.given.censored)
     return program

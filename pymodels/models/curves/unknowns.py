@@ -8,9 +8,10 @@ from pymodels.base.errors import InputError
 from pymodels.base.names import quoted
 from pymodels.data.observations import Observations
 from pymodels.data.units import lies_within
+from pymodels.models.curves import counted
 from pymodels.models.declaration import Declaration
 from pymodels.models.priors import Prior
-from pymodels.models.zoo.template import choose_priors
+from pymodels.models.zoo.template import choose_priors, parameters
 
 CORRELATION = "unit_correlation"  # of one unit's departures in two conditions
 # Two conditions then lie within a factor of 2 of each other half the time, and within a factor of 7 in 19 cases of 20.
@@ -67,9 +68,9 @@ def subsets(model: Declaration) -> list[Declaration]:
 
 def with_noise_fixed(model: Declaration, data: Observations, given: Mapping[str, Prior]) -> Declaration:
     """Known errors are taken as they are, unless sigma, which multiplies them, is given a prior."""
-    fixed = {name: value for name, value in model.fixed.items() if name != "nu" or model.noise.has_tails}
+    fixed = {name: value for name, value in model.fixed.items() if name in parameters(model)}
     if data.y_error is not None:
-        if model.noise.is_relative:
+        if model.noise.is_relative or model.noise.is_discrete:
             raise InputError(f"Known errors are in the units of y, so {model.name} needs normal or student_t noise.")
         fixed = fixed if "sigma" in given else {"sigma": 1.0} | fixed
     return replace(model, fixed=fixed)
@@ -90,12 +91,13 @@ def priors(
         raise InputError(f"{model.name} needs by= (--by), the column of the conditions.")
     if both := set(model.differ or ()) & set(model.fixed):
         raise InputError(f"In {model.name}, {quoted(sorted(both))} cannot both be fixed and differ.")
-    defaults = {name: text for name, text in model.priors.items() if name not in model.fixed}
+    defaults = {**model.priors, **counted.defaults(model)}
+    defaults = {name: text for name, text in defaults.items() if name not in model.fixed}
     contrasts = {contrast(name): _CONTRAST for name in differing(model) if data.factors}
     of_units = {between_units(name): _BETWEEN_UNITS for name in free(model) if data.units}
     if of_units and data.factors and not lies_within(data.units[0], data.factors[0]):
         of_units[CORRELATION] = _ANY_CORRELATION
-    chosen = choose_priors(model, defaults | contrasts | of_units, given, statistics)
+    chosen = counted.within_range(model, choose_priors(model, defaults | contrasts | of_units, given, statistics))
     if not chosen:
         raise InputError(f"Every parameter of {model.name} is fixed, so there is nothing to fit.")
     if CORRELATION in chosen:

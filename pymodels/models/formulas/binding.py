@@ -12,7 +12,7 @@ from pymodels.data.designs import select_design
 from pymodels.data.observations import Observations
 from pymodels.data.selection import Selection
 from pymodels.language.formulas import Formula, Random, Term, sub_models
-from pymodels.models import outcomes
+from pymodels.models import censoring, outcomes
 from pymodels.models.declaration import Declaration
 from pymodels.models.formulas import scales, support
 from pymodels.models.formulas.coding import Coding, combined
@@ -211,6 +211,7 @@ def _frame(model: Declaration, data: Observations, groups: Observations | None) 
     if model.noise.is_discrete and "unequal" in model.options:
         raise InputError(f"{model.name}: unequal is for measurements. A counted outcome's spread follows its mean.")
     outcomes.check(model, data)
+    censoring.check(model.name, data)
     frame = Frame.of(data, model.formula, model.noise, groups)
     support.check(frame.columns, has_noise=not knows_its_spread(model, data))
     if not model.noise.is_discrete:
@@ -218,15 +219,17 @@ def _frame(model: Declaration, data: Observations, groups: Observations | None) 
     return frame
 
 
-def _kind(model: Declaration) -> type[Design]:
-    return Counted if model.noise.is_discrete else Sampled if noise_priors(model) else Collapsed
+def _kind(model: Declaration, data: Observations) -> type[Design]:
+    if model.noise.is_discrete:
+        return Counted
+    return Sampled if noise_priors(model) or censoring.has_limits(data) else Collapsed
 
 
 def bind(
     model: Declaration, data: Observations, groups: Observations | None, priors: Mapping[str, Prior], seed: int
 ) -> Design:
     """`groups` are the observations of any zoo models beside it."""
-    return _kind(model)(model, seed, _frame(model, data, groups), priors)
+    return _kind(model, data)(model, seed, _frame(model, data, groups), priors)
 
 
 def bind_sub_models(model: Declaration, data: Observations, priors: Mapping[str, Prior], seed: int) -> list[Design]:
@@ -234,6 +237,8 @@ def bind_sub_models(model: Declaration, data: Observations, priors: Mapping[str,
     formulas = sub_models(model.formula)
     if noise_priors(model):
         limits.enforce("sub-models with Student-t noise or unequal spreads", len(formulas))
+    if censoring.has_limits(data):
+        limits.enforce("sub-models with censored values", len(formulas))
     if model.noise.is_discrete:
         limits.enforce("sub-models of a counted outcome", len(formulas))
     frame = _frame(model, data, None)
@@ -241,4 +246,4 @@ def bind_sub_models(model: Declaration, data: Observations, priors: Mapping[str,
         replace(model, name=str(formula), formula=formula, description=f"The linear model {formula}")
         for formula in formulas
     ]
-    return [_kind(model)(one, seed, frame, priors) for one in models]
+    return [_kind(model, data)(one, seed, frame, priors) for one in models]

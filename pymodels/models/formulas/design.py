@@ -13,6 +13,7 @@ from pymodels.base.errors import InputError
 from pymodels.data.observations import Observations
 from pymodels.engine.density import Density
 from pymodels.language.formulas import Formula
+from pymodels.models import censoring
 from pymodels.models.declaration import Declaration
 from pymodels.models.formulas import support
 from pymodels.models.formulas.coding import first_rows
@@ -98,7 +99,7 @@ class Design(Problem):
         if parameters > (most := limits.LIMITS["parameters"]):
             raise InputError(
                 f"{self.model.name} must sample {parameters:,} parameters, which is past the limit of {most:,}."
-                " Normal or lognormal noise with one spread has no such limit."
+                " Normal or lognormal noise with one spread and no censored values has no such limit."
             )
 
     def bind(self, data: Mapping[str, Any]) -> Density:
@@ -148,9 +149,9 @@ class Design(Problem):
 
     @property
     def log_jacobians(self) -> Floats:
-        """For each row, from the density of the standardised y to that of y."""
+        """For each row, from the density of the standardised y to that of y. A limit needs none."""
         logs = np.log(self.given.y) if self.model.noise.is_logged else np.zeros(self.size)
-        return -np.log(self.frame.spread) - logs
+        return np.where(censoring.sides(self.given), 0, -np.log(self.frame.spread) - logs)
 
     def restored(self, standardised: Floats) -> Floats:
         """On the scale of y."""

@@ -185,5 +185,5 @@ def write(problem: Design, inline: bool) -> Program:
         location = "location"
     if "nu" in problem.chosen:
         program.parameter("nu", problem.chosen["nu"])
-    program.likelihood.append(zoo.noisy(problem.model.noise, location, _sds(problem, program)))
+    program.around(problem.model.noise.name, location, _sds(problem, program), problem.given.censored)
     return program

@@ -1,4 +1,4 @@
-"""A formula with Student-t noise or a spread for each cell, whose effects stan/designs/sampled.stan samples."""
+"""A formula with Student-t noise, a spread for each cell or censored values, for stan/designs/sampled.stan."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,6 +14,7 @@ from pymodels.base import limits
 from pymodels.base.arrays import Floats, Ints
 from pymodels.base.errors import InputError, Refusal
 from pymodels.engine.density import Density
+from pymodels.models import censoring
 from pymodels.models.declaration import Declaration
 from pymodels.models.formulas.coding import combined, first_rows
 from pymodels.models.formulas.collapsed import Collapsed
@@ -33,16 +34,24 @@ def noise_priors(model: Declaration) -> list[str]:
     return [name for name, option in OPTIONAL.items() if option in model.options]
 
 
-def _rough_fit(columns: Columns, tames: bool) -> tuple[Floats, float]:
-    """y, with wild values pulled in if asked, and the size of its residuals. Neither changes the posterior."""
+def _rough_fit(columns: Columns, tames: bool, sides: Ints) -> tuple[Floats, float]:
+    """y, with wild values pulled in if asked and likely ones in place of limits, and the size of its residuals.
+
+    Neither changes the posterior.
+    """
     rows, y = np.arange(columns.size), columns.y
     local = [block._replace(slot=None).matrix(rows) for block in columns.local]
     x = sparse.hstack([np.full((columns.size, 1), _UNSHRUNK), columns.distinct[columns.row], *local], "csr")
-    for _ in range(_TAMING_ROUNDS if tames else 1):
+    beyond, variances = np.flatnonzero(sides), np.zeros(1)
+    for _ in range(_TAMING_ROUNDS if tames or len(beyond) else 1):
         fitted = x @ lsqr(x, y, damp=1, atol=1e-10, btol=1e-10)[0]
         if tames and (reach := _TAME * stats.median_abs_deviation(columns.y - fitted, scale="normal")):
             y = fitted + np.clip(columns.y - fitted, -reach, reach)
-    return y, float(np.std(y - fitted))
+        sigma = float(np.sqrt(np.var(y - fitted) + variances.sum() / len(y)))
+        if len(beyond):
+            y = y.copy()
+            y[beyond], variances = censoring.expected_beyond(columns.y[beyond], sides[beyond], fitted[beyond], sigma)
+    return y, sigma
 
 
 class Sampled(Design):
@@ -75,6 +84,7 @@ class Sampled(Design):
         labels = tuple(", ".join(factor.labels[factor.codes[row]] for factor in factors) for row in first_rows(cell))
         limits.enforce("groups", len(labels))
         flat = pd.Series(self.given.y).groupby(cell).nunique().to_numpy() == 1
+        flat &= np.bincount(cell, abs(censoring.sides(self.given))) == 0
         if flat.any():
             raise InputError(
                 f"{self.model.name} needs a spread, but {self.given.y_name} has only one value in the group"
@@ -85,10 +95,11 @@ class Sampled(Design):
     def _check_ties(self) -> None:
         """If most rows can be met exactly, heavy tails excuse the rest, and the density has no limit as sigma falls."""
         columns = self.frame.columns
-        alike = combined([columns.row, columns.unit, *columns.z.T], self.size)
-        met = pd.DataFrame({"alike": alike, "y": self.given.y}).value_counts().groupby("alike").max()
-        repeats = max((met - 1).sum(), np.unique(self.given.y, return_counts=True)[1].max() - 1)
-        if repeats and repeats >= self.size - max(met.sum(), repeats + 1) and repeats >= (self.size - len(met)) / 2:
+        measured = censoring.sides(self.given) == 0
+        alike, y = combined([columns.row, columns.unit, *columns.z.T], self.size)[measured], self.given.y[measured]
+        met = pd.DataFrame({"alike": alike, "y": y}).value_counts().groupby("alike").max()
+        repeats = max((met - 1).sum(), np.unique(y, return_counts=True)[1].max() - 1)
+        if repeats and repeats >= len(y) - max(met.sum(), repeats + 1) and repeats >= (len(y) - len(met)) / 2:
             raise InputError(
                 f"{self.model.name}: so many values of {self.given.y_name} are tied that Student-t noise would shrink"
                 " to nothing. Use normal noise."
@@ -105,7 +116,7 @@ class Sampled(Design):
     @cached_property
     def _normal(self) -> tuple[Collapsed, float]:
         """The problem with normal noise whose posterior gives the coordinates, and a rough sigma."""
-        y, sigma = _rough_fit(self.frame.columns, "nu" in self.chosen)
+        y, sigma = _rough_fit(self.frame.columns, "nu" in self.chosen, censoring.sides(self.given))
         frame = replace(self.frame, columns=Columns(self.given, self.frame.columns.formula, y))
         return Collapsed(self.with_program(self.model, "normal.stan"), self.seed, frame, self.chosen), sigma
 
@@ -123,6 +134,7 @@ class Sampled(Design):
             | {"C": len(self._cell_labels), "cell": self._cell + 1, "cell_share": np.bincount(self._cell) / self.size}
             | {f"prior_{name}": self._prior(name).vector() for name in OPTIONAL}
             | {"noise": 1 + self._counts["nu"], "typical_sigma": sigma, "M": 0}
+            | {"censored": censoring.sides(self.given)}
         )
 
     def _prior(self, name: str) -> Prior:
@@ -168,6 +180,11 @@ class Sampled(Design):
 
     def simulate(self, point: Floats, seed: int) -> Floats:
         """With new effects from their prior, the data's mean, and their sd as sigma."""
+        if censoring.has_limits(self.given):
+            raise Refusal(
+                "A formula cannot be calibrated with censored values: its flat priors give no mean and sd from which"
+                " to simulate against the limits. The zoo's models and curves can."
+            )
         sigma, dense, local = (v[0] for v in values_of(self.density, point[None], "sigma", "effects", "unit_effects"))
         noise = (self._generated("y_rep", point[None], None, seed)[0] - self._location(dense, local)) / sigma
         normal = self._normal[0]

@@ -1,7 +1,6 @@
 """A zoo model of groups or counts, joined to its data and its priors."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +10,7 @@ from pymodels.base.arrays import NO_ROWS, Floats, Ints
 from pymodels.base.errors import InputError
 from pymodels.data.observations import Observations
 from pymodels.engine.density import Density
+from pymodels.models import censoring
 from pymodels.models.declaration import Declaration
 from pymodels.models.priors import Prior
 from pymodels.models.problem import Problem
@@ -48,6 +48,8 @@ class Templated(Problem):
     ) -> None:
         super().__init__(model, model.source(), seed)
         self.given, self.family, self.chosen, self.statistics = observations, str(model.family), priors, statistics
+        if not censoring.reads_limits(self.source):
+            censoring.refuse(model.name, observations)
         self._feed = Feed(model, observations, statistics)
         self._check_effects()
         self._used_cells = self._feed.exact_cells if exact else self._feed.fewer_cells()
@@ -131,7 +133,7 @@ class Templated(Problem):
         return None if gap < SHORTCUT_TOLERANCE else self._again(self.seed, self.given, self.chosen, exact=True)
 
     def with_y(self, y: Floats, seed: int) -> Problem:
-        return self._again(seed, replace(self.given, y=y), self.chosen)
+        return self._again(seed, censoring.as_recorded(self.given, y), self.chosen)
 
     def widened(self, names: list[str], factor: float) -> Problem:
         priors = {name: prior.widened(factor) if name in names else prior for name, prior in self.chosen.items()}

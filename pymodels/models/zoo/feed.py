@@ -1,4 +1,4 @@
-"""Observations as the data that stan/data.stan declares."""
+"""Observations as the data that stan/data.stan and limits.stan declare."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -8,6 +8,7 @@ import numpy as np
 
 from pymodels.base.arrays import NO_ROWS, Ints
 from pymodels.data.observations import Observations
+from pymodels.models.censoring import Limits
 from pymodels.models.declaration import Declaration
 from pymodels.models.zoo import cells
 from pymodels.models.zoo.cells import Cells
@@ -17,14 +18,16 @@ class Feed:
     def __init__(self, model: Declaration, data: Observations, statistics: Mapping[str, float]) -> None:
         self._model, self._statistics, self.y = model, statistics, data.y
         self.group = np.zeros_like(data.codes) if "pooled" in model.options else data.codes
+        self._limits = Limits(data, model.noise.is_logged, self.group)
 
     @cached_property
     def exact_cells(self) -> Cells:
         noise = self._model.noise
-        y = np.log(self.y) if noise.is_logged else self.y
+        group, y = self.group[self._limits.measured], self.y[self._limits.measured]
+        y = np.log(y) if noise.is_logged else y
         if self._model.family == "counts":
-            return cells.tallied(self.group, y)
-        return cells.single(self.group, y) if noise.has_tails else cells.pooled(self.group, y)
+            return cells.tallied(group, y)
+        return cells.single(group, y) if noise.has_tails else cells.pooled(group, y)
 
     def fewer_cells(self) -> Cells:
         """A shortcut for many observations, which must be checked against the exact cells; or else those."""
@@ -55,6 +58,7 @@ class Feed:
         """`rows` get a log_lik, and the rows `at` a y_rep."""
         return {
             **self._fixed,
+            **self._limits.data(rows),
             "C": len(used.key),
             "cells": used.as_data(),
             "cell_group": used.key.astype(np.int64) + 1,

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from pymodels.base.arrays import Ints
-from pymodels.models.noises import Noise
 from pymodels.models.priors import Prior, parse
 from pymodels.models.stan_text import Program, Table
 from pymodels.models.zoo.binding import Templated
@@ -48,11 +47,6 @@ def unequal_sds(program: Program) -> str:
 
 def groups(program: Program, codes: Ints, labels: Sequence[str], name: str) -> None:
     program.index("group", "G", codes, labels, name)
-
-
-def noisy(noise: Noise, location: str, sd: str) -> str:
-    """The likelihood. Under lognormal noise the location is that of log y."""
-    return f"y ~ {noise.name}({'nu, ' if noise.has_tails else ''}{location}, {sd});"
 
 
 def _observations(problem: Templated, program: Program) -> None:
@@ -108,5 +102,5 @@ def write(problem: Templated, inline: bool) -> Program:
     else:
         location = _location(problem, program, each["mu"])
         sd = unequal_sds(program) if "spread" in priors else each["sigma"]
-        program.likelihood.append(noisy(model.noise, location, sd))
+        program.around(model.noise.name, location, sd, given.censored)
     return program

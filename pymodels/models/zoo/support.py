@@ -8,8 +8,9 @@ import numpy as np
 from pymodels.base.arrays import Floats
 from pymodels.base.errors import InputError
 from pymodels.data.observations import Observations
+from pymodels.models import censoring, outcomes
 from pymodels.models.declaration import SIDES, Declaration
-from pymodels.models.noises import CONTINUOUS, NORMAL, Noise
+from pymodels.models.noises import CONTINUOUS, NOISES, NORMAL, Noise
 from pymodels.models.priors import Prior
 
 _SHAPES = {
@@ -24,7 +25,7 @@ _OPTIONS = {
     "groups": (*_FOR_MEANS, *SIDES, "unequal"),
     "sample": (*_FOR_MEANS, *SIDES),
     "pairs": (*_FOR_MEANS, *SIDES),
-    "curves": tuple(CONTINUOUS),
+    "curves": tuple(NOISES),
     "counts": ("pooled",),
 }
 
@@ -65,6 +66,9 @@ def check(model: Declaration, family: str, data: Observations) -> None:
     for option in model.options:
         if option not in allowed:
             raise InputError(f"{model.name}: {option} is not an option for this model. It takes {', '.join(allowed)}.")
+    if model.family == "curves":
+        outcomes.check(model, data)
+    censoring.check(model.name, data)
     if family == "counts":
         every((data.y >= 0) & (data.y == data.y.round()), data.y, data.y_name, "counts")
     if model.noise.is_logged:
@@ -76,10 +80,13 @@ def check(model: Declaration, family: str, data: Observations) -> None:
         every(data.x >= 0, data.x, data.x_name, need)
     if data.x is not None and "origin" in model.needs and model.noise.is_relative:
         every(data.x > 0 if model.noise.is_logged else data.x != 0, data.x, data.x_name, "a mean above zero")
-    if model.family == "curves" and len(data.y) <= (count := len(set(model.curve_parameters) - set(model.fixed))):
+    count = len(set(model.curve_parameters) - set(model.fixed))
+    if model.family == "curves" and len(data.y) <= count and not model.noise.is_discrete:  # counts have a known noise
         raise InputError(f"{model.name} can pass through any {count} points, so it needs more than {len(data.y)}.")
     if family == "groups" and data.group is not None:
-        flat = [label for label, y in zip(data.labels, data.by_group(), strict=True) if not np.ptp(y)]
+        with_limits = {data.labels[code] for code in np.unique(data.codes[censoring.sides(data) != 0])}
+        groups = zip(data.labels, data.by_group(), strict=True)
+        flat = [label for label, y in groups if not np.ptp(y) and label not in with_limits]
         if len(flat) == len(data.labels) or (flat and "spreads" in needs):
             raise InputError(f"{model.name} needs a spread, but {data.y_name} is constant in the group {flat[0]!r}.")
 
@@ -89,10 +96,21 @@ def _geometric(values: Floats) -> tuple[float, float]:
     return float(np.exp(logs.mean())), float(logs.std())
 
 
+def _typical_values(noise: Noise, data: Observations) -> Floats:
+    """y, with likely values in place of limits. For counts it is the proportion, or the rate."""
+    if noise.is_discrete:
+        used = data.per_row > 0
+        return outcomes.shrunk_rates(noise, data.y[used], data.per_row[used])
+    if censoring.has_limits(data) and noise.is_relative and (data.y > 0).all():
+        return np.exp(censoring.completed(np.log(data.y), censoring.sides(data)))
+    return censoring.completed(data.y, censoring.sides(data))
+
+
 def statistics(family: str, noise: Noise, data: Observations) -> dict[str, float]:
     """Each has the units of x or y, or none, so a prior made of them changes with the units as it should."""
     logged = noise.is_logged and family != "curves"
-    y, null = (np.log(data.y), math.log(data.null_value or 1)) if logged else (data.y, data.null_value)
+    y = _typical_values(noise, data)
+    y, null = (np.log(y), math.log(data.null_value or 1)) if logged else (y, data.null_value)
     sd, rms, relative = y.std(ddof=1), np.sqrt(np.mean(y**2)), noise.is_relative
     found = {
         "y_min": y.min(),
@@ -102,14 +120,15 @@ def statistics(family: str, noise: Noise, data: Observations) -> dict[str, float
         "y_rms": rms,
         "y_range": np.ptp(y),
         "y_top": abs(y).max(),
-        "y_floor": 0 if relative and (y > 0).all() else -math.inf,
+        "y_floor": 0 if (relative or noise.is_discrete) and (y > 0).all() else -math.inf,
         "null_value": null,
     }
     if family == "curves":
         found["sigma_low"] = _CURVE_LOW * sd / (rms if relative else 1)
         found["sigma_high"] = _PROPORTIONAL_HIGH if noise.has_barriers else _CURVE_HIGH * (1 if relative else rms)
     else:
-        sds = [np.std(np.log(part) if logged else part, ddof=1) for part in data.by_group() if np.ptp(part)]
+        parts = data.take(np.flatnonzero(censoring.sides(data) == 0)).by_group()
+        sds = [np.std(np.log(part) if logged else part, ddof=1) for part in parts if len(part) and np.ptp(part)]
         found["sigma_low"] = min(sds, default=sd) / (_BELOW_GROUP_WITH_TAILS if noise.has_tails else _BELOW_GROUP)
         found["sigma_high"] = _ABOVE_ALL * (sd if family == "groups" else max(sd, abs(y.mean() - null)))
     x = np.array([0.0, 1.0]) if data.x is None else data.x
@@ -128,6 +147,8 @@ def statistics(family: str, noise: Noise, data: Observations) -> dict[str, float
 
 def check_bounds(model: Declaration, data: Observations, priors: Mapping[str, Prior]) -> None:
     """Refuse a prior whose bounds leave out the data altogether, as when it is written in other units."""
+    if censoring.has_limits(data) or model.noise.is_discrete:  # y does not then show where the values lie
+        return
     logged = model.noise.is_logged and model.family != "curves"
     groups = [np.log(part) if logged else part for part in data.by_group()]
     for name, prior in priors.items():

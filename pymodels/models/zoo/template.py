@@ -11,10 +11,13 @@ from pymodels.models.zoo.declarations import OPTIONAL
 
 def parameters(model: Declaration) -> list[str]:
     """Those that exist under the model's options."""
-    return [name for name in model.priors if _exists(name, model)]
+    names = [name for name in model.priors if _exists(name, model)]
+    return [*names, "dispersion"] if model.family == "curves" and model.noise.has_dispersion else names
 
 
 def _exists(name: str, model: Declaration) -> bool:
+    if name == "sigma":
+        return not model.noise.is_discrete
     return name not in OPTIONAL or OPTIONAL[name] in model.options
 
 
