@@ -108,6 +108,14 @@ def test_conditions_and_units_find_the_ratio():
     assert 1 < ratio["2.5%"] < 3 < ratio["97.5%"]
 
 
+def test_draws_of_the_prior_keep_their_units_effects():
+    data = replace(simulated("binomial"), units=(Factor("dish", tuple("ABCD"), DISH),))
+    problem = problem_of("hill:binomial", data, priors=WHOLE)
+    points = problem.candidates(np.random.default_rng(0), 500)
+    effects = problem.density.values(points, problem.density.layout.transformed["effect"])
+    assert effects.std(axis=0) == pytest.approx(1, abs=0.15)
+
+
 def test_it_is_calibrated():
     assert calibrate("hill:binomial", simulated("binomial"), priors=WHOLE, simulations=30, seed=1, workers=1).passed
 

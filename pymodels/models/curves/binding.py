@@ -115,8 +115,8 @@ class Framed(Problem):
         """The coordinates that ridges.stan moves. Those of one row depend on no other row."""
         if not self.varying:
             return np.array([self._ridge], dtype=np.int64)
-        shape = len(self.feed.unit_of), len(self.varying)
-        return len(self._unknowns) + np.arange(np.prod(shape)).reshape(shape)
+        shape = len(self.varying), len(self.feed.unit_of)  # as the frame declares free_effect
+        return len(self._unknowns) + np.arange(np.prod(shape)).reshape(shape).T
 
     def _ridge_data(self, ridge: list[int]) -> dict[str, Any]:
         return {
@@ -158,7 +158,8 @@ class Framed(Problem):
 
     def bind(self, data: Mapping[str, Any]) -> Density:
         density = super().bind(data)
-        of_units = [f"a unit's {name}" for name in self.varying] * (len(self.feed.unit_of) + self.feed.sharing_units)
+        counts = len(self.feed.unit_of), self.feed.sharing_units
+        of_units = [f"a unit's {name}" for count in counts for name in self.varying for _ in range(count)]
         density.labels = [*self._unknowns, *of_units]
         return density
 
