@@ -19,12 +19,8 @@ def sides(data: Observations) -> Ints:
     return np.zeros(len(data.y), np.int64) if data.censored is None else data.censored.astype(np.int64)
 
 
-def has_limits(data: Observations) -> bool:
-    return data.censored is not None and bool(data.censored.any())
-
-
 def check(name: str, data: Observations) -> None:
-    if has_limits(data) and len(np.unique(data.y[sides(data) == 0])) < 2:
+    if data.has_limits and len(np.unique(data.y[sides(data) == 0])) < 2:
         raise InputError(
             f"{name} needs at least two different measured values of {data.y_name}, and the rest are only limits."
             " Compare how many lie beyond the limit, as a yes-or-no outcome."
@@ -33,7 +29,7 @@ def check(name: str, data: Observations) -> None:
 
 def refuse(name: str, data: Observations) -> None:
     """For a model that would take a limit for a measurement."""
-    if has_limits(data):
+    if data.has_limits:
         index = int(np.flatnonzero(sides(data))[0])
         shown = f"{'<' if sides(data)[index] < 0 else '>'}{data.y[index]:g}"
         raise InputError(
@@ -106,7 +102,7 @@ def completed(y: Floats, side: Ints) -> Floats:
 
 def as_recorded(data: Observations, y: Floats) -> Observations:
     """Simulated values, as the instrument that gave these data would have recorded them."""
-    if not has_limits(data):
+    if not data.has_limits:
         return replace(data, y=y)
     side, censored = sides(data), np.zeros(len(y), np.int64)
     for direction in np.unique(side[side != 0]):

@@ -15,7 +15,6 @@ from pymodels.models.declaration import Declaration
 from pymodels.models.noises import BERNOULLI, BETA_BINOMIAL, BINOMIAL, NEGATIVE_BINOMIAL, NOISES, POISSON, Noise
 
 _OF_MEASUREMENTS = ("groups", "sample", "pairs", "curves", "designs")  # the families whose usual noise is normal
-_WITH_LIMITS: tuple[str, ...] = ()  # the families whose likelihood knows a censored value from a measured one
 
 # Counts taken for measurements lose a little power. Measurements taken for counts can lose a real effect altogether,
 # since no count model scatters less than Poisson's. So whole numbers are counts only where that is clear.
@@ -129,7 +128,7 @@ def with_families(
 def check(model: Declaration, data: Observations) -> None:
     """Refuse a model that would take a limit for a value or a code for a number, or would ignore a total."""
     name, is_measuring = model.name, model.family in _OF_MEASUREMENTS and not model.noise.is_discrete
-    if data.has_limits and model.family not in _WITH_LIMITS:
+    if data.has_limits and model.family not in _OF_MEASUREMENTS:
         assert data.censored is not None
         raise InputError(
             f"{data.y_name} is only a limit in {data.row(int(data.censored.nonzero()[0][0]))}, which {name} would take"

@@ -19,7 +19,7 @@ _MOST_SWARMED = 300  # in a group
 
 def _title(data: Observations, shown: int) -> str:
     title = "Simulated data" if data.simulated else "Data"
-    if data.censored is not None and data.censored.any():
+    if data.has_limits:
         title += ", with censored values at their limits"
     return f"{title}: {shown:,} of {len(data.y):,} points" if shown < len(data.y) else title
 
@@ -45,7 +45,7 @@ def swarm(data: Any = None, **columns: Any) -> Any:
         return designs.draw(replace(found, covariates=()))
     spread = "swarm" if np.bincount(layouts.cells(found).codes).max() <= _MOST_SWARMED else "jitter"
     markers = {"color": style.INK, "alpha": 0.6, "size": 6 if len(found.y) < 100 else 4}
-    if found.censored is None or not found.censored.any():
+    if not found.has_limits:
         return _by_group(iqplot.strip, found, True, spread=spread, marker_kwargs=markers)
     # iqplot keeps only the columns that it is asked to show. The values run sideways, so the triangles are turned.
     plot = _by_group(iqplot.strip, found, True, spread=spread, marker_kwargs=markers, tooltips=[("", "@{marker}")])

@@ -15,8 +15,6 @@ MEANING = (
 
 def apply_to(data: Observations) -> bool:
     """They take rows as independent measurements, and know of one factor at most."""
-    if data.censored is not None and data.censored.any():
-        return False
     is_counted = data.trials is not None or data.offset is not None or set(data.y.tolist()) <= {0, 1}
     is_plain = not (is_counted or data.y_labels or data.has_limits)
     return is_plain and not data.units and not data.covariates and len(data.factors) <= 1

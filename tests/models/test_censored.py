@@ -184,7 +184,7 @@ def test_what_cannot_use_limits_refuses():
     with pytest.raises(InputError, match="limit"):
         problem_of("poisson", replace(groups(), y=groups().y.round()))
     with pytest.raises(InputError, match="two different measured values"):
-        problem_of("effect_size", groups(low=50, high=60))
+        problem_of("effect_size", groups(low=10.4, high=10.4001))
 
 
 @pytest.mark.quick

@@ -222,7 +222,7 @@ def _frame(model: Declaration, data: Observations, groups: Observations | None) 
 def _kind(model: Declaration, data: Observations) -> type[Design]:
     if model.noise.is_discrete:
         return Counted
-    return Sampled if noise_priors(model) or censoring.has_limits(data) else Collapsed
+    return Sampled if noise_priors(model) or data.has_limits else Collapsed
 
 
 def bind(
@@ -237,7 +237,7 @@ def bind_sub_models(model: Declaration, data: Observations, priors: Mapping[str,
     formulas = sub_models(model.formula)
     if noise_priors(model):
         limits.enforce("sub-models with Student-t noise or unequal spreads", len(formulas))
-    if censoring.has_limits(data):
+    if data.has_limits:
         limits.enforce("sub-models with censored values", len(formulas))
     if model.noise.is_discrete:
         limits.enforce("sub-models of a counted outcome", len(formulas))

@@ -180,7 +180,7 @@ class Sampled(Design):
 
     def simulate(self, point: Floats, seed: int) -> Floats:
         """With new effects from their prior, the data's mean, and their sd as sigma."""
-        if censoring.has_limits(self.given):
+        if self.given.has_limits:
             raise Refusal(
                 "A formula cannot be calibrated with censored values: its flat priors give no mean and sd from which"
                 " to simulate against the limits. The zoo's models and curves can."

@@ -101,7 +101,7 @@ def _typical_values(noise: Noise, data: Observations) -> Floats:
     if noise.is_discrete:
         used = data.per_row > 0
         return outcomes.shrunk_rates(noise, data.y[used], data.per_row[used])
-    if censoring.has_limits(data) and noise.is_relative and (data.y > 0).all():
+    if data.has_limits and noise.is_relative and (data.y > 0).all():
         return np.exp(censoring.completed(np.log(data.y), censoring.sides(data)))
     return censoring.completed(data.y, censoring.sides(data))
 
@@ -147,7 +147,7 @@ def statistics(family: str, noise: Noise, data: Observations) -> dict[str, float
 
 def check_bounds(model: Declaration, data: Observations, priors: Mapping[str, Prior]) -> None:
     """Refuse a prior whose bounds leave out the data altogether, as when it is written in other units."""
-    if censoring.has_limits(data) or model.noise.is_discrete:  # y does not then show where the values lie
+    if data.has_limits or model.noise.is_discrete:  # y does not then show where the values lie
         return
     logged = model.noise.is_logged and model.family != "curves"
     groups = [np.log(part) if logged else part for part in data.by_group()]
