@@ -11,13 +11,15 @@ from pymodels.base.arrays import generator
 from pymodels.base.errors import InputError, ModelError
 from pymodels.data.observations import Observations
 from pymodels.data.selection import select
+from pymodels.data.units import averaged
 from pymodels.engine import jobs
 from pymodels.evidence.bridge import Effort
 from pymodels.inference import posterior
-from pymodels.models import preparing
+from pymodels.models import kinds, preparing
 from pymodels.models.curves import unknowns
 from pymodels.models.declaration import Declaration
 from pymodels.models.formulas import binding as formulas
+from pymodels.models.formulas import defaults as default_formulas
 from pymodels.models.options import Options, Settings
 from pymodels.models.problem import Problem
 from pymodels.models.zoo import defaults
@@ -45,7 +47,7 @@ def _sub_models(
     priors, _ = formulas.given_priors([model], options.priors, alone=True)
     problems = formulas.bind_sub_models(model, data, priors, options.settings.seed)
     log_odds = ranking.log_prior_odds([problem.model.name for problem in problems], odds)
-    if model.options:
+    if model.options and (options.family or not model.noise.is_discrete):
         remarks = [*remarks, f"Every model has the options {' and '.join(model.options)}."]
     return Choice(list(problems), log_odds, remarks, asks_terms=True)
 
@@ -58,12 +60,16 @@ def for_terms(formula: object, data: object, options: Options) -> Choice:
     return _sub_models(model, observations, options, remarks)
 
 
-def _for_design(data: Observations, options: Options, prior_odds: Any) -> Choice:
-    """Several factors, or groups of units."""
-    (formula,), remarks = formulas.with_units([formulas.crossing(data)], data, [unit.name for unit in data.units])
-    (model,) = preparing.resolve([replace(Declaration.from_formula("y ~ 1"), formula=formula)], options)
-    chosen = f"No models were named, so the sub-models of {formula} were compared."
-    return _sub_models(model, data, options, [chosen, *remarks], prior_odds)
+def _for_design(data: Observations, options: Options, prior_odds: Any, family: str | None, why: list[str]) -> Choice:
+    """Several factors, groups of units, or a counted outcome. `why` says how its family was chosen."""
+    data = default_formulas.on_typed_scale(data)
+    model, remarks = default_formulas.whole(data, family)
+    (model,) = preparing.resolve([model], options)
+    chosen = f"No models were named, so the sub-models of {model.formula} were compared."
+    if data.x is not None:
+        chosen += " For another shape than one slope, or for an LD50, name a curve such as hill (--models)."
+    remarks = [chosen, *why, *kinds.event(data), *kinds.cautions([model], data), *remarks]
+    return _sub_models(model, data, options, remarks + ([] if family else kinds.may_be_counts(data)), prior_odds)
 
 
 def asks_conditions(models: list[Declaration], options: Options) -> bool:
@@ -115,18 +121,35 @@ def _for_best_curve(data: Observations, options: Options, prior_odds: Any) -> Ch
     return for_conditions(best, data, replace(options, priors=priors), prior_odds)._replace(remarks=[remark])
 
 
+def _for_proportion(options: Options) -> tuple[list[str], Options]:
+    """The models of one column of successes, under a family that the user named."""
+    noise = Declaration.from_formula("y ~ 1", family=options.family).noise
+    if noise.has_trials and not noise.has_dispersion:
+        return list(defaults.PROPORTION), replace(options, family=None)
+    return list(defaults.SAMPLE), options
+
+
 def for_data(data: object, options: Options, prior_odds: Any = None) -> Choice:
     """`prior_odds` are those of the models with normal noise. Each has the same under another noise."""
     observations = select(data, options.selection)
     has_replicates = any(len(unit.labels) < len(observations.y) for unit in observations.units)
+    if options.selection.by is None and not options.family:
+        defaults.check_not_codes(observations)
+    family, why = default_formulas.counted_family(observations, options)
+    if family:
+        return _for_design(observations, options, prior_odds, family.name, why)
     if observations.factors and not observations.covariates and (has_replicates or len(observations.factors) > 1):
-        return _for_design(observations, options, prior_odds)
+        return _for_design(observations, options, prior_odds, options.family, [])
     if observations.x is not None and observations.group is not None:
         return _for_best_curve(observations, options, prior_odds)
-    if options.selection.by is None:
-        defaults.check_not_codes(observations)
+    if observations.shape == "sample" or observations.y_labels:
+        observations = averaged(observations)
     observations, remarks = defaults.without_constant_group(observations)
     names = defaults.default_models(observations)
+    if options.family and tuple(names) == defaults.PROPORTION:
+        names, options = _for_proportion(options)
+    if not options.family and observations.shape in ("groups", "curve"):
+        remarks += kinds.may_be_counts(observations)
     log_odds = ranking.log_prior_odds(names, prior_odds)
 
     def prepared(names: list[str]) -> list[Problem]:
@@ -150,4 +173,4 @@ def for_data(data: object, options: Options, prior_odds: Any = None) -> Choice:
                     log_odds |= {f"{name}:{noise.name}": log_odds[name] for name in names}
                     remarks.append(f"As {noise.sign}, each model was also fitted with {noise.name} noise.")
     chosen = f"No models were named, so these were chosen for the data: {', '.join(names)}."
-    return Choice(problems, log_odds, [chosen, *remarks])
+    return Choice(problems, log_odds, [chosen, *problems[0].remarks, *remarks])

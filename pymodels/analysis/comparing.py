@@ -5,10 +5,13 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
+import numpy as np
+
 from pymodels.analysis import choosing, fitting, ranking, scores
 from pymodels.analysis.records import Compared, Fitted, attempt
 from pymodels.base import progress
 from pymodels.base.errors import InputError, ModelError, PymodelsError, Refusal
+from pymodels.data.observations import Observations
 from pymodels.engine import jobs
 from pymodels.models import preparing
 from pymodels.models.options import Options, Settings
@@ -26,6 +29,14 @@ def _check_same(fingerprints: Mapping[str, str]) -> None:
                 " values in the same order, with a Jacobian for any transformation,"
                 " and all densities or all probabilities."
             )
+
+
+def _check_totals(seen: Mapping[str, Observations | None]) -> None:
+    """Of those that are known to have totals."""
+    totals = [(name, data.trials) for name, data in seen.items() if data and data.trials is not None]
+    for name, trials in totals[1:]:
+        if not np.array_equal(trials, totals[0][1]):
+            raise Refusal(f"{totals[0][0]} and {name} count their successes out of different totals.")
 
 
 def together(
@@ -116,6 +127,7 @@ def fit_all(chosen: choosing.Choice, settings: Settings, done: Sequence[Fitted] 
     problems = chosen.problems
     seen = {fit.name: fit.record.observations for fit in done} | {one.model.name: one.given for one in problems}
     _check_same({name: observations.fingerprint for name, observations in seen.items() if observations})
+    _check_totals(seen)
     for remark in chosen.remarks:
         progress.say(remark)
     for problem in problems:

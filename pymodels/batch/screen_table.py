@@ -41,7 +41,7 @@ def _question(rules: Rules) -> significance.Question | None:
     return significance.Question(
         side=sides.pop() if len(sides) == 1 else None,
         logarithms=all(model.noise.is_logged for model in rules.models),
-        counts=with_effect[0].family == "counts",
+        counts=with_effect[0].family == "counts" or with_effect[0].noise.is_discrete,
         reuse=rules.reuse,
     )
 

@@ -18,7 +18,7 @@ from pymodels.base.arrays import Floats, Ints, derive_seed
 from pymodels.base.errors import InputError
 from pymodels.base.files import PathLike
 from pymodels.base.names import lookup
-from pymodels.batch import journal, pool, scoring, screen_table
+from pymodels.batch import counted, journal, pool, scoring, screen_table
 from pymodels.batch.scoring import Scores, Task
 from pymodels.batch.significance import Summary, summarise
 from pymodels.data import dependence, resolving, selection, units
@@ -29,6 +29,8 @@ from pymodels.engine.density import to_json
 from pymodels.models import preparing
 from pymodels.models.curves import unknowns
 from pymodels.models.declaration import SIDES, Declaration
+from pymodels.models.formulas import binding as formulas
+from pymodels.models.formulas.defaults import on_typed_scale
 from pymodels.models.options import Options
 from pymodels.models.zoo import declarations as zoo
 from pymodels.models.zoo import defaults
@@ -65,7 +67,7 @@ def _level(label: tuple[str, ...], observe: Callable[[], Observations], named: l
         data = observe()
     except InputError as error:
         return _Level(label, remark=str(error))
-    summary = summarise(data, counts=any(model.family == "counts" for model in named))
+    summary = summarise(data, counts=any(model.family == "counts" or model.noise.is_discrete for model in named))
     if named:
         return _Level(label, summary, observe, tuple(model.name for model in named))
     try:
@@ -109,6 +111,14 @@ def _nulls(models: list[Declaration], null: object, named: bool) -> np.ndarray:
     return np.array(names) == (names[0] if null is None else lookup(getattr(null, "name", null), names, "model"))
 
 
+def _priors(models: list[Declaration], options: Options) -> dict[str, str]:
+    """As text, once they are known to be right."""
+    if models[0].formula:
+        formulas.given_priors(models, options.priors, alone=True)
+        return dict(options.priors)
+    return {name: str(prior) for name, prior in preparing.given_priors(models, options).items()}
+
+
 def _scores(
     models: list[Declaration],
     levels: Sequence[_Level],
@@ -117,11 +127,13 @@ def _scores(
     checkpoint: PathLike | None,
     run: Callable[[Iterator[Task]], Any],
 ) -> list[Scores]:
-    priors = {name: str(prior) for name, prior in preparing.given_priors(models, options).items()}
+    priors = _priors(models, options)
     options = replace(options, priors=priors, stan_data=preparing.extra_data(options), selection=selection.Selection())
     programs = {
         model.name: hashlib.sha256(
-            repr((model.source().text, dict(model.priors), model.as_written, *model.fixed.items())).encode()
+            repr(
+                (model.source().text, dict(model.priors), model.options, model.as_written, *model.fixed.items())
+            ).encode()
         ).digest()
         for model in models
     }
@@ -162,10 +174,17 @@ def _scores(
     return results
 
 
-def _has_test(levels: Sequence[_Level], picked: selection.Selection) -> bool:
+def _has_test(levels: Sequence[_Level], picked: selection.Selection, models: list[Declaration]) -> bool:
     """The tests take plain values. That of a trend also knows nothing of conditions, of known errors, or of units that
     each have a curve."""
     if any(level.summary and not level.summary.is_plain for level in levels):
+        return False
+    if any(model.noise.has_trials or model.family in ("proportions", "tables") for model in models):
+        return False
+    if any(
+        model.noise.is_discrete and (picked.x is not None or (model.formula and model.formula.random))
+        for model in models
+    ):
         return False
     if picked.x is None:
         return True
@@ -193,13 +212,13 @@ def _screen(
     if len(models) < 2 or not 0 < fdr < 1:
         raise InputError("A screen needs at least two models, and an fdr between 0 and 1.")
     is_null, log_odds = _nulls(models, null, bool(named)), _log_odds(models, prior_odds, bool(named))
-    preparing.given_priors(models, options)  # refuses a wrong prior before anything is compiled
+    _priors(models, options)  # refuses a wrong prior before anything is compiled
     if client is None:
-        build.build_all(model.source() for model in models if model.family)
+        build.build_all(model.source() for model in models if model.family and not model.formula)
     run = partial(pool.as_finished, scoring.run, count=len(levels), client=client, workers=workers)
     scores = _scores(models, levels, options, loo, checkpoint, run)
     index = pd.DataFrame([level.label for level in levels], columns=names)
-    has_test = _has_test(levels, options.selection)
+    has_test = _has_test(levels, options.selection, models)
     rules = screen_table.Rules(models, bool(named), is_null, log_odds, fdr, reuse, has_test)
     return screen_table.build(index, [level.summary for level in levels], scores, rules, loo)
 
@@ -232,10 +251,19 @@ def _resolve(
     return frame, picked
 
 
-def _observe(frame: pd.DataFrame, picked: resolving.Resolved) -> Observations:
-    """With one value for each unit, since the tests count every value as a replicate, unless units have curves."""
+def _usable(parts: Iterable[tuple[pd.DataFrame, resolving.Resolved]]) -> Iterator[tuple[Observations, Ints]]:
+    for frame, part in parts:
+        with suppress(InputError):  # the level's own note will say why it cannot be used
+            yield selection.observe(frame, part)
+
+
+def _observe(frame: pd.DataFrame, picked: resolving.Resolved, models: list[Declaration]) -> Observations:
+    """With one value for each unit, since the tests count every value as a replicate, unless units have curves or
+    are terms of a formula."""
     data = selection.observe(frame, picked)[0]
-    if data.units:
+    if any(model.formula for model in models):
+        data = on_typed_scale(data)
+    elif data.units:
         data = units.averaged(data) if data.x is None else units.for_curves(data)
     selection.check(data)
     return data
@@ -245,11 +273,7 @@ def _require_independence(parts: Iterable[tuple[pd.DataFrame, resolving.Resolved
     """One test for the whole screen, from parts that share no row. A test for each would stop some by chance."""
     if picked.x is not None or not dependence.candidates(picked):
         return
-    samples = []
-    for frame, part in parts:
-        with suppress(InputError):  # the level's own note will say why it cannot be used
-            samples.append(dependence.Sample.of(*selection.observe(frame, part)))
-    dependence.require_independence(samples, picked)
+    dependence.require_independence([dependence.Sample.of(*found) for found in _usable(parts)], picked)
 
 
 def compare_many(models: Any, data: object, *, each: object, **options: Any) -> pd.DataFrame:
@@ -274,10 +298,12 @@ def compare_many(models: Any, data: object, *, each: object, **options: Any) -> 
         picked = replace(picked, groups=order) if directed else picked
 
     def observe(rows: Ints) -> Observations:
-        return _canonical(_observe(frame.iloc[rows], picked), is_ordered)
+        return _canonical(_observe(frame.iloc[rows], picked, resolved), is_ordered)
 
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     _require_independence(((frame.iloc[rows], picked) for rows in members), picked)
+    usable = _usable((frame.iloc[rows], picked) for rows in members)
+    resolved = counted.models_for(resolved, (data for data, _ in usable), chosen)
     levels = [_level((label,), partial(observe, rows), resolved) for label, rows in zip(labels, members, strict=True)]
     return _screen(resolved, levels, [str(column)], chosen, reuse=1, **own)
 
@@ -299,7 +325,9 @@ def compare_pairs(models: Any, data: object, **options: Any) -> pd.DataFrame:
     is_paired = picked.paired or picked.pair is not None
     parts = map(only, zip(groups[::2], groups[1::2], strict=False)) if is_paired else [picked]
     _require_independence(((frame, part) for part in parts), picked)
+    resolved = counted.models_for(resolved, (data for data, _ in _usable([(frame, picked)])), chosen)
     levels = [
-        _level(tuple(map(str, two)), partial(_observe, frame, only(two)), resolved) for two in combinations(groups, 2)
+        _level(tuple(map(str, two)), partial(_observe, frame, only(two), resolved), resolved)
+        for two in combinations(groups, 2)
     ]
     return _screen(resolved, levels, ["first", "second"], chosen, reuse=len(groups) - 1, **own)

@@ -1,6 +1,7 @@
 """How widely counts scatter, against what counting alone would give."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ _LEAST_VARIANCE = 0.05  # a row that is all but certain tells nothing of the sca
 
 
 class Scatter(NamedTuple):
-    """Pearson's statistic. Those of independent tables add up."""
+    """Pearson's statistic."""
 
     squares: float
     freedom: float
@@ -31,9 +32,12 @@ class Scatter(NamedTuple):
         return float(special.chdtrc(self.freedom, self.squares)) if self.freedom > 0 else 0.5
 
 
-def pooled(parts: Sequence[Scatter]) -> Scatter:
-    known = [part for part in parts if part.freedom > 0]
-    return Scatter(sum(part.squares for part in known), sum(part.freedom for part in known))
+def by_dose(data: Observations) -> Observations:
+    """With each distinct x as a group, so that only replicates show a scatter, whatever the shape of the curve."""
+    if data.x is None:
+        return data
+    doses, codes = np.unique(data.x, return_inverse=True)
+    return replace(data, factors=(*data.factors, Factor(data.x_name, tuple(map(str, doses)), codes)), covariates=())
 
 
 def _cells(factors: Sequence[Factor], size: int) -> Ints:

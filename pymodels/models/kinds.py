@@ -47,7 +47,7 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
-def _are_whole(data: Observations) -> bool:
+def are_whole(data: Observations) -> bool:
     return not data.paired and not data.has_limits and bool(((data.y >= 0) & (data.y == data.y.round())).all())
 
 
@@ -77,7 +77,7 @@ def of(data: Observations, has_row_units: bool = False) -> Kind | None:
     of_counts = POISSON if has_row_units else NEGATIVE_BINOMIAL
     if data.offset is not None:
         return Kind(of_counts, f"{name} has an offset", False)
-    if data.y_labels or data.y_error is not None or data.rows_averaged or not _are_whole(data):
+    if data.y_labels or data.y_error is not None or data.rows_averaged or not are_whole(data):
         return None
     if data.y.max() <= 1:
         return Kind(BERNOULLI, f"{name} holds only 0 and 1", True)
@@ -104,24 +104,26 @@ def has_family(model: Declaration) -> bool:
 def with_families(
     models: list[Declaration], data: Observations, units: Sequence[str] = ()
 ) -> tuple[list[Declaration], list[str]]:
-    """Formulas that name no family get the one that y calls for, and a remark. `units` are those that all will have.
+    """Formulas and curves that name no family get the one that y calls for. `units` are those that all will have.
 
     Plain numbers stay measurements beside any model that may give them a density, which no probability can be set
-    against.
+    against. A curve takes them for counts only if it is told to, since large counts, as of growth, are mostly scaled.
     """
-    is_open = [bool(model.formula) and not has_family(model) for model in models]
+    is_open = [model.family in ("designs", "curves") and not has_family(model) for model in models]
     if not any(is_open):
         return models, []
-    held = [{random.unit for random in model.formula.random} for model in models if model.formula]
+    held = [{random.unit for random in model.formula.random} if model.formula else set() for model in models]
     shared = set.intersection(*held) | set(units)
     kind = of(data, any(unit.name in shared and len(unit.labels) == len(data.y) for unit in data.units))
     has_density = any(
         model.options if opened else not model.noise.is_discrete and model.family != "counts"
         for model, opened in zip(models, is_open, strict=True)
     )
-    if kind is None or (kind.may_be_measured and has_density):
+    has_curves = any(model.family == "curves" for model in models)
+    if kind is None or (kind.may_be_measured and (has_density or (has_curves and kind.noise is not BERNOULLI))):
         return models, []
-    chosen = [model.with_family(kind.noise.name) if model.formula else model for model in models]
+    pairs = zip(models, is_open, strict=True)
+    chosen = [model.with_family(kind.noise.name) if opened else model for model, opened in pairs]
     return chosen, [explain(kind, data)]
 
 
@@ -131,9 +133,9 @@ def check(model: Declaration, data: Observations) -> None:
     if data.has_limits and model.family not in _OF_MEASUREMENTS:
         assert data.censored is not None
         raise InputError(
-            f"{data.y_name} is only a limit in {data.row(int(data.censored.nonzero()[0][0]))}, which {name} would take"
-            " for a measured value. The zoo's groups and curves, and formulas, can use limits. A Stan file of your own"
-            " needs them as data of its own, in a dict or Stan JSON."
+            f"{data.y_name} is only a limit in {data.row(int(data.censored.nonzero()[0][0]))}, which {name} would"
+            " take for a measured value. The zoo's groups and curves, and formulas, can use limits. A Stan file of"
+            " your own needs them as data of its own, in a dict or Stan JSON."
         )
     takes_two = model.noise.is_discrete or not model.family
     if data.y_labels and (is_measuring or model.family == "counts" or (takes_two and len(data.y_labels) > 2)):
@@ -150,14 +152,17 @@ def check(model: Declaration, data: Observations) -> None:
         check_values(data.y_name, data.y)
 
 
-def overdispersion(found: dispersion.Scatter, name: str, has_trials: bool) -> str:
+def overdispersion(found: dispersion.Scatter, data: Observations, has_formula: bool = True) -> str:
     """Empty unless the scatter is too wide for the family binomial or poisson."""
     if found.ratio < _WIDE or found.p_wider > _SUSPECT:
         return ""
-    narrow, wide = (BINOMIAL, BETA_BINOMIAL) if has_trials else (POISSON, NEGATIVE_BINOMIAL)
+    narrow, wide = (BINOMIAL, BETA_BINOMIAL) if data.trials is not None else (POISSON, NEGATIVE_BINOMIAL)
+    advice = f"Give family='{wide.name}' (--family), or name models that have it."
+    if wide.has_trials and not has_formula:
+        advice = "Test the rows' own proportions as measurements, with no totals."
     return (
-        f"{name} is overdispersed: its variance is {found.ratio:.3g} times what the {narrow.name} family allows, so"
-        f" chance will pass for an effect. Give family='{wide.name}' (--family)."
+        f"{data.y_name} is overdispersed: its variance is {found.ratio:.3g} times what the {narrow.name} family"
+        f" allows, so chance will pass for an effect. {advice}"
     )
 
 
@@ -183,11 +188,12 @@ def cautions(models: Sequence[Declaration], data: Observations) -> list[str]:
     """Where the models' family does not suit the values. Each may be the user's considered choice."""
     if any(model.noise.has_dispersion or "dispersion" in model.priors for model in models):
         return []
-    if any(model.noise is POISSON or model.noise is BINOMIAL or model.family == "counts" for model in models):
-        is_single = data.trials is None and any(model.noise.has_trials for model in models)
-        if is_single or not _are_whole(data) or (data.covariates and not any(model.formula for model in models)):
+    if any(model.noise in (POISSON, BINOMIAL) or model.family in ("counts", "proportions") for model in models):
+        is_single = data.trials is None and any(m.noise.has_trials or m.family == "proportions" for m in models)
+        if is_single or not are_whole(data) or (data.trials is not None and data.trials.max() <= 1):
             return []
-        found = overdispersion(dispersion.scatter(data), data.y_name, data.trials is not None)
+        cells = data if any(model.formula for model in models) else dispersion.by_dose(data)
+        found = overdispersion(dispersion.scatter(cells), data, has_formula=bool(data.factors or data.covariates))
         return [f"Do not trust these Bayes factors. {found}"] if found else []
     is_measured = any(model.family in _OF_MEASUREMENTS and not model.noise.is_discrete for model in models)
     return _of_shares(data) if is_measured else []
@@ -202,7 +208,7 @@ def event(data: Observations) -> list[str]:
 
 def may_be_counts(data: Observations) -> list[str]:
     """For whole numbers that were taken as measurements, where that could matter."""
-    is_small = _are_whole(data) and np.median(data.y) <= _MOST_TYPICAL
+    is_small = are_whole(data) and not data.y_labels and data.y.max() > 1 and np.median(data.y) <= _MOST_TYPICAL
     if not is_small or _MEASURE_NAME.search(_words(data.y_name)):
         return []
     return [f"{data.y_name} was taken as a measurement. If it is a count, give family='negative_binomial' (--family)."]

@@ -19,6 +19,7 @@ from pymodels.models.curves import binding as curves
 from pymodels.models.curves import unknowns
 from pymodels.models.declaration import Declaration, as_names
 from pymodels.models.formulas import binding as formulas
+from pymodels.models.formulas import defaults as default_formulas
 from pymodels.models.options import Options
 from pymodels.models.own import columns, written
 from pymodels.models.own import curve as own_curve
@@ -110,6 +111,9 @@ def given_priors(models: list[Declaration], options: Options) -> dict[str, Prior
 
 def priors_of(model: Declaration, among: list[Declaration], options: Options) -> dict[str, str]:
     """Those of the priors, named exactly, that this model takes."""
+    if model.formula:
+        rest = formulas.given_priors([model], options.priors, alone=False)[1]
+        return {name: prior for name, prior in options.priors.items() if name not in rest}
     return {name: prior for name, prior in options.priors.items() if name in _takes_priors(model, among)}
 
 
@@ -129,6 +133,8 @@ def formulas_with_data(
     models, chosen = kinds.with_families(models, observations, formulas.units_asked_for(options.selection))
     for model in models:
         kinds.check(model, observations)
+    if not any(map(kinds.has_family, models)):
+        chosen += kinds.may_be_counts(observations)
     chosen += [*kinds.event(observations), *kinds.cautions(models, observations)]
     one_row_tells = all(formulas.knows_its_spread(model, observations) for model in models if model.formula)
     completed, more = formulas.with_units(
@@ -174,16 +180,22 @@ def prepare(models: list[Declaration], data: object, options: Options) -> list[P
     observations = (
         data if isinstance(data, Observations) else None if direct else select(data, selection_for(models, options))
     )
+    if observations and not models and (family := default_formulas.counted_family(observations, options)[0]):
+        observations = default_formulas.on_typed_scale(observations)
+        (model,) = resolve([default_formulas.whole(observations, family.name)[0]], options)
+        taken = formulas.given_priors([model], options.priors, alone=True)[0]
+        return list(formulas.bind_sub_models(model, observations, taken, options.settings.seed))
     if observations:
         are_curves = all(model.family == "curves" for model in models)
         observations = for_curves(observations) if are_curves else averaged(observations)
     if observations and not models:
         models = resolve(default_models(observations), options)
-    remarks = []
+    remarks: list[str] = []
     if observations:
+        models, remarks = kinds.with_families(models, observations)
         for model in models:
             kinds.check(model, observations)
-        remarks = [*kinds.event(observations), *kinds.cautions(models, observations)]
+        remarks += [*kinds.event(observations), *kinds.cautions(models, observations)]
     priors, seed = given_priors(models, options), options.settings.seed
     if observations:
         unknowns.check_used(models, observations, priors)

@@ -170,8 +170,8 @@ def units_asked_for(selection: Selection) -> list[str]:
 
 
 def crossing(data: Observations) -> Formula:
-    """Every factor and interaction."""
-    names = [factor.name for factor in data.factors]
+    """Every factor, covariate and interaction."""
+    names = [*(factor.name for factor in data.factors), *(covariate.name for covariate in data.covariates)]
     limits.enforce("terms in a formula", 2 ** len(names) - 1)
     terms = [term for order in range(len(names)) for term in combinations(names, order + 1)]
     return Formula(data.y_name, tuple(terms))

@@ -6,6 +6,7 @@ from itertools import permutations
 import numpy as np
 
 from pymodels.base.errors import InputError
+from pymodels.base.names import quoted
 from pymodels.data.observations import Contrast, Observations
 from pymodels.models.noises import LOGNORMAL, STUDENT_T, Noise
 from pymodels.models.zoo.support import check_shape
@@ -13,6 +14,8 @@ from pymodels.models.zoo.support import check_shape
 GROUPS = ("same_mean", "effect_size", "same_mean:unequal", "effect_size:unequal")
 PAIRS = ("paired_null", "paired")
 SAMPLE = ("one_sample_null", "one_sample")
+PROPORTION = ("proportion_null", "proportion")
+CATEGORIES = ("independence", "contingency")
 
 # Each curve, with the fewest distinct x that can show its shape, and whether it needs an x that is not negative.
 _CURVES = {
@@ -49,11 +52,35 @@ def check_not_codes(data: Observations) -> None:
             )
 
 
+def is_proportion(data: Observations) -> bool:
+    """Numbers that are all 0 or 1 are measurements after all if they are set against a value that no proportion has."""
+    is_binary = np.isin(data.y, (0, 1)).all() and not (data.has_limits or data.rows_averaged or data.contrast)
+    is_share = not data.has_null_value or 0 < data.null_value < 1
+    return data.trials is not None or len(data.y_labels) == 2 or bool(is_binary and is_share)
+
+
 def default_models(data: Observations) -> list[str]:
-    """With normal noise. They are chosen by the design, never by the direction in which y moves."""
+    """Of the zoo's. They are chosen by the design and the kind of y, never by the direction in which y moves."""
+    if len(data.y_labels) > 2:
+        if data.shape != "groups" or data.units:
+            raise InputError(
+                f"{data.y_name} has the labels {quoted(data.y_labels)}. So many can be compared only between the groups"
+                " of one column in by=, with independent rows. To set one label against the rest, name it in event="
+                " (--event)."
+            )
+        return list(CATEGORIES)
     check_shape(data)
     if data.x is not None:
         return _curves(data.x, data.y)
+    if data.shape == "sample" and data.offset is not None:
+        raise InputError(f"What should the rate of {data.y_name} be compared with? Give groups with by=, or x=.")
+    if data.shape == "sample" and is_proportion(data):
+        if not data.has_null_value:
+            raise InputError(
+                f"What should the proportion of {data.y_name} be compared with? Give a value such as 0.5 with"
+                " null_value= (--null-value), groups with by=, or x=."
+            )
+        return list(PROPORTION)
     if data.shape == "sample" and not data.has_null_value:
         raise InputError(
             f"What should {data.y_name} be compared with? Give a value with null_value= (--null-value), groups with"
@@ -67,6 +94,8 @@ def other_noises(data: Observations) -> list[Noise]:
 
     One sample gets none: its null value is a mean, and on skewed data these noises would test the median.
     """
+    if data.y_labels:
+        return []
     if data.shape == "groups":
         return [STUDENT_T, LOGNORMAL] if (data.y > 0).all() else [STUDENT_T]
     return [STUDENT_T] if data.shape == "pairs" else []
@@ -80,7 +109,7 @@ def without_constant_group(data: Observations) -> tuple[Observations, list[str]]
     flat = [index for index, y in enumerate(data.by_group()) if not np.ptp(y)] if data.shape == "groups" else []
     if data.censored is not None:  # values at one limit only look alike
         flat = [index for index in flat if not data.censored[data.codes == index].any()]
-    if not flat or len(flat) == len(data.labels):
+    if data.y_labels or not flat or len(flat) == len(data.labels):
         return data, []
     label, value = data.labels[flat[0]], float(data.by_group()[flat[0]][0])
     fact = f"Every value of {label!r} is {value:g}, as when controls are normalised"
