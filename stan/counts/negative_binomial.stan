@@ -19,10 +19,10 @@ model {
   rate ~ prior(prior_rate);
   dispersion ~ prior(prior_dispersion);
   if (!prior_only) {
-    cells ~ negative_binomial_cells(to_vector(rate)[cell_group], dispersion);
+    cells ~ counts(to_vector(rate)[cell_group], dispersion);
   }
 }
 generated quantities {
-  vector[N] log_lik = negative_binomial_log_lik(y, to_vector(rate)[group], dispersion);
+  vector[N] log_lik = counts_log_lik(y, to_vector(rate)[group], dispersion);
   vector[M] y_rep = counts_rng(to_vector(rate)[group_rep], dispersion);
 }

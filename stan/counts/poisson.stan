@@ -15,10 +15,10 @@ transformed parameters {
 model {
   rate ~ prior(prior_rate);
   if (!prior_only) {
-    cells ~ poisson_cells(to_vector(rate)[cell_group]);
+    cells ~ counts(to_vector(rate)[cell_group], 0.0);
   }
 }
 generated quantities {
-  vector[N] log_lik = poisson_log_lik(y, to_vector(rate)[group]);
+  vector[N] log_lik = counts_log_lik(y, to_vector(rate)[group], 0.0);
   vector[M] y_rep = counts_rng(to_vector(rate)[group_rep], 0);
 }
