@@ -15,6 +15,7 @@ _FAMILIES = {
 _OPTIONS = """\
 Options follow a name after a colon, as in linear:student_t.
   noise      student_t, lognormal; for curves also proportional. The default is normal.
+  counted    for curves: bernoulli, binomial, beta_binomial, poisson, negative_binomial.
   one-sided  greater, less; for models with delta. greater means that the second group lies above the first.
   spreads    unequal gives each group its own sd, in same_mean and effect_size.
   counts     pooled gives all groups one rate."""
