@@ -38,6 +38,20 @@ def refuse(name: str, data: Observations) -> None:
         )
 
 
+def unmeasured(data: Observations, group: Ints) -> np.ndarray:
+    """For each row, whether all of its group lies beyond a limit, on one side."""
+    return (abs(np.bincount(group, sides(data))) == np.bincount(group))[group]
+
+
+def notes(data: Observations, group: Ints) -> list[str]:
+    if not data.has_limits or not len(rows := np.flatnonzero(unmeasured(data, group))):
+        return []
+    return [
+        f"Every value in the group of {data.row(int(rows[0]))} is beyond a limit. The data bound its mean on one side,"
+        " and the prior supplies the rest: read the end of the interval that is nearer the limit, and not the mean."
+    ]
+
+
 def reads_limits(program: Source) -> bool:
     return any(file == "limits.stan" for file, _ in program.origins)
 

@@ -153,6 +153,19 @@ def test_a_group_wholly_below_the_limit_gets_an_answer():
     assert fitted("effect_size", data).summary().loc["delta", "2.5%"] > 1
 
 
+def test_a_formula_with_such_a_group_has_the_evidence_of_quadrature():
+    data = groups(low=13, high=np.inf, gap=5)
+    zoo = problem_of("same_mean", data).priors
+    (low, high), (least, most) = (parse(zoo[name], name).arguments for name in ("mu", "sigma"))
+    # Over the measured group's mean, the angle whose tangent is the Cauchy effect, and log sigma.
+    mean, angle, log_sigma = np.linspace(13, 17, 41), np.linspace(0, np.pi / 2, 301), np.linspace(-1.5, 1.2, 31)
+    sigma, delta = np.exp(log_sigma)[:, None], 0.5**0.5 * np.tan(angle)[:, None, None]
+    rows = by_scipy(data, "normal", mean[:, None, None, None] + sigma * delta * (ARM - 1), sigma).sum(axis=-1)
+    fit = fitted("y ~ arm", data, by="arm")
+    agrees(fit, log_integral(rows, mean, angle, log_sigma) - np.log(np.pi * (high - low) * np.log(most / least)))
+    assert "beyond a limit" in fit.notes[0]
+
+
 def test_calibration_censors_at_the_same_limits_or_refuses():
     priors = {"mu": "normal(10.5, 0.5)", "sigma": "lognormal(0, 0.3)"}
     assert calibrate("same_mean", groups(), priors=priors, simulations=30, seed=1, workers=1).passed

@@ -68,10 +68,21 @@ def _work(main: Factor, blocks: list[Block], fixed: int) -> float:
 
 
 class Columns:
-    """`y` is standardised. The dense columns are the constant, the fixed terms, the other units' effects, and y."""
+    """`y` is standardised. The dense columns are the constant, the fixed terms, the other units' effects, and y.
 
-    def __init__(self, data: Observations, formula: Formula, y: Floats, main: str | None = None) -> None:
+    Rows that are not `telling` stay out of `within` and `patterns`, as if they had not been measured.
+    """
+
+    def __init__(
+        self,
+        data: Observations,
+        formula: Formula,
+        y: Floats,
+        main: str | None = None,
+        telling: np.ndarray | None = None,
+    ) -> None:
         self.formula, self.y, self.size = formula, y, len(y)
+        self._telling = np.ones(self.size, bool) if telling is None else telling
         self.coding = coding = Coding(data, formula.predictors)
         ends = np.cumsum([1, *map(coding.width, formula.fixed)])
         self.spans = {term: range(start, end) for term, start, end in zip(formula.fixed, ends, ends[1:], strict=False)}
@@ -129,7 +140,7 @@ class Columns:
         q, count = self.local_count, self.unit_count
         if not q:
             return np.zeros(0, np.int64), np.zeros((0, 0, 0)), np.zeros((0, 0, len(self.total)))
-        gather = sparse.csr_array((np.ones(self.size), (self.unit, np.arange(self.size))))
+        gather = sparse.csr_array((self._telling.astype(float), (self.unit, np.arange(self.size))))
         squares = np.stack([gather @ (self.z * column[:, None]) for column in self.z.T], axis=1)
         _, first, pattern = np.unique(
             squares.reshape(count, -1).round(_DIGITS) + 0.0, axis=0, return_index=True, return_inverse=True
@@ -137,14 +148,15 @@ class Columns:
         values, vectors = np.linalg.eigh(squares[first])
         roots = np.sqrt(np.where(values > _ROUNDING * values[:, -1:], values, 0))
         inverse = np.divide(1, roots, out=np.zeros_like(roots), where=roots > 0)
-        mixed = np.stack([self.sums_by(self.unit, column) for column in self.z.T], axis=1)
+        mixed = np.stack([self.sums_by(self.unit, column * self._telling) for column in self.z.T], axis=1)
         projected = (vectors * inverse[:, None, :]).swapaxes(1, 2)[pattern] @ mixed
         return pattern, (vectors * roots[:, None, :]).transpose(2, 0, 1), projected.swapaxes(0, 1)
 
     @cached_property
     def within(self) -> Floats:
         flat = self.patterns[2].reshape(-1, len(self.total))
-        return self.total - flat.T @ flat
+        total = self.total if self._telling.all() else self.cross_products(np.flatnonzero(self._telling))
+        return total - flat.T @ flat
 
     @cached_property
     def stand_ins(self) -> tuple[Ints, Floats]:

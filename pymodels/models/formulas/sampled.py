@@ -113,11 +113,23 @@ class Sampled(Design):
     def governed(self) -> dict[str, object]:
         return super().governed() | {name: self._counts[name] for name in noise_priors(self.model)}
 
+    @property
+    def _group(self) -> Ints:
+        """Of each row, by the factors in the fixed terms."""
+        names = {name for term in self.formula.fixed for name in term}
+        return combined([factor.codes for factor in self.given.factors if factor.name in names], self.size)
+
+    @property
+    def notes(self) -> list[str]:
+        return [*super().notes, *censoring.notes(self.given, self._group)]
+
     @cached_property
     def _normal(self) -> tuple[Collapsed, float]:
         """The problem with normal noise whose posterior gives the coordinates, and a rough sigma."""
         y, sigma = _rough_fit(self.frame.columns, "nu" in self.chosen, censoring.sides(self.given))
-        frame = replace(self.frame, columns=Columns(self.given, self.frame.columns.formula, y))
+        # A group that is wholly beyond a limit has a posterior as wide as its prior, so it moves in units of that.
+        telling = ~censoring.unmeasured(self.given, self._group)
+        frame = replace(self.frame, columns=Columns(self.given, self.frame.columns.formula, y, telling=telling))
         return Collapsed(self.with_program(self.model, "normal.stan"), self.seed, frame, self.chosen), sigma
 
     @cached_property

@@ -58,6 +58,10 @@ class Templated(Problem):
             self.note = f"delta is {observations.labels[1]} minus {observations.labels[0]}, in sds."
 
     @property
+    def notes(self) -> list[str]:
+        return [*super().notes, *(censoring.notes(self.given, self._feed.group) if self.model.has_effect else [])]
+
+    @property
     def _has_several_effects(self) -> bool:
         return "delta" in self.chosen and self.family == "groups" and bool(self._feed.group.max() > 1)
 
