@@ -138,7 +138,8 @@ def for_data(data: object, options: Options, prior_odds: Any = None) -> Choice:
     family, why = default_formulas.counted_family(observations, options)
     if family:
         return _for_design(observations, options, prior_odds, family.name, why)
-    if observations.factors and not observations.covariates and (has_replicates or len(observations.factors) > 1):
+    is_design = has_replicates or len(observations.factors) > 1
+    if observations.factors and not observations.covariates and is_design and len(observations.y_labels) <= 2:
         return _for_design(observations, options, prior_odds, options.family, [])
     if observations.x is not None and observations.group is not None:
         return _for_best_curve(observations, options, prior_odds)

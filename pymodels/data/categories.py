@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pymodels.base.errors import InputError
-from pymodels.base.names import fold, quoted
+from pymodels.base.names import fold, quoted, squeeze
 from pymodels.data.tables import numbers
 from pymodels.data.tables.read import describe_row
 from pymodels.data.tables.values import as_text, find_label, spell
@@ -59,10 +59,10 @@ def _merged(cells: pd.Series, name: str, case: str | None) -> pd.Series:
     """Yes and yes are one label. AA and Aa may be two."""
     first: dict[str, str] = {}
     merged = {label: first.setdefault(fold(label), label) for label in sorted(cells.dropna().unique())}
-    twins = [(known, label) for label, known in merged.items() if known != label]
-    if not twins or case == "keep":
+    twins = [(known, label) for label, known in merged.items() if squeeze(known) != squeeze(label)]
+    if twins and case == "keep":
         return cells
-    if case != "merge" and not (len(first) == 2 and _usual_event(list(first.values()), name)):
+    if twins and case != "merge" and not (len(first) == 2 and _usual_event(list(first.values()), name)):
         raise InputError(
             f"The column {name!r} has the labels {twins[0][0]!r} and {twins[0][1]!r}, which differ only in case."
             " Say whether they are one with case='merge' or case='keep' (--case)."

@@ -89,7 +89,8 @@ def averaged(observations: Observations) -> Observations:
         )
     if not is_averageable:
         raise InputError(
-            f"Labels and counts out of a total are not averaged for each {unit.name}. Instead, {_MIXED_MODEL}."
+            f"Labels and counts out of a total are not averaged for each {unit.name}. A formula can take them with"
+            f" their units, as in 'y ~ group + (1 | {unit.name})'. Of more than two labels, name one in event=."
         )
     means = replace(
         observations.take(np.unique(unit.codes, return_index=True)[1]),
