@@ -18,13 +18,18 @@ DESIGNS = {
     "pairs": {"data": {"before": X, "after": X + Y}, "null_value": 7},
     "curves": {"x": X, "y": Y},
     "counts": {"y": Y.round(), "by": np.arange(20) % 2},
+    "mixtures": {"y": Y},
+    "correlations": {"x": X, "y": Y},
+    "proportions": {"y": np.arange(20) % 2, "null_value": 0.4},
+    "tables": {"y": np.arange(20) % 3, "by": np.arange(20) % 2},
 }
 GENERAL_NOISES = [name for name, noise in CONTINUOUS.items() if not noise.only_for_curves]
-OPTIONS = {"curves": CONTINUOUS, "counts": ("", "pooled")}
+OPTIONS = {"curves": CONTINUOUS, "counts": ("", "pooled"), "mixtures": ("", "lognormal")}
+OPTIONS |= dict.fromkeys(["correlations", "proportions", "tables"], ("",))
 SINGLE = [
     f"{name}:{option}".strip(":")
     for name, model in zoo.MODELS.items()
-    for option in OPTIONS.get(model.family, GENERAL_NOISES)
+    for option in (("",) if name == "count_mixture" else OPTIONS.get(model.family, GENERAL_NOISES))
 ]
 BY_CONDITION = ["michaelis_menten:differ=Vm+K", "hill:differ=top+K", "exponential_decay:differ=amplitude+rate"]
 SETS = [
@@ -35,12 +40,17 @@ SETS = [
     "constant,proportional,linear,power_law,michaelis_menten,spindle_scaling",
     "michaelis_menten,michaelis_menten:student_t,michaelis_menten:lognormal,michaelis_menten:proportional",
     "poisson:pooled,poisson,negative_binomial:pooled,negative_binomial",
+    "mixture,same_mean",
+    "no_correlation,correlation:greater,correlation:less",
+    "proportion_null,proportion",
+    "independence,contingency",
 ]
 
 
 def one(models, simulations=200, seed=1, **priors):
     """With a seed of its own: models that share their random numbers would fail together."""
     design = {"data": None} | DESIGNS[zoo.get(models.split(",")[0]).family]
+    design |= {"by": None} if models == "count_mixture" else {}
     design |= {"by": np.arange(20) % 2} if "differ=" in models else {}
     seconds, result = timed(
         calibrate, models, **design, priors=priors, simulations=simulations, seed=derive_seed(seed, models)

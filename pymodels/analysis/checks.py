@@ -5,6 +5,7 @@ import numpy as np
 from pymodels.analysis.fitting import points, sampled
 from pymodels.analysis.records import Fitted, kept
 from pymodels.base.arrays import Floats, spread
+from pymodels.base.errors import Refusal
 from pymodels.inference import linear_check
 from pymodels.inference.residuals import MOST_PARAMETERS, Check, check_at
 from pymodels.models.formulas.collapsed import Collapsed
@@ -27,6 +28,8 @@ def _peak(fit: Fitted) -> tuple[Floats, Floats]:
 
 @kept("check")
 def check(fit: Fitted) -> Check:
+    if reason := fit.problem.nothing_to_check:
+        raise Refusal(reason)
     if isinstance(fit.problem, Collapsed | Counted):
         return linear_check.check(fit.problem, points(fit), fit.seed_for("check"))
     return check_at(fit.problem, *_peak(fit), fit.seed_for("check"), points(fit))

@@ -115,6 +115,7 @@ def _named(items: list[Any], data: object, options: Options, prior_odds: Any) ->
 
 def compare(items: list[Any], data: object, options: Options, prior_odds: Any = None) -> Compared:
     """`items` are models, their names or finished fits. With none, a set that suits the data."""
+    items = items or (["independence", "contingency"] if options.counts else [])
     chosen = _named(items, data, options, prior_odds) if items else choosing.for_data(data, options, prior_odds)
     return fit_all(chosen, options.settings, [fitting.in_detail(item) for item in items if isinstance(item, Fitted)])
 

@@ -61,6 +61,8 @@ def levels(
         return data.labels or (f"{data.null_value:g}", data.y_name), np.stack(
             [0 * mean + data.null_value, mean], axis=2
         )
+    if data is not None and "proportion" in found and data.labels and found["proportion"].labels == data.labels:
+        return data.labels, found["proportion"].values
     means = next((found[name] for name in ("means", "mu", "rate") if name in found and found[name].labels), None)
     return (means.labels, restore(means.values)) if means else None
 

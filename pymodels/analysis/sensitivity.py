@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from pymodels.analysis import effects, fitting, ranking, scores, terms, verdicts, wording
+from pymodels.analysis import effects, fitting, populations, ranking, scores, terms, verdicts, wording
 from pymodels.analysis.fitting import sampled
 from pymodels.analysis.records import Compared, Fitted, attempt, kept
 from pymodels.base.arrays import Floats, generator, log_mean_exp, spread
@@ -152,6 +152,8 @@ def _evidence(fit: Fitted, names: list[str], factor: float) -> tuple[float, floa
     try:
         with jobs.job(fit.record.settings.timeout), np.errstate(all="ignore"):
             wider = fit.problem.widened(names, factor)
+            if (exact := wider.exact_log_evidence()) is not None:
+                return exact, 0.0, "refitted"
             if not fit.record.evidence_only and (reused := _reweighted(fit, wider)):
                 return *reused, "reweighted"
             if direct := posterior.integrate_directly(
@@ -173,6 +175,8 @@ def _default_factors(fits: list[Fitted], names: list[list[str]]) -> Floats:
             wider and np.isfinite(wider.locate(fit.problem, sampled(fit).points[::10])).all(axis=1).mean() > 0.9
         )
 
+    if any(populations.is_mixture(fit.record) for fit in fits):  # any wider, one population is all but empty
+        return np.array([0.5, 1, 2])
     if all(fit.record.differing is not None for fit in fits):  # ten times as wide, a ratio of a million would be usual
         return 10 ** (np.arange(-1, 2) / 2)
     if all(fit.record.terms is not None for fit in fits):  # a formula's priors have no bounds

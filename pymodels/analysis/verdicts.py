@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pymodels.analysis import checks, effects, ranking, scores, terms, wording
+from pymodels.analysis import checks, effects, populations, ranking, scores, terms, wording
 from pymodels.analysis.records import Compared, attempt, kept
 from pymodels.base.errors import InputError, ModelError
 from pymodels.base.names import lookup
@@ -79,7 +79,9 @@ def headline(compared: Compared) -> str:
         answer = wording.effect_headline(compared.observations, effects_of(compared).log_bf.iloc[0])
     else:
         table = ranking.table(compared)
-        answer = f"{wording.headline(table)} {terms.confusion(compared, table)}".strip()
+        answer = (
+            f"{wording.headline(table)} {terms.confusion(compared, table) or populations.caution(compared)}".strip()
+        )
     warning = misfit(compared)
     return wording.despite(warning, answer) if warning else answer
 

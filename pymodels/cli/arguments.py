@@ -123,6 +123,14 @@ def _columns(command: argparse.ArgumentParser) -> None:
     )
     add("--by", nargs=1, metavar="COL[,COL]", help="the group of each row; several columns are crossed factors")
     add("--columns", type=split_names, action="extend", metavar="A,B", help="a column for each group")
+    add(
+        "--counts",
+        type=split_names,
+        nargs="?",
+        const=True,
+        metavar="A,B",
+        help="the file is a contingency table, with counts in these columns or in all but the labels",
+    )
     add("--groups", type=split_names, action="extend", metavar="A,B", help="the groups of --by to use, in this order")
     add("--pair", metavar="COL", help="says which two rows belong together")
     add("--paired", action="store_true", help="the two --columns are paired row by row")

@@ -105,7 +105,10 @@ def _data(file: str, models: list[str] | None, options: dict[str, Any]) -> objec
     has_formula = any("~" in model for model in models or ())
     typed = _take(options, ("by", "unit"))
     options |= _column_options(typed)
-    reading |= {"only": None if has_formula else names_in_use(options), "with_labels": "unit" not in options}
+    reading |= {
+        "only": None if has_formula or "counts" in options else names_in_use(options),
+        "with_labels": "unit" not in options,
+    }
     if file.lower().endswith(".json"):
         return file
     table = read_table(file, **reading, missing=options.get("missing", ()))

@@ -48,6 +48,11 @@ def _variable(problem: Problem, name: str, values: Floats, is_parameter: bool) -
     shaped = values if problem.named_columns() else problem.outputs.shaped(name, values)
     shaped = shaped if shaped.dtype == float else values  # ArviZ has no tuples or complex numbers
     groups = problem.observations.labels if problem.observations and problem.observations.group is not None else ()
+    if labels := problem.labels_of(name):
+        return Variable(
+            name, np.array(shaped, order="C"), labels, is_parameter, "" if labels == groups else f"{name}_of"
+        )
+    groups = groups if labels is None else ()
     if problem.family and shaped.shape[2:] == (1,):
         shaped = shaped[..., 0]
     return Variable(

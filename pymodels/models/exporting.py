@@ -15,9 +15,10 @@ from pymodels.models.own import plain as own
 from pymodels.models.own.binding import Plain
 from pymodels.models.own.written import SUPPLIED
 from pymodels.models.problem import Problem
-from pymodels.models.stan_text import Table
+from pymodels.models.stan_text import Program, Table
 from pymodels.models.zoo import plain as zoo
 from pymodels.models.zoo.binding import Templated
+from pymodels.models.zoo.standalone.base import Standalone
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ def compact(problem: Problem, inline: bool = False) -> Export:
         program = formulas.write(problem, inline)
     elif isinstance(problem, Framed):
         program = curves.write(problem, inline)
+    elif isinstance(problem, Standalone):
+        program = Program(f"{problem.model.name}. {problem.model.description}.", inline)
+        program.given("int<lower=1>", "N", problem.size)
+        problem.write(program)
     else:
         assert isinstance(problem, Templated)
         program = zoo.write(problem, inline)

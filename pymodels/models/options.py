@@ -51,6 +51,7 @@ class Options:
     observed: Any = ()  # for users' files: the data that their likelihood is about
     as_written: bool = False
     family: str | None = None  # the noise of the models that do not name their own
+    counts: Any = None  # the data are a table of counts: in these columns, or True for all but the labels
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "Options":

@@ -9,6 +9,7 @@ from typing import Any
 
 from pymodels.base.errors import InputError
 from pymodels.base.names import lookup, quoted
+from pymodels.data import count_tables
 from pymodels.data.observations import Observations
 from pymodels.data.selection import Selection, select
 from pymodels.data.units import averaged, for_curves
@@ -30,6 +31,7 @@ from pymodels.models.problem import Problem
 from pymodels.models.zoo import binding as templated
 from pymodels.models.zoo import declarations as zoo
 from pymodels.models.zoo.defaults import default_models
+from pymodels.models.zoo.standalone import binding as standalone
 from pymodels.models.zoo.template import parameters
 
 # A prior that names one becomes the default of a user's curve, since only defaults wait for the data.
@@ -166,6 +168,10 @@ def _with_formulas(models: list[Declaration], data: object, options: Options) ->
 
 def prepare(models: list[Declaration], data: object, options: Options) -> list[Problem]:
     """With no models, those that suit the data."""
+    if options.counts:
+        if isinstance(data, Observations) or {model.family for model in models} != {"tables"}:
+            raise InputError("counts= (--counts) is for one table, and the models independence and contingency.")
+        data = count_tables.observations(data, options.counts, options.selection)
     if any(model.formula for model in models):
         return _with_formulas(models, data, options)
     data, extra = own_data.read_json(data), extra_data(options)
@@ -205,6 +211,8 @@ def prepare(models: list[Declaration], data: object, options: Options) -> list[P
             return own_curve.bind(model, seed, observations, priors)
         if observations and model.family == "curves":
             return curves.bind(model, seed, observations, priors)
+        if observations and standalone.holds(model):
+            return standalone.bind(model, seed, observations, priors)
         if observations and model.family:
             return templated.bind(model, seed, observations, priors)
         own = {name: priors[name] for name in _takes_priors(model, models) if name in priors}

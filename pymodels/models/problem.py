@@ -91,6 +91,19 @@ class Problem(ABC):
         """Where each parameter stands in the program's output, if the program does not call it by its name."""
         return None
 
+    def labels_of(self, name: str) -> tuple[str, ...] | None:
+        """Those of a variable's entries, if the groups do not give them."""
+        return None
+
+    def exact_log_evidence(self) -> float | None:
+        """If the program has it in closed form."""
+        return None
+
+    @property
+    def nothing_to_check(self) -> str:
+        """Why no residuals could show a misfit, if that is so."""
+        return ""
+
     def along(self, points: Floats, x: Floats, group: int = 0, seed: int = 0) -> Floats:
         """The curve of one condition, points by x. With a seed, simulated y around it."""
         raise Refusal(f"{self.model.name} is not a curve: one of the zoo's, an expression or a curve's file.")

@@ -24,7 +24,12 @@ _PROGRAM = """\
 //   pymodels compare FILE ... --models {model},{file}
 // Its priors and groups are those that {model} has for that table. For other data, run `pymodels new` again.
 """
-_COLUMNS = {"sample": "--y COLUMN --null-value X", "pairs": "--columns A,B"}
+_COLUMNS = {
+    "sample": "--y COLUMN --null-value X",
+    "pairs": "--columns A,B",
+    "mixtures": "--y COLUMN",
+    "correlations": "--x COLUMN --y COLUMN",
+}
 
 
 def curve(file: str, model: Declaration) -> str:
@@ -40,7 +45,11 @@ def curve(file: str, model: Declaration) -> str:
 
 def program(file: str, model: Declaration, data: object, options: Options) -> str:
     """The whole program of a model that is no curve. A table gives it all its data."""
-    if model.family not in ("groups", "sample", "pairs", "counts"):
+    if model.family in ("proportions", "tables"):
+        raise InputError(
+            f"A table cannot give a file all the data of {model.name}. Use its fit's stan_code and stan_data."
+        )
+    if model.family not in ("groups", "sample", "pairs", "counts", "mixtures", "correlations"):
         raise InputError(f"{model.name} is not a model of the zoo. A formula's program is its fit's stan_code.")
     if data is None:
         columns = _COLUMNS.get(model.family, "--y COLUMN --by COLUMN")

@@ -96,6 +96,11 @@ def paragraph(result: Compared) -> str:
     ]
     if any(prior.family == "cauchy" for prior in effect_priors):
         sentences.append("Effect sizes had Cauchy priors (Rouder et al. 2009).")
+    if any(fit.record.family == "tables" for fit in fits):
+        sentences.append(
+            "The table's proportions had Dirichlet priors, with the groups' totals fixed, and their evidences"
+            " were taken from the closed form."
+        )
     if verdicts.averaged(result):
         sentences.append("The Bayes factor for a difference was averaged over the models (Maier et al. 2024).")
     if result.asks_terms and not chained:

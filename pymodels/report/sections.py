@@ -102,6 +102,11 @@ def _data(result: Compared) -> Section:
         is_drawn = designs.has_formulas(result) and len(data.covariates) == 1  # with the fit, at the top
         return Section("The data", [Text(f"{data}."), *([] if is_drawn else [Plots([plots.scatter(data)])])])
     cells = layouts.cells(data)
+    if data.trials is None and any(fit.record.family == "tables" for fit in result.fits.values()):
+        counts = pd.crosstab(cells.codes, data.y).rename_axis(index=None, columns=None).iloc[:_MOST_ROWS, :_MOST_ROWS]
+        counts.index = pd.Index([cells.labels[code] for code in counts.index])
+        counts.columns = pd.Index([data.y_labels[int(y)] if data.y_labels else f"{y:.0f}" for y in counts.columns])
+        return Section("The data", [Text(f"{data}."), Table(counts.astype(str))])
     labels = cells.labels if data.factors else [data.y_name]
     groups = dict(zip(labels, replace(data, factors=(cells,)).by_group(), strict=True))
     rows = {label: {"n": len(y), "mean": y.mean(), "sd": y.std(ddof=min(1, len(y) - 1))} for label, y in groups.items()}

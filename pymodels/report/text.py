@@ -5,11 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from pymodels.analysis import curves, estimates, ranking, scores, terms, verdicts, wording
+from pymodels.analysis import curves, estimates, populations, ranking, scores, terms, verdicts, wording
 from pymodels.analysis.records import Compared, Fitted, attempt
 from pymodels.models.noises import NOISES
 
 _MOST_ROWS = 40  # of a fit's summary
+_WITH_ESTIMATES = ("correlations", "proportions", "tables")
 _MOST_MODELS = 20  # of a formula's sub-models; the table has them all
 
 
@@ -32,7 +33,7 @@ def _seed(compared: Compared) -> int:
 
 def _around_the_table(compared: Compared) -> tuple[list[str], list[str]]:
     records = [fit.record for fit in compared.fits.values()]
-    priors = [f"Priors of {record.name}: {wording.prior_line(record.priors)}" for record in records]
+    priors = [f"Priors of {record.name}: {wording.prior_line(record.priors) or 'none'}" for record in records]
     if compared.asks_terms:  # the last model has every term
         priors = [f"Priors: {wording.prior_line(records[-1].priors)}"]
     likelihoods = [wording.likelihood_line(one.observations, one.likelihood, one.name) for one in records]
@@ -56,9 +57,17 @@ def _best_curve(compared: Compared) -> Fitted | None:
     return best if best and best.record.family == "curves" else None
 
 
+def _best_standalone(compared: Compared) -> Fitted | None:
+    """The best correlation, proportion or table that has an effect to estimate; or a mixture, if it leads."""
+    fits = ranking.with_draws(compared)
+    if fits and populations.is_mixture(fits[0].record):
+        return fits[0]
+    return next((fit for fit in fits if fit.record.family in _WITH_ESTIMATES and fit.record.has_effect), None)
+
+
 def _estimates(compared: Compared) -> list[pd.DataFrame]:
     """The parameters of the best model if it is a curve, or the ratios under the best one for counts that has any."""
-    best, pattern = _best_curve(compared), ""
+    best, pattern = _best_curve(compared) or _best_standalone(compared), ""
     if not best and (best := ranking.shown_formula(compared)):
         pattern = r"means\[|(odds|rate)_ratio"
     if not best or (pattern and not NOISES[best.record.noise].is_discrete):

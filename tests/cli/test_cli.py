@@ -9,6 +9,7 @@ from pymodels import Model, dataset, zoo
 from pymodels.models import exporting, scaffold
 from pymodels.models.options import Options
 from pymodels.models.preparing import prepare
+from pymodels.models.zoo.standalone import binding as standalone
 
 PLANTS = [ROOT / "data" / "plant_growth.csv", "--y", "Weight", "--by", "group"]
 
@@ -55,7 +56,9 @@ def test_new_never_overwrites(tmp_path):
 
 @pytest.mark.quick
 @pytest.mark.parametrize(
-    "model", [one for one in zoo.MODELS.values() if one.family != "curves"], ids=lambda one: one.name
+    "model",
+    [one for one in zoo.MODELS.values() if one.family != "curves" and not standalone.holds(one)],
+    ids=lambda one: one.name,
 )
 def test_a_table_gives_a_new_program_the_data_of_its_export(model, tmp_path):
     columns = {"sample": {"y": "rate", "null_value": 100}, "pairs": {"columns": ["conc", "rate"], "paired": True}}

@@ -14,6 +14,7 @@ from pymodels.analysis import fitting, scores
 from pymodels.evidence.bridge import Effort
 from pymodels.inference.normalising import measure_prior
 from pymodels.models.priors import parse
+from pymodels.models.zoo.standalone import binding as standalone
 
 X = np.linspace(0.5, 12, 24)
 G = np.arange(24) % 2
@@ -74,11 +75,15 @@ TRUTH = {
     "negative_binomial": ({"rate": [4, 9], "dispersion": 0.4}, lambda p: p["rate"][..., G]),
 }
 NOISES = {"curves": ["normal", "student_t", "lognormal", "proportional"], "counts": [""]}
-VARIANTS = [
-    f"{name}:{noise}".strip(":")
-    for name, model in zoo.MODELS.items()
-    for noise in NOISES.get(model.family, NOISES["curves"][:3])
-] + ["effect_size:greater", "one_sample:less", "same_mean:unequal", "effect_size:unequal:student_t"]
+VARIANTS = (
+    [
+        f"{name}:{noise}".strip(":")
+        for name, model in zoo.MODELS.items()
+        if not standalone.holds(model)  # test_standalone.py has those
+        for noise in NOISES.get(model.family, NOISES["curves"][:3])
+    ]
+    + ["effect_size:greater", "one_sample:less", "same_mean:unequal", "effect_size:unequal:student_t"]
+)
 
 
 def distribution(model, p):

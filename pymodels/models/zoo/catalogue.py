@@ -11,12 +11,16 @@ _FAMILIES = {
     "pairs": "Pairs (two --columns, or --y with --by and --pair)",
     "curves": "Curves (--x and --y), by their mean",
     "counts": "Counts (--y, with or without --by; or --columns)",
+    "mixtures": "One population or two (--y), to set against same_mean",
+    "correlations": "A correlation (--x and --y)",
+    "proportions": "One proportion (--y, with --null-value)",
+    "tables": "Contingency tables (--y with --by, or --counts)",
 }
 _OPTIONS = """\
 Options follow a name after a colon, as in linear:student_t.
   noise      student_t, lognormal; for curves also proportional. The default is normal.
   counted    for curves: bernoulli, binomial, beta_binomial, poisson, negative_binomial.
-  one-sided  greater, less; for models with delta. greater means that the second group lies above the first.
+  one-sided  greater, less; for models with delta or rho. For groups, greater means that the second is higher.
   spreads    unequal gives each group its own sd, in same_mean and effect_size.
   counts     pooled gives all groups one rate."""
 

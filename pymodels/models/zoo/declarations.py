@@ -35,13 +35,14 @@ def _declare(
     description: str,
     file: str = "",
     needs: str = "",
-    null: bool = False,
+    null: bool | None = False,
     shared: str = "sigma nu",
     ridge: str = "",
     **priors: str,
 ) -> Declaration:
-    """A `null` model says that the mean of y depends on neither the group nor x. Its parameters are those of `priors`,
-    then the `shared` ones. `ridge` are the coefficients in which a curve is linear."""
+    """A `null` model says that the mean of y depends on neither the group nor x; None is for a model of another
+    question. Its parameters are those of `priors`, then the `shared` ones. `ridge` are the coefficients in which a
+    curve is linear."""
     path = STAN / (file or f"{family}/{name}.stan")
     priors |= {parameter: SHARED_PRIORS[parameter] for parameter in shared.split()}
     MODELS[name] = Declaration(
@@ -52,7 +53,7 @@ def _declare(
         priors,
         tuple(needs.split()),
         ridge=tuple(ridge.split()),
-        has_effect=not null,
+        has_effect=None if null is None else not null,
     )
     return MODELS[name]
 
@@ -237,6 +238,79 @@ negative_binomial = _declare(
     rate=_RATE,
     dispersion="lognormal(-1, 1.5)",
     shared="",
+)
+
+# The programs of the rest are in stan/standalone/. A null is the same program with a switch in its data.
+_UPPER_SHARE = "beta(2, 2)"  # it vanishes at 0 and 1, where two populations would be one
+count_mixture = _declare(
+    "count_mixture",
+    "counts",
+    "Two populations of overdispersed counts in one sample",
+    "standalone/mixture.stan",
+    null=None,
+    shared="",
+    upper_share=_UPPER_SHARE,
+    rate=_RATE,
+    fold="lognormal(log(6), 1) T[1, ]",
+    dispersion=negative_binomial.priors["dispersion"],
+)
+mixture = _declare(
+    "mixture",
+    "mixtures",
+    "Two normal populations in one sample",
+    "standalone/mixture.stan",
+    null=None,
+    shared="mu sigma",
+    upper_share=_UPPER_SHARE,
+    separation="lognormal(log(3), 0.6)",  # from 1 to 10 sds, nineteen times in twenty. Two humps need more than 2
+    sd_ratio="lognormal(0, 0.6) T[0.1, 10]",  # bounded, so that neither population can collapse on tied values
+)
+
+no_correlation = _declare(
+    "no_correlation", "correlations", "y is unrelated to x", "standalone/correlation.stan", null=True, shared="mu sigma"
+)
+correlation = _declare(
+    "correlation",
+    "correlations",
+    "x and y are normal, with a correlation rho",
+    "standalone/correlation.stan",
+    shared="mu sigma",
+    rho="beta(3, 3)",
+)
+
+proportion_null = _declare(
+    "proportion_null",
+    "proportions",
+    "The proportion is the null value",
+    "standalone/proportion.stan",
+    null=True,
+    shared="",
+)
+proportion = _declare(
+    "proportion",
+    "proportions",
+    "The log odds lie delta from those of the null value",
+    "standalone/proportion.stan",
+    shared="",
+    delta="logistic(0, 0.5)",
+)
+
+independence = _declare(
+    "independence",
+    "tables",
+    "All groups have the same proportions of the categories",
+    "standalone/contingency.stan",
+    null=True,
+    shared="",
+    proportion="beta(1, 1)",
+)
+contingency = _declare(
+    "contingency",
+    "tables",
+    "Each group has its own proportions of the categories",
+    "standalone/contingency.stan",
+    shared="",
+    proportion="beta(1, 1)",
 )
 
 

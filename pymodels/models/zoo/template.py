@@ -44,6 +44,6 @@ def choose_priors(
             )
         except InputError:
             raise InputError(f"The prior {given[name]} has no mass where {name} can lie in {model.name}.") from None
-    if "delta" not in chosen and is_one_sided(model):
+    if not {"delta", "rho"} & set(chosen) and is_one_sided(model):
         raise InputError(f"{model.name}: only a model with an effect size, delta, can be one-sided.")
     return chosen
