@@ -22,7 +22,7 @@ from pymodels.models.problem import Problem
 
 IMPORTANCE = "importance sampling"
 SHORTCUT_CHECKS = 40  # draws at which a shortcut's density is held against the exact one
-_POINTS_A_DRAW = 4  # effective weighted points, so that hardly any is drawn twice
+_POINTS_A_DRAW = 2.5  # effective weighted points, so that hardly any is drawn twice
 _MOST_POINTS_HELD = 2**18  # weighted points, which take 25 MB in ten dimensions
 _LOG_G_RANGE = -30.0, 90.0  # a Cauchy prior, of any scale that makes sense, has faded at both ends
 _FEWEST_GRADIENTS = 2**16  # for an integral, which otherwise takes as many as the kept draws took
@@ -194,13 +194,14 @@ def sample_directly(
     count = shape[0] * shape[1]
     effort = replace(effort, evaluations=min(effort.evaluations, _MOST_POINTS_HELD))
     # Effects that were integrated out are drawn afresh at each point, so a point can serve for several draws.
-    wanted = count if problem.is_collapsed or problem.has_costly_density else _POINTS_A_DRAW * count
+    wanted = count if problem.is_collapsed or problem.has_costly_density else int(_POINTS_A_DRAW * count)
     if wanted > _MOST_POINTS_HELD or not (found := _weighted(problem, modes, rng, effort, wanted, tempers)):
         return None
     picked = rng.permutation(found.resampled(count, rng)).reshape(shape)
     chains = Chains(found.points[picked], {"lp": found.log_densities[picked], "diverging": np.zeros(shape)})
-    # Independent draws cannot fail to mix, so only chance would move their R-hat.
-    diagnostics = replace(diagnose(chains.points, 0, problem.folded.labels, IMPORTANCE), problem="", cause=None)
+    # Independent draws cannot fail to mix. They are worth less than their number only where a point is drawn twice.
+    worth = count**2 / float(np.sum(np.bincount(picked.ravel()) ** 2))
+    diagnostics = Diagnostics(1.0, worth, worth, 0, count, IMPORTANCE)
     separate = search.distinct_smooth(problem.folded, modes)
     if tempers and unvisited(problem.folded, Posterior(chains, diagnostics, modes), modes):
         return None
