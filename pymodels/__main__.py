@@ -1,5 +1,5 @@
 import sys
 
-from pymodels.cli import main
+from pymodels.cli import command
 
-sys.exit(main())
+sys.exit(command())

@@ -1,5 +1,6 @@
 """The command line. Results go to standard output; progress and errors go to standard error."""
 
+import gc
 import io
 import os
 import signal
@@ -11,6 +12,8 @@ from typing import Any, TextIO, cast
 from pymodels.base.errors import PymodelsError
 from pymodels.cli import commands
 from pymodels.cli.arguments import parser
+
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000  # about as many as the imports make
 
 
 class _Expendable:
@@ -48,6 +51,15 @@ def _run(arguments: dict[str, Any]) -> int:
     except KeyboardInterrupt:
         commands.show("pymodels: interrupted.", sys.stderr)
         return 128 + signal.SIGINT
+
+
+def command() -> int:
+    """For a process of its own. Python's collector would otherwise take a fifth of a short command: it goes through
+    the libraries again and again while they are imported, and once more at the end."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
