@@ -1,4 +1,4 @@
-"""`pymodels demo`: two comparisons on real data, then both case studies."""
+"""`pymodels demo`: groups, a design with units and curves by condition, then both case studies."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,12 +29,13 @@ def run(folder: Path, gradient_file: PathLike | None, spindle_file: PathLike | N
         return f"{title}\n{'=' * len(title)}\n{text}\n"
 
     with jobs.job():
-        build.build_all(zoo.get(name).source() for name in (*gradients.MODELS, *spindles.MODELS, "michaelis_menten"))
-        plants = compare(gradients.MODELS[:3], dataset("plant_growth"), y="weight", by="group", seed=seed)
+        plants = compare(["same_mean", "effect_size"], dataset("plant_growth"), y="weight", by="group", seed=seed)
         yield part("PlantGrowth: do the treatments change the yield?", plants)
-        treated = dataset("puromycin").query("state == 'treated'")
-        enzyme = compare(["constant", "michaelis_menten"], treated, x="conc", y="rate", seed=seed)
-        yield part("Puromycin: does the rate saturate?", f"{enzyme}\n\n{enzyme.fits['michaelis_menten'].mle()}")
+        build.build_all(zoo.get(name).source() for name in (*gradients.MODELS, *spindles.MODELS, "y ~ 1"))
+        cells = compare(None, dataset("cells_simulated"), y="size", by="arm", unit="mouse", seed=seed)
+        yield part("SIMULATED cells from six mice: does the treatment change their size?", cells)
+        enzyme = compare("michaelis_menten", dataset("puromycin"), x="conc", y="rate", by="state", seed=seed)
+        yield part("Puromycin: which constant of the enzyme does it change?", enzyme)
         paths = []
         for name, study, table in (("gradients", gradients, widths), ("spindles", spindles, lengths)):
             simulated = "simulated" in file_name(table).lower()
