@@ -106,6 +106,9 @@ def _scored(fit: Fitted, log_lik: pointwise.LogLik, size: int, smooths_all: bool
         if smooths_all:
             chains = chains[:, spread(chains.shape[1], max(_FEWEST_SMOOTHED, first_pass) // len(chains))]
     scores = pointwise.score(log_lik, chains.reshape(-1, chains.shape[2]), size, efficiency, smooths_all, first_pass)
+    if found.integral and found.modes and fit.problem.draws_from_prior:
+        rng, modes = generator(fit.seed_for("refits")), found.separate or found.modes[:1]
+        scores = pointwise.refit(scores, log_lik, fit.problem.folded, found.integral.log_value, modes, rng)
     return pointwise.match_moments(scores, log_lik, fit.problem.folded, chains, efficiency)
 
 

@@ -92,7 +92,7 @@ class Fit:
         return scores.maximum_likelihood(self.fitted)
 
     def loo(self, unit: object = None) -> Any:
-        """PSIS-LOO as ArviZ's ELPDData. Observations with a high Pareto k are repaired by moment matching.
+        """PSIS-LOO as ArviZ's ELPDData. Observations with a high Pareto k are refitted or moment matched.
 
         One row is left out at a time, or all the rows of one level of a formula's `unit`.
         """

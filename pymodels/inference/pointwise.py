@@ -3,13 +3,16 @@
 import threading
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from pymodels.base.arrays import Floats, Ints, LogDensity, log_mean_exp, spread
 from pymodels.base.errors import Refusal
+from pymodels.evidence import importance
+from pymodels.evidence.bridge import Effort
+from pymodels.evidence.modes import Mode
 
 type LogLik = Callable[[Floats, Ints | None], Floats]
 
@@ -26,6 +29,7 @@ _MILD = 0.25  # a variance of log_lik below which smoothing changes an observati
 _NEGLIGIBLE_SE = 0.1  # an error of the total elpd; differences below 1 decide nothing
 _MOST_MATCHED = 30  # observations; each costs several passes over the draws
 _MATCHED_UP_TO = 300  # parameters; it needs their whole covariance, which the draws cannot give for more
+_REFITTING = Effort(0.02, 2**15)  # far below the sampling error of any difference in LOO
 _ONE_THREAD = threading.Lock()  # catch_warnings changes the whole process
 # ArviZ takes the variance over the one observation that it is given. Other threads can undo a filter set for a while.
 warnings.filterwarnings("ignore", category=RuntimeWarning, module="arviz_stats.loo.loo_moment_match")
@@ -42,6 +46,7 @@ class Pointwise:
     draws: int
     added_se: float = 0.0  # of the totals, if only some of the draws were used
     matched: int = 0  # observations that moment matching repaired
+    refitted: int = 0  # observations whose score comes from a fit without them
 
     @property
     def waic(self) -> Floats:
@@ -56,10 +61,17 @@ class Pointwise:
         return int((self.pareto_k > self.good_k).sum())
 
     @property
+    def worst(self) -> Ints:
+        """The observations with a high Pareto k that are worth repairing."""
+        return np.argsort(-np.nan_to_num(self.pareto_k, nan=0))[: min(self.high_k, _MOST_MATCHED)]
+
+    @property
     def note(self) -> str:
         notes = []
         if self.high_k:
             notes.append(f"LOO is unreliable: Pareto k is above {self.good_k:.2g} for {self.high_k} observations.")
+        if self.refitted:
+            notes.append(f"For LOO, the model was fitted again without each of {self.refitted} observations.")
         if self.matched:
             notes.append(f"Moment matching repaired LOO for {self.matched} observations.")
         if self.added_se:
@@ -167,6 +179,27 @@ def score(
     return Pointwise(lppd, variance, loo, pareto_k, len(points), added_se)
 
 
+def refit(
+    scores: Pointwise,
+    log_lik: LogLik,
+    log_density: LogDensity,
+    log_mass: float,
+    modes: list[Mode],
+    rng: np.random.Generator,
+) -> Pointwise:
+    """Repair the observations with the highest Pareto k from the integral without each, if it has few dimensions."""
+    loo, pareto_k = scores.loo.copy(), scores.pareto_k.copy()
+    for index in scores.worst:
+
+        def without(points: Floats, index: int = index) -> Floats:
+            return np.fmax(log_density(points) - log_lik(points, np.array([index]))[:, 0], -np.inf)
+
+        with np.errstate(all="ignore"):
+            if found := importance.sample(without, modes, rng, _REFITTING):
+                loo[index], pareto_k[index] = log_mass - found.integral.log_value, 0  # its weights are bounded
+    return replace(scores, loo=loo, pareto_k=pareto_k, refitted=int((pareto_k[scores.worst] == 0).sum()))
+
+
 def match_moments(
     scores: Pointwise, log_lik: LogLik, log_density: LogDensity, chains: Floats, r_eff: float
 ) -> Pointwise:
@@ -176,7 +209,7 @@ def match_moments(
     import arviz_stats as azs
     import xarray as xr
 
-    bad = np.argsort(-np.nan_to_num(scores.pareto_k, nan=0))[: min(scores.high_k, _MOST_MATCHED)]
+    bad = scores.worst
     dims, shape = ("chain", "draw"), chains.shape[:2]
 
     def at(function: LogDensity, upars: xr.DataArray) -> xr.DataArray:
@@ -211,4 +244,4 @@ def match_moments(
         if after.pareto_k.item() < pareto_k[index] and np.isfinite(after.elpd_i.item()):
             loo[index], pareto_k[index] = after.elpd_i.item(), after.pareto_k.item()
     repaired = int((pareto_k[bad] <= scores.good_k).sum())
-    return Pointwise(scores.lppd, scores.variance, loo, pareto_k, scores.draws, matched=repaired)
+    return replace(scores, loo=loo, pareto_k=pareto_k, matched=repaired)

@@ -96,7 +96,7 @@ def pairs(fit: Any, parameters: Sequence[str] | None = None) -> Any:
 
 
 def pareto_k(fit: Any) -> Any:
-    """Each observation's Pareto k, after moment matching. LOO is unreliable for those above the line."""
+    """Each observation's Pareto k, after any repair. LOO is unreliable for those above the line."""
     fit = arguments.fitted(fit)
     terms, k = scores.by_observation(fit, False), predictive.leave_one_out(fit).pareto_k
     shown = np.sort(np.argsort(-k)[: min(np.sum(~np.isnan(k)), predictive.MOST_POINTS)])

@@ -176,6 +176,7 @@ class Pointwise(_Part):
     draws: int
     added_se: float
     matched: int
+    refitted: int = 0
 
 
 class Variable(_Part):

@@ -63,9 +63,12 @@ def test_arviz_accepts_the_tree_and_agrees_with_the_table(spindle_study):
     assert list(summary.index) == ["phi", "gamma", "sigma"]
 
 
-def test_moment_matching_repairs_an_outlier():
+@pytest.mark.parametrize("sampler", ["auto", "nuts"])
+def test_refitting_or_moment_matching_repairs_an_outlier(sampler):
     y = np.r_[np.random.default_rng(0).normal(size=19), 9]
-    fit = zoo.same_mean.fit(y, priors={"mu": "uniform(-100, 100)", "sigma": "log_uniform(0.001, 1000)"}, seed=1)
+    fit = zoo.same_mean.fit(
+        y, priors={"mu": "uniform(-100, 100)", "sigma": "log_uniform(0.001, 1000)"}, seed=1, sampler=sampler
+    )
     with warnings.catch_warnings(action="ignore"):
         raw = az.loo(fit.idata, pointwise=True)
     exact = stats.t.logpdf(9, 18, y[:19].mean(), y[:19].std(ddof=1) * np.sqrt(20 / 19))
