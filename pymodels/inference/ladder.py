@@ -129,7 +129,8 @@ class _Ladder:
             return self.draw(QUICK, *near, adapt=False), QUICK
         if mode and (fallback.ndim == 1 or starts.may_lead(self.density, mode, fallback)):
             return self.from_mode(mode), FULL
-        return self.draw(FULL, starts.ordinary(self.density, fallback, self.shape[0]), None, adapt=True), FULL
+        at = starts.ordinary(self.density, fallback, self.shape[0])
+        return self.draw(FULL, at, starts.first_variances(self.density, at, self.rng), adapt=True), FULL
 
     def _resumed(self, chains: Chains, stuck: np.ndarray) -> tuple[Floats, Floats | None]:
         """Each chain's last draw, or a draw of the others if it is stuck; and the metric that those others show."""

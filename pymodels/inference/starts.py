@@ -16,6 +16,8 @@ _MOST_HALVINGS = 60  # of a start's offset, after which rounding has put it on t
 _PINCHED = 0.05  # an sd given the other coordinates; the usual vague priors put a neck's effects well below it
 _NO_DEEP_NECK = 10  # pinched coordinates; a neck holds chains longer the more it has, and they soon leave so few
 _OUT_OF_REACH = 100  # log units a dimension above ordinary starts, as in raw units; a neck gains under a tenth of that
+_MANY = 300  # parameters
+_PROBES, _PROBE = 16, 1e-4  # random directions at each start, and the length of a step in each coordinate
 _ROUGH_DRAWS = 50  # of a chain, which give its mean log density well enough
 _STUCK_SDS = 3  # times sqrt(d), by which the rough masses of chains in one mode can differ
 
@@ -55,6 +57,21 @@ def ordinary(density: Density, candidates: Floats, chains: int) -> Floats:
     heights, slopes = density.gradient(density.unconstrain(density.values(candidates)))
     accepted = np.isfinite(heights + slopes.sum(axis=1))
     return np.resize(candidates[accepted] if accepted.any() else candidates, (chains, density.dimension))
+
+
+def first_variances(density: Density, starts: Floats, rng: np.random.Generator) -> Floats | None:
+    """A first metric for many parameters, from the curvature along each (Bekas et al. 2007).
+
+    A hierarchy's top is then far narrower than the rest, and Stan's first hundred transitions would be its longest.
+    """
+    if density.dimension <= _MANY:
+        return None
+    curvatures = []
+    for start in starts:
+        signs = rng.choice([-1.0, 1.0], (_PROBES, density.dimension))
+        changes = density.gradient(start[None])[1] - density.gradient(start + _PROBE * signs)[1]
+        curvatures.append(abs(np.mean(changes * signs, axis=0)) / _PROBE)
+    return 1 / np.fmax(np.nan_to_num(np.median(curvatures, axis=0), posinf=0), 1)
 
 
 def may_lead(density: Density, mode: Mode, candidates: Floats) -> bool:
