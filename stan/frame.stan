@@ -12,7 +12,8 @@ data {
   int<lower=0, upper=1> prior_only;
   int<lower=1> noise;
   int<lower=0, upper=1> has_errors;  // known for each value of y
-  vector[5] landmarks;               // x_min, x_max, x_mean, x_mid; and which equation, in a program with several
+  int<lower=5> landmark_count;
+  vector[landmark_count] landmarks;  // x_min, x_max, x_mean, x_mid; which equation, among several; and any steps
 
   // There is a curve for each of G conditions, and then one for each of the V pairs of a unit and a condition.
   int<lower=1> G;

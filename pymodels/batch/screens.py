@@ -132,7 +132,14 @@ def _scores(
     programs = {
         model.name: hashlib.sha256(
             repr(
-                (model.source().text, dict(model.priors), model.options, model.as_written, *model.fixed.items())
+                (
+                    model.source().text,
+                    model.source().as_written,
+                    dict(model.priors),
+                    model.options,
+                    model.as_written,
+                    *model.fixed.items(),
+                )
             ).encode()
         ).digest()
         for model in models

@@ -10,16 +10,14 @@ from pymodels.base.errors import InputError
 from pymodels.base.names import lookup
 from pymodels.language import parsing, writing
 from pymodels.language import syntax as s
+from pymodels.language.operations import CODES, FUNCTIONS, NEAR_ZERO
 
 _LONGEST = 500  # characters
-_OF_ONE = "exp expm1 log log10 log2 log1p sqrt cbrt square abs inv_logit logit sin cos tan atan sinh cosh tanh erf Phi"
-FUNCTIONS = dict.fromkeys(_OF_ONE.split(), 1) | dict.fromkeys(("pow", "fmin", "fmax"), 2)  # and their arguments
 _OTHER_NAMES = {"ln": "log", "min": "fmin", "max": "fmax"}
 _SPELLINGS = {"**": "^", "−": "-", "×": "*", "·": "*"}
 _FOREIGN = re.compile(r"[^A-Za-z0-9_.,+\-*/^() ]|//|/\*")
 _LARGEST = 1e300
-# At a dose of zero, 1 / (1 + (K / x)^n) has a value but no gradient. A dose this far below the typical one has both.
-_NEAR_ZERO = "(x[i] == 0 ? 1e-30 * {x_mid} : x[i])"
+_OFF_ZERO = "x kept off zero"  # no name of a user's has spaces
 
 
 def _slip(text: str, problem: str) -> InputError:
@@ -115,17 +113,44 @@ def linear(tree: s.Expression, parameters: Sequence[str]) -> tuple[str, ...]:
     return linear_among(parameters, lambda of_names: degree(tree, of_names))
 
 
+def _off_zero(node: s.Expression, in_divisor: bool = False) -> s.Expression:
+    """With x kept off zero where it divides a divisor."""
+    match node:
+        case s.Binary(left, "/", s.Name("x")) if in_divisor:
+            return s.Binary(_off_zero(left, True), "/", s.Name(_OFF_ZERO))
+        case s.Binary(left, "/", right):
+            return s.Binary(_off_zero(left, in_divisor), "/", _off_zero(right, True))
+    return s.mapped(node, lambda part: _off_zero(part, in_divisor))
+
+
 def as_stan(tree: s.Expression, variables: Mapping[str, str]) -> str:
     """The value at x[i], with each other name replaced by its variable."""
+    spelled = {**variables, "x": "x[i]", _OFF_ZERO: f"(x[i] == 0 ? {NEAR_ZERO} * {variables['x_mid']} : x[i])"}
 
-    def renamed(node: s.Expression, in_divisor: bool) -> s.Expression:
+    def renamed(node: s.Expression) -> s.Expression:
+        return s.Name(spelled[node.name]) if isinstance(node, s.Name) else s.mapped(node, renamed)
+
+    return writing.expression(renamed(_off_zero(tree)))
+
+
+def as_steps(tree: s.Expression, given: Sequence[str]) -> tuple[float, ...]:
+    """As stan/functions/steps.stan reads them. `given` are the parameters, and then the landmarks."""
+    places, steps = {name: place for place, name in enumerate([*given, "x", _OFF_ZERO], 1)}, list[float]()
+
+    def place_of(node: s.Expression) -> int:
+        """Of its value, once any steps that it needs are taken."""
         match node:
             case s.Name(name):
-                return s.Name("x[i]" if name == "x" else variables[name])
-            case s.Binary(left, "/", s.Name("x")) if in_divisor:
-                return s.Binary(renamed(left, True), "/", s.Name(_NEAR_ZERO.format_map(variables)))
-            case s.Binary(left, "/", right):
-                return s.Binary(renamed(left, in_divisor), "/", renamed(right, True))
-        return s.mapped(node, lambda part: renamed(part, in_divisor))
+                return places[name]
+            case s.Unary(operator, operand):
+                return place_of(s.Binary(s.Literal(f"{operator}1.0"), "*", operand))
+            case s.Literal() | s.Call("pi"):
+                step = [0, float(node.text) if isinstance(node, s.Literal) else math.pi, 0]
+            case s.Binary(operator=name) | s.Call(name):
+                arguments = list(map(place_of, s.operands(node)))
+                step = [CODES[name], arguments[0], arguments[-1]]
+        steps.extend([*step, float(not s.names(node).isdisjoint(["x", _OFF_ZERO]))])
+        return len(places) + len(steps) // 4
 
-    return writing.expression(renamed(tree, False))
+    place_of(_off_zero(tree))
+    return tuple(steps)

@@ -59,6 +59,7 @@ class Declaration:
     has_effect: bool | None = field(default=None, repr=False)  # whether y depends on the group or x; None if unknown
     formula: "Formula | None" = field(default=None, repr=False)
     equation: str = field(default="", repr=False)  # of a curve that has no file: Stan, in the frame's variables
+    steps: tuple[float, ...] = field(default=(), repr=False)  # and the same as data, for stan/functions/steps.stan
     differ: tuple[str, ...] | None = field(default=None, repr=False)  # between conditions; None if that is not said
     fixed: Mapping[str, float] = field(default_factory=dict, repr=False)  # a curve's parameters that are known
     is_curve_file: bool = field(default=False, repr=False)  # a user's file that defines `curve` and has no blocks
@@ -79,7 +80,9 @@ class Declaration:
         parameters = [one for one in curves.names(tree) if one not in frame.LANDMARKS]
         stan = curves.as_stan(tree, frame.variables(parameters))
         model = cls(name or "curve", frame.PATH, text, "curves", needs=("x",), has_effect=True, equation=stan)
-        model = replace(model, ridge=curves.linear(tree, parameters))
+        model = replace(
+            model, ridge=curves.linear(tree, parameters), steps=curves.as_steps(tree, [*parameters, *frame.LANDMARKS])
+        )
         return model._with_parameters(parameters, f"the curve {text!r}").with_defaults(priors or {})
 
     def _with_parameters(self, parameters: Sequence[str], where: str) -> Self:
@@ -228,9 +231,9 @@ class Declaration:
         if self.snapshot:
             return self.snapshot
         if self.equation:
-            return frame.around_expression(self.equation)
+            return zoo_frame.source(self.description)
         if self.is_curve_file:
             return frame.around_file(Source.read(self.path, self.include_paths))
         if zoo_frame.holds(self.path):
-            return zoo_frame.source(self.path)
+            return zoo_frame.source(read_text(self.path))
         return Source.read(self.path, self.include_paths)

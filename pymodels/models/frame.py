@@ -43,11 +43,6 @@ def around_body(body: Sequence[str], functions: Sequence[str] = ()) -> Source:
     return _around("\n".join([*(f"  {line}" for line in functions), _HEAD, *(f"    {line}" for line in body), "  }"]))
 
 
-def around_expression(stan: str) -> Source:
-    """`stan` gives y at x[i], in the frame's variables."""
-    return around_body(["vector[rows(x)] y;", f"for (i in 1 : rows(x)) y[i] = {stan};", "return y;"])
-
-
 def has_blocks(written: Source) -> bool:
     """Whether it is meant as a whole program, even if a slip keeps it from being parsed."""
     return bool(_BLOCK.search(code_of(written.text)))

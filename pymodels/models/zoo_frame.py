@@ -1,4 +1,4 @@
-"""All the zoo's curves in one frame, so that one compile serves them all."""
+"""All the zoo's curves and every user's expression in one frame, so that one compile serves them all."""
 
 import re
 from dataclasses import replace
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pymodels.base import files
 from pymodels.engine.source import Source
+from pymodels.language.operations import CODES, FUNCTIONS, NEAR_ZERO, OPERATORS
 from pymodels.models import frame
 
 _FILES = sorted((files.STAN / "curves").glob("*.stan"))
@@ -18,13 +19,21 @@ def holds(path: Path) -> bool:
 
 
 def place_of(path: Path) -> int:
-    """What tells the program which equation to use; 0 for a curve that has a program of its own."""
+    """What tells the program which equation to use; 0 for an expression, or a file with its own program."""
     return _FILES.index(path) + 1 if holds(path) else 0
+
+
+def _operation() -> list[str]:
+    values = [f"a {name} b" for name in OPERATORS]
+    values += [f"{name}({'a, b' if count == 2 else 'a'})" for name, count in FUNCTIONS.items()]
+    cases = [f"  if (code == {code}) return {value};" for code, value in zip(CODES.values(), values, strict=True)]
+    return ["real operation(data real code, real a, real b) {", *cases, "  return not_a_number();", "}"]
 
 
 @cache
 def _program() -> Source:
-    functions, choices = [], []
+    functions = [*_operation(), *files.read_text(files.STAN / "functions/steps.stan").splitlines()]
+    choices = [f"if (which == 0) return by_steps(x, theta, landmarks, {NEAR_ZERO});"]
     for path in _FILES:
         text = files.read_text(path)
         names = [argument.split()[-1] for argument in _SIGNATURE.findall(text)[0].split(",")]
@@ -33,8 +42,8 @@ def _program() -> Source:
         functions += text.replace("real curve(", f"real {path.stem}_curve(").splitlines()
         choices.append(f"if (which == {place_of(path)}) for (i in 1 : rows(x)) y[i] = {call};")
     body = [f"real which = landmarks[{len(frame.LANDMARKS) + 1}];", "vector[rows(x)] y;", *choices, "return y;"]
-    return replace(frame.around_body(body, functions), name="the zoo's curves")
+    return replace(frame.around_body(body, functions), name="the curves")
 
 
-def source(path: Path) -> Source:
-    return replace(_program(), as_written=files.read_text(path))
+def source(as_written: str) -> Source:
+    return replace(_program(), as_written=as_written)

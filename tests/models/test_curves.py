@@ -136,6 +136,19 @@ def test_an_expression_is_the_zoo_curve_even_with_a_dose_of_zero_and_names_that_
     assert list(result.fits["mine"].summary().index) == ["low", "high", "C", "N", "sigma"]
 
 
+def test_every_operation_of_an_expression_agrees_with_numpy():
+    x, others = np.linspace(0.1, 0.9, 5), {"inv_logit": special.expit, "Phi": special.ndtr, "atan": np.arctan}
+    cases = {"-a^x + pi / (x - 2) * +x_max": -(0.7**x) + np.pi / (x - 2) * 0.9}
+    for name, count in curves.FUNCTIONS.items():
+        function = others.get(name) or getattr(np, name, None) or getattr(special, name)
+        cases[f"{name}(a * x{', 0.3' * (count - 1)})"] = function(*[0.7 * x, 0.3][:count])
+    options = Options.of({"x": x, "y": x})
+    for text, expected in cases.items():
+        (problem,) = prepare([Model.from_curve(text, priors={"a": 0.7})], None, options)
+        np.testing.assert_allclose(problem.along(np.zeros((1, 1)), x)[0], expected, rtol=1e-12, err_msg=text)
+        assert problem.program.text == zoo.hill.source().text
+
+
 def test_a_fixed_parameter_gives_the_simpler_curve():
     priors = {"K": "lognormal(-2, 2)"}
     fixed = zoo.hill.fit(TREATED, priors=priors | {"n": 1, "bottom": 0, "top": "lognormal(5, 1)"}, **COLUMNS)

@@ -132,7 +132,12 @@ class Framed(Problem):
         return {
             **self.feed.marks(bool(self._mapped.size)),
             **self._ridge_data(self._ridge),
-            "landmarks": [*(self.statistics[name] for name in frame.LANDMARKS), zoo_frame.place_of(self.model.path)],
+            "landmarks": [
+                *(self.statistics[name] for name in frame.LANDMARKS),
+                zoo_frame.place_of(self.model.path),
+                *self.model.steps,
+            ],
+            "landmark_count": len(frame.LANDMARKS) + 1 + len(self.model.steps),
             "y_sd": self.statistics["y_sd"] / (1 if self.given.y_error is None else np.median(self.given.y_error)),
             "U": len(self._unknowns),
             "P": len(names),
