@@ -6,14 +6,17 @@ import sys
 import tempfile
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import baseline
+import cmdstanpy
 import numpy as np
 import pandas as pd
 from common import HERE, PYMODELS, race, rscript, run, show, timed, watched
 
 import pymodels
 from pymodels import Model, compare, compare_many
+from pymodels.engine import toolchain
 from pymodels.engine.build import build
 from pymodels.engine.density import to_json
 from pymodels.studies import spindles
@@ -50,7 +53,7 @@ def flags(options):
 
 def row(work, models, frame, columns, stan_data, rounds, priors=None):
     """Our whole table against the baseline's LOO, through the API and then from a fresh process."""
-    names = [Path(model).stem for model in models]
+    names = [Path(model).stem.replace(":", "_") for model in models]
     programs = [executable(name) for name in names]
     compare(models, frame[:200], **columns, priors=priors)  # compiles and imports
 
@@ -98,6 +101,9 @@ def tables():
     ):
         for n, rounds in ((30, 15), (1000, 5), (10_000, 1)):
             rows.append(row(f"{family}, n = {n:,}", [model], *simulate(model, n), rounds))
+    for n, rounds in ((1000, 3), (10_000, 1)):
+        robust = ["michaelis_menten:student_t"]
+        rows.append(row(f"Student-t noise, n = {n:,}", robust, *simulate("michaelis_menten", n), rounds))
     own = [str(HERE / "stan" / "michaelis_menten.stan")]
     rows.append(row("a user's file, n = 1,000", own, *simulate("michaelis_menten", 1000), 5))
     show("The whole table against the baseline's LOO", rows)
@@ -222,6 +228,34 @@ def peers():
     show("Other peers, on the spindle comparison", rows)
 
 
+def editing():
+    """From a changed text to the new table, beside cmdstanpy's compile and fit. Nothing has seen these texts before."""
+    frame, columns, stan_data = simulate("michaelis_menten", 30)
+    power, tools = RNG.uniform(0.9, 1.1), toolchain.require()
+    text = (HERE / "stan" / "michaelis_menten.stan").read_text().replace("K + x", f"K + {power} * x")
+    for name in ("theirs", "ours"):
+        (FOLDER / f"{name}.stan").write_text(text)
+
+    def theirs():
+        with mock.patch.dict(os.environ, tools.environment | {"CMDSTAN": str(tools.folder)}):
+            baseline.fit(cmdstanpy.CmdStanModel(stan_file=FOLDER / "theirs.stan").exe_file, stan_data)
+
+    priors = {"Vm": "lognormal(2, 1)", "K": "lognormal(0, 2)"}
+    edited = {"a curve": Model.from_curve(f"Vm * x / (K + {power} * x)", priors=priors), "a file": FOLDER / "ours.stan"}
+    compare("michaelis_menten", frame, **columns)
+    slow, times = (
+        timed(theirs)[0],
+        {work: timed(compare, [model], frame, **columns)[0] for work, model in edited.items()},
+    )
+    show(
+        "After an edit",
+        [
+            {"edited": work, "cmdstanpy s": slow, "pymodels s": seconds, "ratio": slow / seconds}
+            for work, seconds in times.items()
+        ],
+    )
+
+
 def first_demo():
     with tempfile.TemporaryDirectory() as cache_folder:
         seconds, peak, _ = watched("env", f"PYMODELS_CACHE={cache_folder}", *PYMODELS, "demo", "--out", FOLDER)
@@ -229,4 +263,4 @@ def first_demo():
     show("pymodels demo", [{"with an empty cache s": seconds, "peak GB": peak, "compiled s": again}])
 
 
-PARTS = {part.__name__: part for part in (tables, report, scale, start_up, screen, peers, first_demo)}
+PARTS = {part.__name__: part for part in (tables, report, scale, start_up, screen, peers, editing, first_demo)}
