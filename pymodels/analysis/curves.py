@@ -17,7 +17,7 @@ _MOST_DRAWS, _MOST_VALUES = 4000, 10_000
 _GRID = 300  # points in each stretch of x, between which the curve is taken as straight
 _REACH = 1000  # times beyond the measured x, as far as a value is sought
 # A parameter is open if the priors supply this share of its precision, or pull its estimate by this many sds.
-_PRIORS_SHARE, _PRIORS_PULL = 0.25, 0.4
+_PRIORS_SHARE, _PRIORS_PULL = 0.5, 0.4
 
 
 def _observed(fit: Fitted) -> Observations:
