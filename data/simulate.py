@@ -5,7 +5,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
-from scipy import special
+from scipy import interpolate, special
 
 # Genotype, method, n, mean and sd of the gradient widths of Reeves, Trisnadi et al. (2012), Fig. 1F.
 GRADIENTS = [
@@ -22,7 +22,10 @@ CORRELATION = 0.819243533  # of the third and fourth columns, which are the same
 
 # Percentiles of the 670 droplet diameters of Good et al. (2013), and the scaling law's fit to their spindles.
 DIAMETERS = {0: 27.1, 1: 31.9, 10: 39.2, 25: 45.6, 50: 57.9, 75: 69.1, 90: 73.2, 99: 140.0, 100: 221.4}
-DROPLETS, DISTINCT, PHI, GAMMA, SIGMA = 670, 218, 38.247, 0.860, 3.755
+# Made up: the percentiles leave open how the crowd near 70 µm thins out. Here it halves every few µm at first.
+TAPER = {93: 75.0, 95: 77.2, 96.5: 81.0, 98: 95.0}
+DROPLETS, PHI, GAMMA, SIGMA = 670, 38.247, 0.860, 3.755
+RESOLUTION = 0.3  # in µm. Several droplets share each diameter, as they do in the measurements
 
 
 def standardised(values: np.ndarray, *others: np.ndarray) -> np.ndarray:
@@ -47,12 +50,10 @@ def gradients(rng: np.random.Generator) -> list[str]:
 
 
 def spindles(rng: np.random.Generator) -> list[str]:
-    ranks, knots = np.linspace(0, 100, DROPLETS), np.array(list(DIAMETERS))
-    steps = np.linspace(0, 100, DISTINCT)  # several droplets share each diameter, as they do in the measurements
-    ranks = steps[abs(ranks[:, None] - steps).argmin(axis=1)]
-
-    tail = np.clip((ranks - 90) / 9, 0, 1)  # the percentiles leave its shape open; here it thins out quickly
-    d = np.exp(np.interp(ranks + 9 * (tail**4 - tail), knots, np.log(list(DIAMETERS.values())))).round(1)
+    # A smooth curve through the percentiles, so that the droplets neither pile up nor stop at any of them.
+    ranks, diameters = zip(*sorted((DIAMETERS | TAPER).items()), strict=True)
+    log_quantile = interpolate.PchipInterpolator(ranks, np.log(diameters))
+    d = (np.exp(log_quantile(np.linspace(0, 100, DROPLETS))) / RESOLUTION).round() * RESOLUTION
     law = GAMMA * d / np.cbrt(1 + (GAMMA * d / PHI) ** 3)
     # Each ten neighbours get one value from each decile, so that chance puts no pattern along d into the example.
     deciles = rng.permuted(np.tile(np.arange(10), (DROPLETS // 10, 1)), axis=1).ravel()

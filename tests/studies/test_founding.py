@@ -44,6 +44,13 @@ def test_the_script_makes_the_stand_ins_and_they_match_the_statistics(tmp_path, 
     assert widths.dorsal.corr(widths.venus) == pytest.approx(0.819243533, abs=1e-7)
 
 
+def test_the_simulated_diameters_follow_the_percentiles_and_thin_out_gradually():
+    d = dataset("spindles_simulated")[spindles.COLUMNS["x"]]
+    np.testing.assert_allclose(np.percentile(d, [10, 25, 50, 75, 90]), [39.2, 45.6, 57.9, 69.1, 73.2], atol=0.3)
+    counts = np.histogram(d, np.arange(69, 82, 1.5))[0]
+    assert (counts[1:] >= counts[:-1] / 2).all()
+
+
 def test_gradient_study(widths):
     study = gradients.run(dataset("gradients_simulated"), seed=1)
     for pair, (p_value, printed, exact) in PAIRS.items():
