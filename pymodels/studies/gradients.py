@@ -14,6 +14,7 @@ from pymodels.base.arrays import Floats
 from pymodels.base.errors import InputError
 from pymodels.base.names import fold, quoted
 from pymodels.report.blocks import Block, Plots, Section, Table, Text
+from pymodels.studies import TUTORIAL
 
 MODELS = ("same_mean", "different_means", "different_means_and_sds", "paired_null", "paired")
 RANGE = 7.5  # of the uniform prior on a mean width
@@ -22,9 +23,9 @@ PAIRS = (("wt", "dorsal"), ("wt", "venus"), ("wt", "gfp"), ("dorsal", "gfp"), ("
 _LABEL = "gradient width"
 _WORDS = {"wt": ["cross-section"], "dorsal": ["anti-dorsal", "venus"], "venus": ["anti-venus"], "gfp": ["anti-gfp"]}
 _WHY = (
-    "The odds are those of one mean against two, so below 1 they favour a difference. The tutorial's shortcut is not"
-    " Laplace's approximation: it uses one group's variance twice, gives both models the sigma of the first, and leaves"
-    " out a factor of √(2π)."
+    'The odds are those of one mean against two, so below 1 they favour a difference. "As printed" is the shortcut in'
+    f" {TUTORIAL}. It is not Laplace's approximation: it uses one group's variance twice, gives both models the sigma"
+    " of the first, and leaves out a factor of √(2π)."
 )
 
 

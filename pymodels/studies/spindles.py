@@ -10,13 +10,15 @@ from pymodels import plots
 from pymodels.analysis import wording
 from pymodels.api.comparison import Comparison, compare
 from pymodels.report.blocks import Plots, Section, Table, Text
+from pymodels.studies import TUTORIAL
 
 MODELS = ("constant", "spindle_scaling")
 COLUMNS = {"x": "Droplet Diameter (um)", "y": "Spindle Length (um)"}
 PRIORS = {"phi": "uniform(0, 1000)", "gamma": "uniform(0, 1)", "sigma": "log_uniform(0.01, 100)"}
 _WHY = (
-    "The odds are those of the constant model against the scaling law. The tutorial's Occam factor is the root of the"
-    " ratio of the determinants of the two curves' covariances. It leaves out Laplace's √(2π) for the extra parameter."
+    f'The odds are those of the constant model against the scaling law. "As printed" follows {TUTORIAL}. Its Occam'
+    " factor is the root of the ratio of the determinants of the two curves' covariances, and leaves out Laplace's"
+    " √(2π) for the extra parameter."
 )
 
 
@@ -34,7 +36,8 @@ class Study:
             for fit in self.result.fits.values()
         ]
         lesson = Text(
-            "The lesson's check: data simulated from each maximum-likelihood fit, with lengths floored at zero."
+            "The check from that course's lesson on predictive regression: data simulated from each maximum-likelihood"
+            " fit, with lengths floored at zero."
         )
         extra = Section("Beside the tutorial", [Table(self.odds()), Text(_WHY, "note"), lesson, Plots(bands)])
         return self.result.report(path, title="Does spindle length depend on droplet diameter?", extra=[extra], floor=0)
