@@ -37,7 +37,7 @@ class Difference:
             raise InputError(f"The range from {low:g} to {high:g} is empty.")
         return float(np.mean((low <= self.draws) & (self.draws <= high)))
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return "{}: {:.4g} ± {:.3g} (95% interval {:.4g} to {:.4g})".format(
             self.name, self.mean, self.sd, *self.interval()
         )

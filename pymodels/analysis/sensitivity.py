@@ -82,7 +82,7 @@ class Sensitivity:
                 found[model] = float(np.exp(min(crossings, key=abs)))
         return found
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         priors = f"the prior{'s' if len(self.parameters) > 1 else ''} of {', '.join(self.parameters)}"
         known = self.factors[np.isfinite(np.stack(list(self.log_evidence.values()))).all(axis=0)]
         if not len(known):

@@ -64,7 +64,7 @@ class Evidence:
             notes.append(f"The budget of {BUDGET:,} evaluations ended before the target error of {self.target_se:g}.")
         return " ".join(notes)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return f"log evidence {self.log_z:.4f} ± {self.se:.2g}. {self.note}".strip()
 
 

@@ -50,7 +50,7 @@ class MaximumLikelihood:
     def __getitem__(self, parameter: str) -> float:
         return self.estimate[parameter]
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return f"{self.table}\nlog likelihood {self.log_likelihood:.4f}. {self.reason}".strip()
 
 

@@ -60,7 +60,7 @@ class Check:
             found = f"The model does not fit: {self.fault}"
         return f"{found} (p = {self.p_value:.2g})."
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         shares = ", ".join(f"{share:.0%} outside the {level:.0%} band" for level, share in self.outside.items())
         return f"Of {self.points:,} points: {shares}. {self.finding}"
 
