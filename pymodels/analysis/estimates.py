@@ -1,14 +1,16 @@
 """What one fit says of its parameters: their draws, their summary, differences of means, and ArviZ's tree."""
 
+from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pymodels.analysis import differences, means
+from pymodels.analysis import differences, means, scores
 from pymodels.analysis.fitting import sampled
 from pymodels.analysis.records import Fitted, attempt, kept
-from pymodels.base.arrays import Floats, Ints
+from pymodels.base.arrays import Floats, Ints, generator
 from pymodels.base.errors import InputError
 from pymodels.base.names import fold, lookup, quoted
 from pymodels.data.tables.values import spell
@@ -16,6 +18,7 @@ from pymodels.inference.variables import Variable, at_draws
 from pymodels.models.curves.binding import Framed
 from pymodels.models.formulas.design import Design
 from pymodels.models.noises import NOISES
+from pymodels.models.problem import Problem
 from pymodels.models.zoo.declarations import DERIVED
 
 _QUANTILES = np.array([0.025, 0.5, 0.975])
@@ -25,8 +28,11 @@ def _levels(fit: Fitted, found: list[Variable]) -> tuple[tuple[str, ...], Floats
     return differences.levels(found, fit.record.observations, NOISES[fit.record.noise].is_logged)
 
 
-def _of_curve(problem: Framed, found: list[Variable], chains: Floats) -> list[Variable]:
-    """Other statements of its parameters, their ratios or differences between conditions, and each unit's own."""
+def _of_curve(problem: Framed, found: list[Variable], chains: Floats, like: Collection[str]) -> list[Variable]:
+    """Other statements of its parameters, their ratios or differences between conditions, and each unit's own.
+
+    `like` names the posterior's variables, if these are the prior's and must match them.
+    """
     known = {one.name: one.values.reshape(*chains.shape[:2], -1) for one in found}
     more = []
     for name, derive in DERIVED.get(problem.model.path, {}).items():
@@ -39,7 +45,7 @@ def _of_curve(problem: Framed, found: list[Variable], chains: Floats) -> list[Va
     for one in found:
         if one.name in (problem.differing or ()):
             is_positive = problem.chosen[one.name].support[0] >= 0 and bool((one.values > 0).all())
-            more.append(differences.of_parameter(one, is_positive))
+            more.append(differences.of_parameter(one, f"{one.name}_ratio" in like if like else is_positive))
     for name in problem.varying:
         labels, values = problem.in_units(chains.reshape(-1, chains.shape[2]), name)
         unit = problem.given.units[0].name
@@ -49,12 +55,15 @@ def _of_curve(problem: Framed, found: list[Variable], chains: Floats) -> list[Va
 
 @kept("variables")
 def variables(fit: Fitted) -> list[Variable]:
-    chains = sampled(fit).chains.points
-    if isinstance(fit.problem, Design):
-        return means.variables(fit.problem, chains, fit.seed_for("generated"))
-    found = at_draws(fit.problem, chains, fit.seed_for("generated"))
-    if isinstance(fit.problem, Framed):
-        return found + _of_curve(fit.problem, found, chains)
+    return _variables_at(fit, fit.problem, sampled(fit).chains.points)
+
+
+def _variables_at(fit: Fitted, problem: Problem, chains: Floats, like: Collection[str] = ()) -> list[Variable]:
+    if isinstance(problem, Design):
+        return means.variables(problem, chains, fit.seed_for("generated"))
+    found = at_draws(problem, chains, fit.seed_for("generated"))
+    if isinstance(problem, Framed):
+        return found + _of_curve(problem, found, chains, like)
     levels, names = _levels(fit, found), {variable.name for variable in found}
     return found + [new for new in (differences.as_variables(*levels) if levels else []) if new.name not in names]
 
@@ -118,7 +127,7 @@ def summary(fit: Fitted) -> pd.DataFrame:
 
 @kept("tree")
 def tree(fit: Fitted) -> Any:
-    """A DataTree for ArviZ. Its pointwise groups are computed on demand, if they are large."""
+    """The groups for ArviZ that are saved. The pointwise ones are computed on demand, if they are large."""
     from pymodels.inference.tree import build  # xarray is slow to import
 
     found, problem, record = sampled(fit), fit.problem, fit.record
@@ -131,3 +140,45 @@ def tree(fit: Fitted) -> Any:
         groups["posterior_predictive"] = (len(record.observations.y), predict)
     chains = found.chains
     return build(variables(fit), chains.points, chains.statistics, record.observations, record.y_variable, groups)
+
+
+@kept("prior_chains")
+def _prior_chains(fit: Fitted) -> Floats:
+    """Draws of the prior in the shape of the posterior's, and with a mixture's labels in the same order."""
+    problem, shape, seed = fit.problem, sampled(fit).chains.points.shape, fit.seed_for("prior")
+    points = scores.prior_points(fit, shape[0] * shape[1], seed)
+    if problem.labelling:
+        points = problem.folded.recover(problem.density.values(points), generator(seed))
+    return points.reshape(shape)
+
+
+@kept("prior_variables")
+def _prior_variables(fit: Fitted) -> list[Variable]:
+    return _variables_at(fit, fit.problem.before_data, _prior_chains(fit), {one.name for one in variables(fit)})
+
+
+@kept("log_prior")
+def _log_prior(fit: Fitted) -> Floats:
+    """On the scale that the priors are stated on, which is the one that power-scaling must use."""
+    problem = fit.problem
+    return problem.stated.prior_only()(problem.to_stated(sampled(fit).points), jacobian=False)
+
+
+@kept("tree_with_prior")
+def tree_with_prior(fit: Fitted) -> Any:
+    """The tree, with the prior's groups that exist. Each is computed when it is first read, and none is saved."""
+    from pymodels.inference.tree import log_prior, prior, prior_predictive  # xarray is slow to import
+
+    if fit.bound is None or attempt(fit.problem.stated.prior_only)[0] is None:
+        return tree(fit)
+    whole, problem = tree(fit).copy(), fit.problem
+
+    def predict(points: Floats, which: Ints) -> Floats:
+        return problem.before_data.predict(points, fit.seed_for("prior"), which)
+
+    whole["log_prior"] = log_prior(whole, partial(_log_prior, fit))
+    if scores.has_proper_prior(fit):
+        whole["prior"] = prior(whole, partial(_prior_variables, fit))
+        if "posterior_predictive" in whole.children:
+            whole["prior_predictive"] = prior_predictive(whole, predict, partial(_prior_chains, fit))
+    return whole

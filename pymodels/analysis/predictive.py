@@ -82,10 +82,9 @@ def _points(fit: Fitted, source: str, count: int) -> Floats:
 def _simulate(fit: Fitted, source: str, which: Ints | None = None, x: Floats | None = None, group: int = 0) -> Floats:
     count = int(np.clip(_CELLS // len(which if which is not None else x), 1000, 4000))  # type: ignore[arg-type]
     points, seed = _points(fit, source, count), fit.seed_for(source)
+    problem = fit.problem.before_data if source == "prior" else fit.problem
     values = (
-        fit.problem.along(points, x, group, seed)
-        if group and x is not None
-        else fit.problem.predict(points, seed, which, x)
+        problem.along(points, x, group, seed) if group and x is not None else problem.predict(points, seed, which, x)
     )
     values = values[~np.isnan(values).all(axis=1)]
     if len(values) < count / 2:

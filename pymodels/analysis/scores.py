@@ -59,6 +59,13 @@ def _prior_mass(fit: Fitted, target_se: float | None) -> PriorMass:
     return normalising.measure_prior(fit.problem, points(fit), normalising.effort_for(fit.problem, target_se))
 
 
+def has_proper_prior(fit: Fitted) -> bool:
+    """A prior that is taken as written is not known to be."""
+    if not fit.problem.needs_prior_mass:
+        return fit.problem.is_normalised
+    return attempt(_prior_mass, fit, fit.record.settings.target_se)[0] is not None
+
+
 def prior_points(fit: Fitted, count: int, seed: int) -> Floats:
     """Draws from the prior, on the unconstrained scale."""
     if fit.problem.is_collapsed:

@@ -97,6 +97,10 @@ class Comparison:
         """The log Bayes factor of one model against another, and its error."""
         return verdicts.log_bayes_factor(self.compared, *(str(getattr(one, "name", one)) for one in (model, against)))
 
+    def loo(self, unit: object = None) -> dict[str, Any]:
+        """`Fit.loo` of each model that has draws, by name: the mapping that `arviz.compare` takes."""
+        return {name: self.fits[name].loo(unit) for name in self.compared.detailed}
+
     def sensitivity(
         self, parameters: Sequence[str] | None = None, factors: Sequence[float] | None = None
     ) -> Sensitivity:

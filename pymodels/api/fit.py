@@ -65,8 +65,11 @@ class Fit:
 
     @property
     def idata(self) -> Any:
-        """A DataTree for ArviZ. Its pointwise groups are computed on demand, if they have over 20 million entries."""
-        return estimates.tree(self.fitted)
+        """A DataTree for ArviZ. Its pointwise groups are computed on demand, if they have over 20 million entries.
+
+        So are the prior's, always. They are not saved, and are left out where the prior cannot give them.
+        """
+        return estimates.tree_with_prior(self.fitted)
 
     @property
     def stan_code(self) -> str:

@@ -1,6 +1,7 @@
 """A fit as the DataTree that ArviZ works with."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,27 +15,55 @@ from pymodels.inference.variables import Variable
 
 LARGEST_HELD = 20_000_000  # draws times observations
 _SAMPLE = ("chain", "draw")
+_ARVIZ_DIMENSIONS = ("group", "sample")  # its plots make these, and fail if the posterior has one already
 
 
 class _OnDemand(BackendArray):
     """Chains by draws by observations, computed for the part that is asked for."""
 
-    def __init__(self, compute: Callable[[Floats, Ints], Floats], chains: Floats, size: int) -> None:
+    def __init__(
+        self, compute: Callable[[Floats, Ints], Floats], chains: Callable[[], Floats], shape: tuple[int, ...]
+    ) -> None:
         self._compute, self._chains = compute, chains
-        self.shape, self.dtype = (*chains.shape[:2], size), np.dtype(float)
+        self.shape, self.dtype = shape, np.dtype(float)
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._get)
 
     def _get(self, key: tuple[Any, ...]) -> np.ndarray:
         chain, draw, which = (np.arange(length)[part] for length, part in zip(self.shape, key, strict=True))
-        points = self._chains[np.ix_(chain.ravel(), draw.ravel())].reshape(-1, self._chains.shape[2])
+        chains = self._chains()
+        points = chains[np.ix_(chain.ravel(), draw.ravel())].reshape(-1, chains.shape[2])
         return self._compute(points, which.ravel()).reshape(*chain.shape, *draw.shape, *which.shape)
+
+
+class _Deferred(BackendArray):
+    """An array that is computed whole when any of it is first read, and then kept."""
+
+    def __init__(self, compute: Callable[[], Floats], shape: tuple[int, ...]) -> None:
+        self._values = cache(lambda: compute().reshape(shape))
+        self.shape, self.dtype = shape, np.dtype(float)
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
+        support = indexing.IndexingSupport.BASIC
+        return indexing.explicit_indexing_adapter(key, self.shape, support, lambda part: self._values()[part])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy holds the numbers, and needs no program."""
+        return indexing.NumpyIndexingAdapter, (self._values(),)
+
+
+def _lazy(dims: Sequence[Any], array: BackendArray) -> xr.Variable:
+    return xr.Variable(dims, indexing.LazilyIndexedArray(array))
 
 
 def _safe(name: str) -> str:
     """A column's name may hold a slash, which would part the groups of a tree or a file."""
     return name.replace("/", "_per_").strip()
+
+
+def _name_of(variable: Variable) -> str:
+    return f"{variable.name}_" if variable.name in _SAMPLE else _safe(variable.name)
 
 
 def posterior(variables: Sequence[Variable]) -> xr.Dataset:
@@ -44,11 +73,11 @@ def posterior(variables: Sequence[Variable]) -> xr.Dataset:
         dims = [f"{_safe(variable.name)}_dim_{axis}" for axis in range(variable.values.ndim - 2)]
         if variable.labels:
             kind = _safe(variable.dimension) or ("contrast" if variable.name.endswith("difference") else "group")
+            kind += "_" if kind in _ARVIZ_DIMENSIONS else ""
             clashes = kind in dataset.coords and list(dataset[kind].values) != list(variable.labels)
             dims = dims if kind in taken or clashes else [kind]
             dataset.coords[dims[0]] = list(variable.labels)
-        name = f"{variable.name}_" if variable.name in _SAMPLE else _safe(variable.name)
-        dataset[name] = ((*_SAMPLE, *dims), variable.values)
+        dataset[_name_of(variable)] = ((*_SAMPLE, *dims), variable.values)
     return dataset.assign_coords(
         {dim: np.arange(size) for dim, size in dataset.sizes.items() if dim not in dataset.coords}
     )
@@ -69,10 +98,8 @@ def build(
     stats: dict[str, Any] = {key: (_SAMPLE, values.astype(kinds.get(key, float))) for key, values in statistics.items()}
     groups["sample_stats"] = xr.Dataset(stats, coords)
     for group, (size, compute) in pointwise.items():
-        values = indexing.LazilyIndexedArray(_OnDemand(compute, chains, size))
-        dataset = xr.Dataset(
-            {name: xr.Variable((*_SAMPLE, "observation"), values)}, coords | {"observation": np.arange(size)}
-        )
+        values = _lazy((*_SAMPLE, "observation"), _OnDemand(compute, lambda: chains, (*chains.shape[:2], size)))
+        dataset = xr.Dataset({name: values}, coords | {"observation": np.arange(size)})
         groups[group] = dataset.load() if dataset[name].size <= LARGEST_HELD else dataset
     if observations is not None:
         index = {"observation": np.arange(len(observations.y))}
@@ -89,3 +116,31 @@ def build(
                 {"group": ("observation", np.array(observations.labels)[observations.group])}, index
             )
     return xr.DataTree.from_dict(groups)
+
+
+def log_prior(tree: xr.DataTree, compute: Callable[[], Floats]) -> xr.Dataset:
+    """The joint prior's log density at each draw of the posterior. ArviZ's examples call it lprior."""
+    coords = {dim: tree["posterior"][dim] for dim in _SAMPLE}
+    return xr.Dataset({"lprior": _lazy(_SAMPLE, _Deferred(compute, tuple(map(len, coords.values()))))}, coords)
+
+
+def prior(tree: xr.DataTree, compute: Callable[[], Sequence[Variable]]) -> xr.Dataset:
+    """With the variables and the shapes of the posterior."""
+    like = tree["posterior"].to_dataset()
+
+    def values(name: str) -> Floats:
+        found = next((one.values for one in compute() if _name_of(one) == name), None)
+        return np.full(like[name].shape, np.nan) if found is None else found  # such as a ratio to a mean of zero
+
+    arrays = {name: _lazy(one.dims, _Deferred(partial(values, str(name)), one.shape)) for name, one in like.items()}
+    return xr.Dataset(arrays, like.coords)
+
+
+def prior_predictive(
+    tree: xr.DataTree, predict: Callable[[Floats, Ints], Floats], chains: Callable[[], Floats]
+) -> xr.Dataset:
+    """With the variable and the shape of the posterior predictive. `chains` gives the draws of the prior."""
+    ((name, like),) = tree["posterior_predictive"].data_vars.items()
+    in_parts = _lazy(like.dims, _OnDemand(predict, chains, like.shape))
+    values = _lazy(like.dims, _Deferred(in_parts.to_numpy, like.shape)) if like.size <= LARGEST_HELD else in_parts
+    return xr.Dataset({name: values}, like.coords)

@@ -173,6 +173,11 @@ class Problem(ABC):
         return self.bind({**self.data, "prior_only": 1})
 
     @property
+    def before_data(self) -> "Problem":
+        """For use at draws of the prior: whatever the program draws by itself then comes from the prior too."""
+        return self
+
+    @property
     def stated(self) -> "Problem":
         """The same problem in its program's own coordinates, if it is sampled in others."""
         return self

@@ -173,7 +173,7 @@ def test_predict_and_invert_agree_with_the_equation_in_each_condition(by_state):
     fit = by_state.fits["michaelis_menten:differ=Vm+K"]
     predicted, inverted = fit.predict(x=[0.02, 3]), fit.invert(y=[50, 120])
     for state in ("treated", "untreated"):
-        Vm, K = (fit.idata.posterior[name].sel(group=state).values.ravel() for name in ("Vm", "K"))
+        Vm, K = (fit.idata.posterior[name].sel(group_=state).values.ravel() for name in ("Vm", "K"))
         for table, value, draws in [
             *((predicted, x, Vm * x / (K + x)) for x in (0.02, 3)),
             *((inverted, y, K * y / (Vm - y)) for y in (50, 120)),

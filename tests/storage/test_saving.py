@@ -19,6 +19,8 @@ from helpers import CASES, FIXTURES, ROOT, cli
 from pymodels import InputError, Model, Refusal, load
 from pymodels.analysis.records import Fitted
 
+NOT_SAVED = ["prior", "prior_predictive", "log_prior"]
+
 
 def content(path):
     """A report's text, and the sum of each array that it plots. Bokeh's own numbering and order are arbitrary."""
@@ -50,7 +52,7 @@ def test_a_comparison_opens_elsewhere_with_no_toolchain(plants, tmp_path):
 
     loaded = load(tmp_path / "other" / "b.nc")
     pd.testing.assert_frame_equal(loaded.table, plants.table, check_exact=True)
-    assert loaded.fits["effect_size"].idata.equals(plants.fits["effect_size"].idata)
+    assert loaded.fits["effect_size"].idata.equals(plants.fits["effect_size"].idata.drop_nodes(NOT_SAVED))
     assert az.from_netcdf(tmp_path / "other" / "b.nc")["effect_size"].posterior.delta.shape == (4, 1000, 2)
     with pytest.raises(InputError, match="never runs its Stan code"):
         loaded.fits["same_mean"].evidence(target_se=1e-5)
@@ -141,7 +143,7 @@ def test_damage_anywhere_is_refused(tmp_path):
             with pytest.raises(InputError, match="damaged"):
                 load(path)
     path.write_bytes(whole)
-    assert load(path).idata.equals(fit.idata)
+    assert load(path).idata.equals(fit.idata.drop_nodes(NOT_SAVED))
 
 
 def test_a_damaged_file_from_before_checksums_does_not_hang(tmp_path):

@@ -1,6 +1,7 @@
 """A formula whose outcome is counted: successes among trials, or counts. Its program is stan/designs/counted.stan."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -219,7 +220,14 @@ class Counted(Design):
     def predict(self, points: Floats, seed: int, which: Ints | None = None, x: Floats | None = None) -> Floats:
         if x is not None:
             raise Refusal("A formula predicts only at its own rows.")
-        return self._simulated(points, seed, np.arange(self.size) if which is None else which, from_prior=False)
+        rows = np.arange(self.size) if which is None else which
+        return self._simulated(points, seed, rows, from_prior=self.data["from_prior"])
+
+    @property
+    def before_data(self) -> Self:
+        fresh = copy(self)
+        fresh.data = self.data | {"from_prior": 1}
+        return fresh
 
     def predict_new_units(self, points: Floats, seed: int, which: Ints) -> Floats:
         """With the main unit's effects drawn afresh, as if the experiment were done again."""
