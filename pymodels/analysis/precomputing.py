@@ -23,6 +23,10 @@ def _of_fit(fit: Fitted) -> None:
         attempt(predictive.curve, fit, "posterior", predictive.LEVELS, None, *condition)
     if fit.record.terms is not None:
         attempt(predictive.fitted_means, fit)
+    elif fit.record.family == "curves":
+        attempt(predictive.mean_curves, fit)
+    elif fit.record.observations and fit.record.observations.shape == "sample":
+        attempt(predictive.histogram, fit)
 
 
 def compute_all(compared: Compared) -> None:

@@ -17,6 +17,8 @@ from pymodels.models.formulas.design import Design
 
 LEVELS = (0.95, 0.8, 0.5)
 MOST_POINTS = 5000
+MOST_CURVES = 48  # conditions, each in a panel of its own
+_BARS = (8, 50)  # the fewest and the most in a histogram
 _CELLS, _GRID = 3_000_000, 120
 _LINE_POINTS, _MEAN_DRAWS = 30, 2000  # enough for a fitted line, and for its interval, to look smooth
 
@@ -161,6 +163,14 @@ def conditions(fit: Fitted) -> list[tuple[str, ...]]:
     return [(label,) for label in labels[: layouts.MOST_PANELS]] or [()]
 
 
+def _grid(data: Observations, low: float, high: float) -> Floats:
+    """Evenly spaced on the axis that x is drawn on."""
+    grid, start = np.linspace(low, high, _GRID), log_axis_start(data)
+    if start and low >= 0:
+        grid[1:] = np.geomspace(low or start, high, _GRID)[1:]
+    return grid
+
+
 @kept("curve")
 def curve(
     fit: Fitted, source: str, levels: tuple[float, ...], x_range: tuple[float, float] | None, condition: str = ""
@@ -168,12 +178,39 @@ def curve(
     x = observed(fit).x
     if x is None:
         raise Refusal(f"{fit.name} was fitted with no x.")
-    low, high = x_range or (x.min(), x.max())
-    grid, start = np.linspace(low, high, _GRID), log_axis_start(observed(fit))
-    if start and low >= 0:
-        grid[1:] = np.geomspace(low or start, high, _GRID)[1:]
+    grid = _grid(observed(fit), *(x_range or (x.min(), x.max())))
     group = observed(fit).labels.index(condition) if condition else 0
     return Bands(grid, _edges(_simulate(fit, source, x=grid, group=group), levels))
+
+
+@kept("mean_curves")
+def mean_curves(fit: Fitted) -> Bands:
+    """The curve itself, without noise. The edges are 2.5%, 50% and 97.5%, by condition and x."""
+    data = observed(fit)
+    if data.x is None or len(data.labels) > MOST_CURVES:
+        raise Refusal(f"Curves are drawn against one x, for up to {MOST_CURVES} conditions.")
+    grid, points = _grid(data, data.x.min(), data.x.max()), _points(fit, "posterior", _MEAN_DRAWS)
+    edges = [_edges(fit.problem.along(points, grid, group), (0.95,)) for group in range(max(1, len(data.labels)))]
+    return Bands(grid, np.stack(edges, axis=1))
+
+
+def bins(data: Observations) -> Floats:
+    """The borders of a histogram's bars. Rounded values get a whole number of steps in each, or it would be a comb."""
+    values, count = np.unique(data.y), int(np.clip(1.5 * np.sqrt(len(data.y)), *_BARS))
+    step = np.diff(values).min() if len(values) > 1 else 1.0
+    width = step * np.ceil((np.ptp(values) + step) / count / step)
+    return values[0] - step / 2 + width * np.arange(np.ceil((np.ptp(values) + step) / width - 1e-9) + 1)
+
+
+@kept("histogram")
+def histogram(fit: Fitted) -> Bands:
+    """How many simulated values fall in each of the `bins`: 2.5%, the mean and 97.5%, for data of the same size."""
+    data, borders = observed(fit), bins(observed(fit))
+    values = _simulate(fit, "posterior", some(data))[:_MEAN_DRAWS]
+    values = values if data.censored is None else _at_limits(values, data)
+    counts = np.array([np.histogram(row, borders)[0] for row in values]) * len(data.y) / values.shape[1]
+    low, _, high = _edges(counts, (0.95,))
+    return Bands((borders[1:] + borders[:-1]) / 2, np.array([low, counts.mean(axis=0), high]))
 
 
 @kept("fitted_means")

@@ -12,7 +12,6 @@ from pymodels.models import preparing
 from pymodels.models.options import Options, check_count
 
 _DRAWS = 500  # in each chain; ranks need fewer than an evidence does
-_PANEL_WIDTH = 315  # pixels, for three in a row
 
 
 class Calibration(Ranks):
@@ -23,7 +22,7 @@ class Calibration(Ranks):
         from pymodels.plots import diagnostics, style  # Bokeh is slow to import
 
         name = lookup(model or next(iter(self.ranks)), self.ranks, "model")
-        return diagnostics.uniformity(self.ranks[name], style.colour(list(self.ranks).index(name)), _PANEL_WIDTH)
+        return diagnostics.uniformity(self.ranks[name], style.colour(list(self.ranks).index(name)))
 
     def report(self, path: PathLike) -> Path:
         from pymodels.report import blocks, page

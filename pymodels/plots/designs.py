@@ -1,202 +1,308 @@
-"""The data of a design, with its units' means and what a formula fits to them."""
+"""Data by their factors or against a covariate, with their units' means and what a model fits to them."""
 
-import textwrap
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from bokeh.models import Legend, LegendItem, Range1d
+from bokeh.models import Range1d
 
 from pymodels.analysis import layouts, predictive, ranking
 from pymodels.analysis.layouts import Layout
 from pymodels.analysis.records import Compared, Fitted
-from pymodels.base.arrays import Floats, generator
+from pymodels.base.arrays import Floats
 from pymodels.data.observations import Observations
 from pymodels.models.noises import NOISES
-from pymodels.plots import arguments, style
+from pymodels.plots import arguments, axes, marks, style
 
-_MOST_ROWS, _MOST_UNITS, _MOST_MEANS = 2000, 100, 2000  # that are drawn; more would only hide each other
-_MOST_JOINED = 30  # values of a covariate in one unit, past which its line is a scribble
-_MOST_LABELS, _UPRIGHT_LABELS = 50, 6  # on the x axis
-_LEVEL_WIDTH, _FILLED = 0.7, 0.6  # the room of one level on the x axis, and the share of a colour's that points fill
-_WIDTH, _HEIGHT = 440, 290  # of the frames, together and of one row
-_CELL_WIDTH, _PANEL_WIDTHS = 24, (200, 800)  # pixels that one cell needs, and the least and most for a panel
-_LETTER_WIDTH, _TURNED_LETTERS = 8, 30  # pixels of one letter, and letters on a line of a turned label
+_MOST_LABELS = 60  # of levels; among more, only some are named
+_UPRIGHT_LETTERS = 36  # that fit side by side under a panel on a phone
+_SIZES = {1: {"frame_width": 520, "frame_height": 290}, 2: {"frame_width": style.WIDTH, "frame_height": 250}}
+_ROW_HEIGHT, _CELL_HEIGHT = 24, 12  # pixels for a level that lies on its side, and for each colour in it
+_BAND_ALPHA = 0.18
 
 
-def _rows(data: Observations, layout: Layout) -> pd.DataFrame:
-    """Those of a sample of the units, if there are very many."""
-    rows = pd.DataFrame({"panel": layout.panel.codes, "colour": layout.colour.codes, "y": data.y})
-    rows["side"] = 0 if data.censored is None else data.censored
-    rows["x"] = layout.along.codes if data.x is None else data.x
-    if layout.unit is None:
-        return rows
-    rows["unit"] = layout.unit.codes
-    most = int(np.clip(_MOST_MEANS * len(layout.unit.labels) // len(_unit_means(rows)), 1, _MOST_UNITS))
-    return rows[rows.unit.isin(generator(0).permutation(len(layout.unit.labels))[:most])]
+@dataclass(frozen=True)
+class Estimate:
+    """What a model says of each cell, or along the covariate."""
+
+    at: Floats  # values of the covariate, or else the codes of the levels
+    edges: Floats  # 2.5%, 50% and 97.5%, by the layout's panel, its colour and `at`
+    name: str = "fitted mean"
+    interval: str = "95% credible interval"
 
 
-def _unit_means(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.groupby(["panel", "colour", "unit", "x"], as_index=False).y.mean()
+@dataclass(frozen=True)
+class Scene:
+    data: Observations  # with counts as proportions or rates
+    layout: Layout
+    marks: marks.Marks
+    estimate: Estimate | None = None
+    null_value: float | None = None
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether a point is the proportion of several rows."""
+        return "rows" in self.marks.points
+
+    @property
+    def is_sideways(self) -> bool:
+        """Levels that are many, or have long names, go down the side."""
+        labels = self.layout.along.labels
+        longest = max((len(word) for label in labels for word in label.split()), default=0)
+        is_crowded = len(labels) * max(longest + 1, max(map(len, labels)) / 2) > _UPRIGHT_LETTERS
+        return self.data.x is None and is_crowded
+
+    def colour(self, place: int, plain: str) -> str:
+        return style.colour(place) if len(self.layout.colour.labels) > 1 else plain
 
 
-def _dodge(colour: Any, layout: Layout) -> Any:
-    return _LEVEL_WIDTH * ((colour + 0.5) / len(layout.colour.labels) - 0.5)
+def is_yes_or_no(data: Observations) -> bool:
+    return bool(np.isin(data.as_rates().y, (0, 1)).all()) and data.offset is None and not data.has_limits
 
 
-def _spread_out(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    """Each colour has its place at a level, and each unit its place within that."""
-    if layout.unit is None:
-        share = generator(0).random(len(rows))
-    else:
-        rank = rows.groupby(["panel", "colour", "x"]).unit.rank(method="dense")
-        share = (rank - 0.5) / rank.groupby([rows.panel, rows.colour, rows.x]).transform("max")
-    room = _FILLED * _LEVEL_WIDTH / len(layout.colour.labels)
-    return rows.assign(x=rows.x + _dodge(rows.colour, layout) + room * (share - 0.5))
+def as_shown(data: Observations) -> Observations:
+    if is_yes_or_no(data) and data.trials is None:
+        event = f"{data.y_name} = {data.y_labels[1]}" if len(data.y_labels) == 2 else data.y_name
+        return replace(data, y_name=f"proportion {event}")
+    if data.paired and data.contrast and data.contrast.labels[0] not in data.y_name:
+        return replace(data, y_name=f"{data.y_name}: {' − '.join(data.contrast.labels[::-1])}")
+    return data.as_rates()
 
 
-def _marks(data: Observations, layout: Layout) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """The points, the units' means if any has several rows, and the means that lines join."""
-    rows = _rows(data, layout)
-    rows = _spread_out(rows, layout) if data.x is None else rows
-    points = rows.iloc[np.sort(generator(0).permutation(len(rows))[:_MOST_ROWS])]
-    if layout.unit is None:
-        return points, rows[:0], rows[:0].assign(unit=0)
-    means = _unit_means(rows)
-    length = means.groupby(["panel", "colour", "unit"]).y.transform("size")
-    is_scribble = length > (np.inf if data.x is None else _MOST_JOINED)
-    return points, means[~is_scribble] if len(means) < len(rows) else means[:0], means[(length > 1) & ~is_scribble]
+def scene(data: Observations, estimate: Estimate | None = None, layout: Layout | None = None) -> Scene:
+    layout, shown = layout or layouts.of(data), as_shown(data)
+    return Scene(shown, layout, (marks.of_events if is_yes_or_no(data) else marks.of_rows)(shown, layout), estimate)
 
 
-def _title(data: Observations, layout: Layout, points: pd.DataFrame) -> str:
+def centre(fit: Fitted) -> str:
+    noise = NOISES[fit.record.noise]
+    if noise.has_trials or fit.record.family in ("proportions", "tables"):
+        return "fitted proportion"
+    return "fitted median" if noise.is_logged else "fitted mean"
+
+
+def of_formula(fit: Fitted) -> Estimate:
+    found = predictive.fitted_means(fit)
+    return Estimate(found.at, found.edges, centre(fit))
+
+
+def _title(data: Observations, shown: int, units: int = 0, all_units: int = 0) -> str:
     title = "Simulated data" if data.simulated else "Data"
-    if len(points) < len(data.y):
-        title += f": {len(points):,} of {len(data.y):,} points"
-    if layout.unit and points.unit.nunique() < len(layout.unit.labels):
-        title += f", from {points.unit.nunique():,} of {len(layout.unit.labels):,} units"
-    return title
+    if shown < len(data.y):
+        title += f": {shown:,} of {len(data.y):,} points"
+    return title + (f", from {units:,} of {all_units:,} units" if units < all_units else "")
 
 
-def _label_levels(plot: Any, labels: tuple[str, ...]) -> None:
-    plot.x_range, plot.xgrid.visible = Range1d(-0.55, len(labels) - 0.45), False
-    ticks = range(0, len(labels), -(-len(labels) // _MOST_LABELS))
-    is_upright = len(labels) <= _UPRIGHT_LABELS
-    width = max(6, plot.frame_width // (_LETTER_WIDTH * len(labels))) if is_upright else _TURNED_LETTERS
-    plot.xaxis.ticker = list(ticks)
-    plot.xaxis.major_label_overrides = {tick: style.inert(textwrap.fill(labels[tick], width)) for tick in ticks}
-    plot.xaxis.major_label_orientation = "horizontal" if is_upright else "vertical"
+def _scene_title(scene: Scene) -> str:
+    points, unit = scene.marks.points, scene.layout.unit
+    if scene.is_pooled:
+        return _title(scene.data, len(scene.data.y) if len(points) < marks.MOST_ROWS else points.rows.sum())
+    return _title(scene.data, len(points), points.unit.nunique(), len(unit.labels) if unit else 0)
 
 
-def _draw_fitted(plot: Any, x: Floats, edges: Floats, colour: str, is_line: bool) -> None:
-    low, middle, high = edges
-    if is_line:
-        plot.varea(x, low, high, fill_color=colour, fill_alpha=0.18)
-    plot.line(x, middle, color=colour, line_width=2.5)
-    if not is_line:
-        plot.segment(x, low, x, high, color=colour, line_width=2.5)
-        plot.scatter(x, middle, marker="diamond", size=12, fill_color=colour, line_color="white", name="fitted")
+class _Panel:
+    """Its methods take places along the levels or the covariate, and values of y, whichever way up it lies."""
 
+    def __init__(self, scene: Scene, title: str, size: dict[str, int]) -> None:
+        data, along = scene.data, scene.layout.along
+        self.scene, self._place = scene, lambda x: x
+        if data.x is not None:
+            self.plot, self._place = axes.against_x(title, data, data.y_name, data.x.min(), **size)
+            return
+        stride = -(-len(along.labels) // _MOST_LABELS)
+        labels = [label if place % stride == 0 else "" for place, label in enumerate(along.labels)]
+        if scene.is_sideways:
+            self.plot = style.canvas(title, data.y_name, along.name, frame_width=style.WIDTH)
+            style.label_rows(self.plot, labels, max(_ROW_HEIGHT, _CELL_HEIGHT * len(scene.layout.colour.labels)))
+            self.plot.frame_height = max(style.HEIGHT, self.plot.frame_height // stride)
+            return
+        narrow = {"frame_width": min(size["frame_width"], 180 + 100 * len(labels) * len(scene.layout.colour.labels))}
+        self.plot = style.canvas(title, along.name, data.y_name, **size | narrow)
+        self.plot.x_range, self.plot.xgrid.visible = Range1d(-0.55, len(labels) - 0.45), False
+        self.plot.xaxis.update(ticker=list(range(len(labels))), major_label_text_color=style.INK)
+        letters = _UPRIGHT_LETTERS // len(labels)
+        self.plot.xaxis.major_label_overrides = {at: style.wrapped(text, letters) for at, text in enumerate(labels)}
 
-def _add_key(plot: Any, layout: Layout) -> None:
-    items = []
-    for place, label in enumerate(layout.colour.labels):
-        key = plot.line([np.nan], [np.nan], color=style.colour(place), line_width=4)  # this panel may lack the level
-        items.append(LegendItem(label={"value": style.wrapped(label)}, renderers=[key]))
-    title = style.inert(layout.colour.name)
-    looks = {"border_line_color": None, "title_text_font_style": "normal", "location": "top", "padding": 2}
-    plot.add_layout(Legend(items=items, title=title, **looks), "right")
+    def xy(self, along: Any, y: Any) -> tuple[Any, Any]:
+        return (
+            (np.asarray(y), np.asarray(along))
+            if self.scene.is_sideways
+            else (self._place(np.asarray(along)), np.asarray(y))
+        )
 
-
-def _by_layout(data: Observations, fit: Fitted | None) -> Any:
-    layout, fitted = layouts.of(data), predictive.fitted_means(fit) if fit else None
-    points, means, joined = _marks(data, layout)
-    count, is_coloured = len(layout.panel.labels), len(layout.colour.labels) > 1
-    least = int(np.clip(_CELL_WIDTH * len(layout.along.labels) * len(layout.colour.labels), *_PANEL_WIDTHS))
-    columns = min(count, 2 if count == 4 else 3, _PANEL_WIDTHS[1] // least)
-    size = {
-        "frame_width": max(_WIDTH // columns - 20, least),
-        "frame_height": _HEIGHT if count == columns else _HEIGHT * 2 // 3,
-    }
-    dot, alpha = (5, 0.55) if len(points) < 300 else (3, 0.3)
-    plots: list[Any] = []
-    for panel, label in enumerate(layout.panel.labels):
-        lines = [] if plots else [_title(data, layout, points)]
-        lines += [f"{layout.panel.name} = {label}"] if count > 1 else []
-        title = "\n".join(textwrap.fill(line, size["frame_width"] // _LETTER_WIDTH) for line in lines)
-        x_name, y_name = layout.along.name if data.x is None else data.x_name, "" if panel % columns else data.y_name
-        plot = style.canvas(title, x_name, y_name, width=None, height=None, toolbar_location="above", **size)
-        if plots:
-            plot.y_range, plot.x_range = plots[0].y_range, plots[0].x_range
+    def _where(self, along: Any, colour: int) -> dict[str, Any]:
+        """For hover."""
+        data, layout = self.scene.data, self.scene.layout
         if data.x is None:
-            _label_levels(plot, layout.along.labels)
+            facts = {layout.along.name: np.array(layout.along.labels)[np.round(np.asarray(along)).astype(int)]}
+        else:
+            facts = {data.x_name: np.asarray(along)}
+        return {name: one for name, one in (facts | {layout.colour.name: layout.colour.labels[colour]}).items() if name}
+
+    def _dots(self, table: pd.DataFrame, place: int, y_name: str, **looks: Any) -> None:
+        unit, facts = self.scene.layout.unit, self._where(table.x, place)
+        if unit and self.scene.marks.points.unit.any():
+            facts[unit.name] = np.array(unit.labels)[table.unit]
+        facts[y_name] = style.X if self.scene.is_sideways else style.Y
+        facts |= {"rows": table.rows} if "rows" in table else {}
+        style.hover(self.plot, self.plot.scatter(*self.xy(table.x, table.y), **looks), facts)
+
+    def add_data(self, panel: int, place: int) -> None:
+        scene, found, y_name = self.scene, self.scene.marks, self.scene.data.y_name
+        points, means, joined = (
+            table[(table.panel == panel) & (table.colour == place)]
+            for table in (found.points, found.means, found.joined)
+        )
+        colour = scene.colour(place, style.MUTED)
+        size, alpha = (9, 0.7) if scene.is_pooled else (6, 0.6) if len(found.points) < 300 else (3, 0.3)
+        if paths := [self.xy(path.x, path.y) for _, path in joined.groupby("unit")]:
+            xs, ys = map(list, zip(*paths, strict=True))
+            self.plot.multi_line(xs, ys, color=colour, alpha=0.25 if len(paths) < 40 else 0.1, name="repeats")
+        if scene.data.y_error is not None:
+            ends = (*self.xy(points.x, points.y - points.error), *self.xy(points.x, points.y + points.error))
+            self.plot.segment(*ends, color=colour, alpha=alpha, name="errors")
+        shape = {"marker": style.markers(points.side.values), "angle": -np.pi / 2 * scene.is_sideways}
+        size += 2 * scene.data.has_limits  # or a triangle would pass for a dot
+        self._dots(points, place, y_name, size=size, alpha=alpha, color=colour, line_color=None, name="rows", **shape)
+        if len(means):
+            ring = {"fill_color": "white", "line_color": scene.colour(place, style.INK), "line_width": size / 4}
+            self._dots(means, place, f"mean {y_name}", size=1.6 * size, name="unit means", **ring)
+
+    def add_estimate(self, estimate: Estimate, panel: int, place: int) -> None:
+        scene, plot, colour = self.scene, self.plot, style.colour(place)
+        low, middle, high = np.where(np.isfinite(estimate.edges), estimate.edges, np.nan)[:, panel, place]
+        at = estimate.at + (marks.dodge(place, scene.layout) if scene.data.x is None else 0)
+        if scene.data.x is not None:
+            plot.varea(self._place(at), low, high, fill_color=colour, fill_alpha=_BAND_ALPHA)
+            drawn = plot.line(*self.xy(at, middle), color=colour, line_width=2.5, name="fitted")
+        else:
+            if len(scene.layout.colour.labels) > 1 and not scene.is_sideways:  # lines show an interaction
+                plot.line(*self.xy(at, middle), color=colour, line_width=1.5)
+            plot.segment(*self.xy(at, low), *self.xy(at, high), color=colour, line_width=2.5)
+            looks = {"marker": "diamond", "size": 17, "fill_color": colour, "line_color": "white"}
+            drawn = plot.scatter(*self.xy(at, middle), name="fitted", **looks)
+        style.hover(plot, drawn, self._where(at, place) | {estimate.name: middle, "2.5%": low, "97.5%": high})
+
+
+def _add_key(root: Any, scene: Scene) -> None:
+    layout, estimate = scene.layout, scene.estimate
+    for place, label in enumerate(layout.colour.labels if len(layout.colour.labels) > 1 else ()):
+        style.key(root, f"{layout.colour.name}: {label}", "quad", fill_color=style.colour(place))
+    style.key(root, "observed proportion" if scene.is_pooled else "observation", color=style.MUTED, size=6)
+    style.key_limits(root, scene.data.censored, scene.is_sideways)
+    if layout.unit and len(scene.marks.means):
+        style.key(root, f"mean of one {layout.unit.name}", fill_color="white", line_color=style.INK, size=9)
+    if layout.unit and len(scene.marks.joined):
+        style.key(root, f"the same {layout.unit.name}", "line", color=style.MUTED, alpha=0.5)
+    colour = style.INK if len(layout.colour.labels) > 1 else style.colour(0)
+    if estimate and scene.data.x is None:
+        style.key(root, estimate.name, marker="diamond", color=colour, size=14)
+        style.key(root, estimate.interval, "line", color=colour, line_width=2.5)
+    elif estimate:
+        style.key(root, estimate.name, "line", color=colour, line_width=2.5)
+        style.key(root, estimate.interval, "quad", fill_color=colour, fill_alpha=_BAND_ALPHA)
+    if scene.null_value is not None:
+        style.key(root, f"null value, {scene.null_value:g}", "line", color=style.MUTED, line_dash="dashed")
+
+
+def drawn(scene: Scene) -> Any:
+    layout, plots = scene.layout, []
+    count = len(layout.panel.labels)
+    columns = 1 if scene.is_sideways else min(count, 2 if count == 4 else 3)
+    for index, label in enumerate(layout.panel.labels):
+        titles = [*([] if index else [_scene_title(scene)]), *([f"{layout.panel.name} = {label}"] if count > 1 else [])]
+        panel = _Panel(scene, ". ".join(titles), _SIZES.get(columns, style.SMALL))
+        plots.append(panel.plot)
+        panel.plot.update(x_range=plots[0].x_range, y_range=plots[0].y_range)
         for place in range(len(layout.colour.labels)):
-            colour = style.colour(place) if is_coloured else style.MUTED
-            own, own_means, own_joined = (t[(t.panel == panel) & (t.colour == place)] for t in (points, means, joined))
-            paths = [path for _, path in own_joined.groupby("unit")]
-            xs, ys = ([path[name].to_numpy() for path in paths] for name in "xy")
-            plot.multi_line(xs, ys, color=colour, alpha=0.25 if len(paths) < 40 else 0.1, name="repeats")
-            dots = {"size": dot, "alpha": alpha, "color": colour, "marker": style.markers(own.side.values)}
-            plot.scatter(own.x.values, own.y.values, line_color=None, name="rows", **dots)
-            looks = {"size": 2 * dot, "fill_color": "white", "line_color": colour if is_coloured else style.INK}
-            plot.scatter(own_means.x.values, own_means.y.values, line_width=dot / 3, name="unit means", **looks)
-        for place in range(len(layout.colour.labels)) if fitted else ():
-            assert fitted
-            at = fitted.at + _dodge(place, layout) if data.x is None else fitted.at
-            _draw_fitted(plot, at, fitted.edges[:, panel, place], style.colour(place), data.x is not None)
-        plots.append(plot)
-    if is_coloured:
-        _add_key(plots[columns - 1], layout)
-    return style.grid(plots, columns)
+            panel.add_data(index, place)
+        for place in range(len(layout.colour.labels)):
+            if scene.estimate:
+                panel.add_estimate(scene.estimate, index, place)
+        if scene.null_value is not None:
+            style.rule(panel.plot, "height" if scene.is_sideways else "width", scene.null_value)
+            panel.plot.scatter(*panel.xy([0], [scene.null_value]), alpha=0)  # keeps it in view
+    root = style.grid(plots, columns)
+    _add_key(root, scene)
+    return root
+
+
+def described(scene: Scene, model: str = "") -> str:
+    """What the marks of `drawn` mean."""
+    layout, estimate = scene.layout, scene.estimate
+    dots = "differences within pairs" if scene.data.paired else "observations"
+    if scene.is_pooled:
+        dots = "observed proportions" + ("" if scene.data.x is None else f", among rows of like {scene.data.x_name}")
+        dots += f", one for each {layout.unit.name}" if layout.unit and scene.marks.points.unit.any() else ""
+    elif scene.data.rows_averaged:
+        dots = f"means, one for each {scene.data.averaged_unit}"
+    sentences = [f"Dots are {dots}."]
+    if scene.data.has_limits:
+        sentences.append("Triangles are censored values, drawn at their limits and pointing to where they lie.")
+    if scene.data.y_error is not None:
+        sentences.append("Thin bars are one known sd either way.")
+    if layout.unit and len(scene.marks.means):
+        sentences.append(f"Rings are the means of each {layout.unit.name}.")
+    if layout.unit and len(scene.marks.joined):
+        sentences.append(f"Faint lines join the same {layout.unit.name}.")
+    if estimate:
+        mark, spread = ("diamond", "bar") if scene.data.x is None else ("thick line", "band")
+        sentences.append(f"A {mark} is the {estimate.name} under {model}, and its {spread} the {estimate.interval}.")
+    if scene.null_value is not None:
+        sentences.append(f"The dashed line is the null value, {scene.null_value:g}.")
+    if layout.pooled:
+        sentences.append(f"The levels of {', '.join(factor.name for factor in layout.pooled)} are pooled.")
+    return " ".join(sentences)
 
 
 def _against(data: Observations, title: str, x_name: str, x: Floats, **size: int) -> Any:
-    plot = style.canvas(title, x_name, data.y_name, **size)
-    dot, alpha = (5, 0.6) if len(x) < 300 else (3, 0.3)
-    plot.scatter(x, data.y, size=dot, alpha=alpha, color=style.INK, marker=style.markers(data.censored), name="rows")
+    y, y_name = data.as_rates().y, as_shown(data).y_name
+    plot = style.canvas(title, x_name, y_name, **size)
+    if is_yes_or_no(data):
+        pooled = pd.Series(y).groupby(marks.in_bins(pd.Series(x))).mean()
+        x, y = pooled.index.to_numpy(), pooled.to_numpy()
+    dot, alpha = (6, 0.6) if len(x) < 300 else (3, 0.3)
+    dots = plot.scatter(x, y, size=dot, alpha=alpha, color=style.INK, marker=style.markers(data.censored), name="rows")
+    style.hover(plot, dots, {x_name: style.X, y_name: style.Y})
     return plot
 
 
 def _many_covariates(data: Observations, fit: Fitted | None) -> Any:
-    shown = data.take(predictive.some(data, predictive.MOST_POINTS if fit else _MOST_ROWS))
-    title = _title(data, layouts.of(replace(data, units=())), pd.DataFrame({"y": shown.y}))
+    shown = data.take(predictive.some(data, predictive.MOST_POINTS if fit else marks.MOST_ROWS))
+    title = _title(data, len(shown.y))
     if fit is None:
         plots = [
-            _against(shown, "" if place else title, one.name, one.values, width=315, height=240)
+            _against(shown, "" if place else title, one.name, one.values, **style.SMALL)
             for place, one in enumerate(shown.covariates[: layouts.MOST_PANELS])
         ]
-        return style.grid(plots, 3)
-    fitted = predictive.fitted_means(fit).at_rows
-    plot = _against(shown, title, f"fitted {data.y_name}", fitted, width=_WIDTH, height=_HEIGHT + 70)
-    ends = [fitted.min(), fitted.max()]
-    plot.line(ends, ends, color=style.colour(0), line_width=2)
-    return plot
+        root = style.grid(plots, 3)
+    else:
+        fitted = predictive.fitted_means(fit).at_rows
+        root = _against(shown, title, f"fitted {as_shown(data).y_name}", fitted, **_SIZES[1])
+        ends = [fitted.min(), fitted.max()]
+        root.line(ends, ends, color=style.colour(0), line_width=2)
+        style.key(root, "observed = fitted", "line", color=style.colour(0), line_width=2)
+    style.key(root, "observed proportion" if is_yes_or_no(data) else "observation", color=style.INK, size=6)
+    style.key_limits(root, data.censored)
+    return root
 
 
 def draw(data: Observations, fit: Fitted | None = None) -> Any:
-    data = data.as_rates()
-    return _many_covariates(data, fit) if len(data.covariates) > 1 else _by_layout(data, fit)
+    """`fit` is a formula."""
+    if len(data.covariates) > 1:
+        return _many_covariates(data, fit)
+    return drawn(scene(data, of_formula(fit) if fit else None))
 
 
 def caption(data: Observations, fit: Fitted | None) -> str:
     """What the marks of `draw` mean."""
-    if len(data.covariates) > 1:
-        if fit is None:
-            return f"{data.y_name} against each covariate."
-        return f"Each row against what the fixed terms of {fit.name} give for it. On the line, the two are equal."
-    layout = layouts.of(data)
-    (_, means, joined), sentences = _marks(data, layout), ["Dots are rows."]
-    if layout.unit and len(means):
-        sentences.append(f"Rings are the means of each {layout.unit.name}.")
-    if layout.unit and len(joined):
-        sentences.append(f"Faint lines join the same {layout.unit.name}.")
-    if fit:
-        marks = "Diamonds and bars" if data.x is None else "Thick lines and bands"
-        kind = "medians" if NOISES[fit.record.noise].is_logged else "means"
-        sentences.append(f"{marks} are the {kind} under {fit.name}, with 95% credible intervals.")
-    if layout.pooled:
-        sentences.append(f"The levels of {', '.join(factor.name for factor in layout.pooled)} are pooled.")
-    return " ".join(sentences)
+    if len(data.covariates) <= 1:
+        return described(scene(data, of_formula(fit) if fit else None), fit.name if fit else "")
+    if fit is None:
+        return f"{data.y_name} against each covariate."
+    dots = "The proportion among like rows" if is_yes_or_no(data) else "Each row"
+    return f"{dots} against what the fixed terms of {fit.name} give for it. On the line, the two are equal."
 
 
 def design(data: Any = None, **columns: Any) -> Any:

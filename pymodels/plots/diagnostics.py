@@ -8,6 +8,7 @@ from typing import Any
 import arviz_plots as azp
 import numpy as np
 import xarray as xr
+from bokeh.models import HoverTool, Line, Scatter, Step
 
 from pymodels.analysis import estimates, predictive, scores
 from pymodels.analysis.records import Fitted
@@ -19,16 +20,26 @@ from pymodels.inference.variables import Variable
 from pymodels.plots import arguments, style
 
 _MOST_SHOWN = 6
+_SIZE, _PAIR_SIZE = {"frame_width": style.WIDTH, "frame_height": 170}, {"frame_width": 150, "frame_height": 130}
 
 
-def _drawn(function: Callable[..., Any], data: Any, size: tuple[int, int], **options: Any) -> Any:
-    layout = {"figsize": size, "figsize_units": "dots"}
+def _drawn(function: Callable[..., Any], data: Any, **options: Any) -> Any:
     with warnings.catch_warnings(action="ignore"):
-        collection = function(data, backend="bokeh", figure_kwargs=layout, **options)
-    root = collection.viz["figure"].item()
+        root = function(data, backend="bokeh", **options).viz["figure"].item()
     root.toolbar_location = None
     root.children = [child for child in root.children if child[0].renderers]  # a pair plot's upper half is blank
-    return style.styled(root)
+    return root
+
+
+def _finish(plot: Any, x_label: str, y_label: str, size: Mapping[str, int]) -> None:
+    """ArviZ labels only the panels at a grid's edges, but on a phone each stands alone."""
+    plot.update(tools=[], toolbar_location=None, **size)
+    for axis, label in ((plot.xaxis, x_label), (plot.yaxis, y_label)):
+        axis.update(axis_label=label, visible=True, major_label_text_font_size="11px", axis_label_text_font_size="13px")
+    plot.xaxis.ticker.desired_num_ticks = 4
+    marks = [one for one in plot.renderers if isinstance(one.glyph, Line | Scatter | Step)]
+    plot.add_tools(HoverTool(renderers=marks, tooltips=[(x_label, "$snap_x"), (y_label, "$snap_y")], limit=1))
+    style.styled(plot)
 
 
 def _is_shown(variable: Variable, fit: Fitted) -> bool:
@@ -64,23 +75,29 @@ def _draws(fit: Fitted, parameters: Sequence[str] | None, most: int, draws: int)
     return xr.DataTree.from_dict({"posterior": xr.Dataset(arrays, coords)})
 
 
-def _per_chain(function: Callable[..., Any], tree: xr.DataTree, **options: Any) -> Any:
-    count = len(tree["posterior"].data_vars)
+def _per_chain(function: Callable[..., Any], tree: xr.DataTree, labels: tuple[str, str], **options: Any) -> Any:
     colours = [style.colour(chain) for chain in range(tree["posterior"].sizes["chain"])]
-    return _drawn(function, tree, (315 * min(count, 3), 190 * -(-count // 3)), col_wrap=3, color=colours, **options)
+    root = _drawn(function, tree, col_wrap=3, color=colours, **options)
+    for plot, *_ in style.panels(root):
+        _finish(plot, *labels, style.SMALL)
+    for chain, colour in enumerate(colours, 1):
+        style.key(root, f"chain {chain}", "line", color=colour, line_width=2)
+    return root
 
 
 def trace(fit: Any, parameters: Sequence[str] | None = None) -> Any:
     """Each chain's path, thinned to 250 draws. They should overlap, with no trend."""
     fit = arguments.fitted(fit)
     visuals = {"trace": {"width": 0.7, "alpha": 0.7}, "divergence": False}
-    return _per_chain(azp.plot_trace, _draws(fit, parameters, _MOST_SHOWN, 250), visuals=visuals)
+    return _per_chain(azp.plot_trace, _draws(fit, parameters, _MOST_SHOWN, 250), ("draw", "value"), visuals=visuals)
 
 
 def rank(fit: Any, parameters: Sequence[str] | None = None) -> Any:
     """The ECDF of each chain's ranks among all the draws, less the uniform one. They should stay near zero."""
     fit = arguments.fitted(fit)
-    return _per_chain(azp.plot_rank, _draws(fit, parameters, _MOST_SHOWN, 250), thin=False)
+    return _per_chain(
+        azp.plot_rank, _draws(fit, parameters, _MOST_SHOWN, 250), ("fractional rank", "ECDF − uniform"), thin=False
+    )
 
 
 def pairs(fit: Any, parameters: Sequence[str] | None = None) -> Any:
@@ -92,7 +109,12 @@ def pairs(fit: Any, parameters: Sequence[str] | None = None) -> Any:
         raise InputError(f"{fit.name} has only one parameter to show.")
     colour = {"color": style.colour(fit.place)}
     visuals = {"scatter": {**colour, "alpha": 0.25, "size": 8}, "dist": colour, "divergence": False}
-    return _drawn(azp.plot_pair, tree, (min(235 * (side + 1), 940), min(190 * (side + 1), 760)), visuals=visuals)
+    root, names = _drawn(azp.plot_pair, tree, visuals=visuals), [str(name) for name in tree["posterior"].data_vars]
+    for plot, row, column in style.panels(root):
+        _finish(plot, names[column], "density" if row == column else names[row], _PAIR_SIZE)
+    style.key(root, "a draw", size=6, **colour)
+    style.key(root, "posterior density", "line", **colour)
+    return root
 
 
 def pareto_k(fit: Any) -> Any:
@@ -103,26 +125,36 @@ def pareto_k(fit: Any) -> Any:
     loo = pointwise.as_arviz(
         replace(terms, lppd=terms.lppd[shown], loo=terms.loo[shown], pareto_k=np.minimum(k[shown], 10)), "loo"
     )
-    visuals = {"khat": {"color": style.colour(fit.place), "alpha": 0.7}, "hlines": {}}
-    root = _drawn(azp.plot_khat, loo, (style.WIDTH, 240), hline_values=[terms.good_k], visuals=visuals)
+    visuals = {
+        "khat": {"color": style.colour(fit.place), "alpha": 0.7},
+        "hlines": {"color": style.MUTED, "linestyle": "dashed"},
+    }
+    root = _drawn(azp.plot_khat, loo, hline_values=[terms.good_k], visuals=visuals)
     plot = root.children[0][0]
     plot.scatter([0], [terms.good_k + 0.05], alpha=0)  # keeps the line in view
     plot.title.text = style.inert(f"{fit.name}: Pareto k")
-    plot.xaxis.axis_label = "observation" if len(shown) == len(k) else f"{len(shown):,} of the {len(k):,} observations"
+    x_label = "observation" if len(shown) == len(k) else f"{len(shown):,} of the {len(k):,} observations"
+    _finish(plot, x_label, "Pareto k", _SIZE)
+    style.key(root, "an observation", color=style.colour(fit.place), size=6)
+    style.key(root, "limit for a reliable LOO", "line", color=style.MUTED, line_dash="dashed")
     return root
 
 
-def uniformity(values: Mapping[str, Floats], colour: str, width: int) -> Any:
+def uniformity(values: Mapping[str, Floats], colour: str) -> Any:
     """For each set of values that should be uniform: its ECDF less the uniform one, with ArviZ's test."""
     arrays = {style.inert(name).replace("/", "∕"): ("sample", np.asarray(pit)) for name, pit in values.items()}
     tree = xr.DataTree.from_dict({"pit": xr.Dataset(arrays)})
-    size = (width * min(len(values), 3), 240 * -(-len(values) // 3))
     visuals = {
         "ecdf_lines": {"color": colour},
         "ylabel": {"text": "ECDF − uniform"},
         "suspicious_points": {"color": style.INK},
     }
-    return _drawn(azp.plot_ecdf_pit, tree, size, group="pit", sample_dims=["sample"], col_wrap=3, visuals=visuals)
+    root = _drawn(azp.plot_ecdf_pit, tree, group="pit", sample_dims=["sample"], col_wrap=3, visuals=visuals)
+    for plot, *_ in style.panels(root):
+        _finish(plot, "place in the distribution", "ECDF − uniform", _SIZE if len(values) == 1 else style.SMALL)
+    style.key(root, "gap from uniform", "line", color=colour)
+    style.key(root, "suspicious stretch", color=style.INK, size=6)
+    return root
 
 
 def loo_pit(fit: Any) -> Any:
@@ -131,4 +163,4 @@ def loo_pit(fit: Any) -> Any:
     pit = predictive.leave_one_out(fit).pit
     if pit is None:
         raise Refusal(f"LOO-PIT needs a y_rep and a log_lik for each observation, which {fit.name} lacks.")
-    return uniformity({f"{fit.name}: LOO-PIT": pit}, style.colour(fit.place), style.WIDTH)
+    return uniformity({f"{fit.name}: LOO-PIT": pit}, style.colour(fit.place))

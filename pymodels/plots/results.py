@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 from arviz_stats.base import array_stats
-from bokeh.models import BoxAnnotation, Legend, LegendItem
+from bokeh.models import BoxAnnotation
 
-from pymodels.analysis import estimates, layouts, ranking
+from pymodels.analysis import estimates, layouts, ranking, wording
 from pymodels.analysis.sensitivity import Sensitivity
 from pymodels.analysis.sensitivity import of as sensitivity_of
 from pymodels.plots import arguments, style
 
 _PANELS = {"log_bf": "Evidence", "log_bf_laplace": "Laplace", "elpd_loo_diff": "LOO", "elpd_waic_diff": "WAIC"}
+_PANEL_WIDTH = 260  # pixels of a frame, so that two fit across the report with the models' names
 
 
 def comparison(result: Any) -> Any:
@@ -22,7 +23,7 @@ def comparison(result: Any) -> Any:
     """
     result = arguments.compared(result)
     table = ranking.table(result).loc[[fit.name for fit in ranking.with_draws(result)]]
-    names = [style.inert(name) for name in table.index]
+    names = list(table.index)
     colours = np.array([style.colour(result.fits[name].place) for name in table.index])
     trusted = {"log_bf_laplace": table.laplace_reliable, "elpd_loo_diff": table.high_pareto_k == 0}
     errors = {column: 2 * table.get(f"{column}_se", 0 * table[column]).fillna(0) for column in _PANELS}
@@ -35,22 +36,28 @@ def comparison(result: Any) -> Any:
             "log Bayes factor" if "bf" in column else "elpd difference",
             "",
             x_range=(low - 0.1 * (high - low), high + 0.1 * (high - low)),
-            y_range=names[::-1],
-            width=None,
-            height=None,
-            frame_width=185 if max(map(len, names)) < 25 else 160,
-            frame_height=30 + 34 * len(names),
+            frame_width=_PANEL_WIDTH,
         )
-        values, error = table[column].to_numpy(), errors[column].to_numpy()
+        values, error, rows = table[column].to_numpy(), errors[column].to_numpy(), np.arange(len(table))
         fills = np.where(trusted.get(column, True), colours, "white").tolist()
+        style.label_rows(plot, names, 28)
         style.rule(plot, "height")
-        plot.segment(values - error, names, values + error, names, color=colours.tolist(), line_width=2)
-        plot.scatter(values, names, size=10, fill_color=fills, line_color=colours.tolist(), line_width=2)
-        plot.yaxis.update(visible=not plots, major_label_text_color=style.INK, major_label_text_font_size="12px")
-        plot.yaxis.major_label_overrides = {name: style.wrapped(name) for name in names}
+        plot.segment(values - error, rows, values + error, rows, color=colours.tolist(), line_width=2)
+        dots = plot.scatter(values, rows, size=10, fill_color=fills, line_color=colours.tolist(), line_width=2)
+        style.hover(plot, dots, {"model": names, plot.xaxis[0].axis_label: style.X, "standard error": error / 2})
         plot.xaxis.ticker.desired_num_ticks = 4
         plots.append(plot)
-    return style.grid(plots, 4)
+    root = style.grid(plots, 2)
+    style.key(root, "distance from the best model", color=style.INK, size=9)
+    style.key(root, "unreliable", fill_color="white", line_color=style.INK, line_width=2, size=9)
+    style.key(root, "two standard errors", "line", color=style.INK, line_width=2)
+    return root
+
+
+def _to_their_precision(values: Sequence[float], width: float) -> list[str]:
+    """With the digits that an interval of this width makes worth reading."""
+    decimals = int(1 - np.floor(np.log10(width))) if width > 0 else 2
+    return [f"{value:,.{max(0, decimals)}f}" if -9 < decimals < 7 else f"{value:.4g}" for value in values]
 
 
 def difference(
@@ -71,8 +78,8 @@ def difference(
         abs(draws - np.median(draws)) < 2 * (high - low) + 0.3 * np.subtract(*np.quantile(draws, [0.99, 0.01]))
     ]
     x, density, _ = array_stats.kde(inner, grid_len=256)
-    name = fit.name + (": " if fit.record.terms is None else "\n")  # a formula would push the numbers out of view
-    title = f"{name}{found.mean:.3g}, {probability:.0%} interval {low:.3g} to {high:.3g}"
+    centre, start, end = _to_their_precision([found.mean, low, high], high - low)
+    title = f"{fit.name}: {centre}, {100 * probability:g}% interval {start} to {end}"
     units = (
         ""
         if relative or not fit.record.observations or fit.record.observations.paired
@@ -84,18 +91,30 @@ def difference(
     )
     inside = (low <= x) & (x <= high)
     plot.varea(x[inside], 0, density[inside], fill_color=colour, fill_alpha=0.25)
-    plot.line(x, density, color=colour, line_width=2)
+    line = plot.line(x, density, color=colour, line_width=2)
+    style.hover(
+        plot, line, {found.name: style.X, "probability of less": np.searchsorted(np.sort(draws), x) / len(draws)}
+    )
     plot.scatter([0], [0], alpha=0)  # keeps zero in view
     style.rule(plot, "height")
     if negligible is not None:
         left, right = negligible if isinstance(negligible, Sequence) else (-negligible, negligible)
         label = f"P(negligible: {left:g} to {right:g}) = {found.probability_within(left, right):.3f}"
         plot.add_layout(BoxAnnotation(left=left, right=right, fill_color=style.MUTED, fill_alpha=0.15, line_color=None))
-        key = plot.scatter([left, right], [0, 0], marker="square", color=style.MUTED, alpha=0.4, size=1)
-        plot.add_layout(
-            Legend(items=[LegendItem(label=label, renderers=[key])], border_line_color=None, margin=0), "above"
-        )
+        plot.scatter([left, right], [0, 0], alpha=0)  # keeps the range in view
+        style.key(plot, label, "quad", fill_color=style.MUTED, fill_alpha=0.15)
+    style.key(plot, f"{100 * probability:g}% credible interval", "quad", fill_color=colour, fill_alpha=0.25)
+    style.key(plot, "no difference", "line", color=style.MUTED, line_dash="dashed")
     return plot
+
+
+_RULES = "priors as used; even evidence"
+
+
+def _add_widths(plot: Any, found: Sensitivity, log_bf: Any, colour: str) -> None:
+    dots = plot.scatter(found.factors, np.asarray(log_bf), color=colour, size=6)
+    ratios = [wording.from_log(value) for value in np.asarray(log_bf)]
+    style.hover(plot, dots, {"relative width": style.X, "log Bayes factor": style.Y, "Bayes factor": ratios})
 
 
 def _mark_widths(plot: Any) -> None:
@@ -110,13 +129,17 @@ def by_term(found: Sensitivity) -> Any:
     """One axis could not show both an overwhelming term and a doubtful one."""
     plots = []
     for term, log_bf in list(found.effects.items())[: layouts.MOST_PANELS]:
-        size = {"width": 315, "height": 220}
-        plot = style.canvas(str(term), "relative width of the priors", "log Bayes factor", x_axis_type="log", **size)
+        plot = style.canvas(
+            str(term), "relative width of the priors", "log Bayes factor", x_axis_type="log", **style.SMALL
+        )
         plot.line(found.factors, log_bf.to_numpy(), color=style.INK, line_width=2)
-        plot.scatter(found.factors, log_bf.to_numpy(), color=style.INK, size=6)
+        _add_widths(plot, found, log_bf.to_numpy(), style.INK)
         _mark_widths(plot)
         plots.append(plot)
-    return style.grid(plots, 3)
+    root = style.grid(plots, 3)
+    style.key(root, "for the term", "line", color=style.INK, line_width=2)
+    style.key(root, _RULES, "line", color=style.MUTED, line_dash="dashed")
+    return root
 
 
 def sensitivity(result: Any, parameters: Sequence[str] | None = None, factors: Sequence[float] | None = None) -> Any:
@@ -134,10 +157,9 @@ def sensitivity(result: Any, parameters: Sequence[str] | None = None, factors: S
         x_label,
         "log Bayes factor",
         x_axis_type="log",
-        width=860,
-        height=340,
+        frame_width=520,
+        frame_height=260,
     )
-    items = []
     if found.has_effect:
         lines, flips = [("all models, averaged", found.effect_log_bf, style.INK)], []
     else:
@@ -145,10 +167,12 @@ def sensitivity(result: Any, parameters: Sequence[str] | None = None, factors: S
         lines = [(name, found.log_bf(name), style.colour(result.fits[name].place)) for name in rivals]
         flips = list(found.flips.values())
     for name, log_bf, colour in lines:
-        line = plot.line(found.factors, log_bf, color=colour, line_width=2)
-        plot.scatter(found.factors, log_bf, color=colour, size=6)
-        items.append(LegendItem(label={"value": style.wrapped(name)}, renderers=[line]))
+        plot.line(found.factors, log_bf, color=colour, line_width=2)
+        _add_widths(plot, found, log_bf, colour)
+        style.key(plot, name, "line", color=colour, line_width=2)
     plot.scatter(flips, [0] * len(flips), marker="x", size=14, color=style.INK, line_width=2)
-    plot.add_layout(Legend(items=items, border_line_color=None, location="top"), "right")
+    if flips:
+        style.key(plot, "the verdict flips", marker="x", size=10, color=style.INK, line_width=2)
+    style.key(plot, _RULES, "line", color=style.MUTED, line_dash="dashed")
     _mark_widths(plot)
     return plot

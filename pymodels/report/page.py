@@ -5,16 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from bokeh.core.json_encoder import serialize_json
-from bokeh.document import Document
-from bokeh.resources import Resources
 
 from pymodels.analysis import precomputing, verdicts
 from pymodels.analysis.records import Compared
 from pymodels.base import files, progress
 from pymodels.base.files import PathLike
 from pymodels.engine import jobs
-from pymodels.plots import style
+from pymodels.plots import embedding, style
 from pymodels.plots.predictions import checked_range
 from pymodels.report import sections
 from pymodels.report.blocks import Block, Fold, Plots, Row, Section
@@ -33,16 +30,12 @@ def _plots(blocks: Iterable[Block]) -> Iterator[Any]:
 
 
 def render(title: str, headline: str, shown: Sequence[Section], **context: Any) -> str:
-    document = Document()
-    with document.models.freeze():
-        for plot in _plots(block for section in shown for block in section.blocks):
-            document.add_root(plot)
-    # With no "<" in it, nothing in the JSON can close its script element.
-    data = serialize_json(document.to_json(deferred=False)).replace("<", "\\u003c")
-    script = Resources(mode="inline", components=["bokeh"], log_level="warn").render_js()
+    figures = list(_plots(block for section in shown for block in section.blocks))
+    numbers = {figure.id: number for number, figure in enumerate(figures)}
+    data, script = embedding.to_json(figures), embedding.scripts()
     shown = [section for section in shown if section.blocks]
     return _TEMPLATES.get_template("page.html").render(
-        title=title, headline=headline, sections=shown, data=data, script=script, **context
+        title=title, headline=headline, sections=shown, data=data, script=script, numbers=numbers, **context
     )
 
 

@@ -35,6 +35,8 @@ _RECORDS: dict[str, Any] = {
     "check": Check,
     "simulated": predictive.Simulated,
     "curve": predictive.Bands,
+    "mean_curves": predictive.Bands,
+    "histogram": predictive.Bands,
     "fitted_means": predictive.FittedMeans,
     "leave_one_out": predictive.LeaveOneOut,
     "sensitivity": Sensitivity,

@@ -261,6 +261,8 @@ VALUES: dict[str, object] = {
     "check": Check,
     "simulated": Simulated,  # the source of the parameters, and the bands' levels
     "curve": Bands,  # the same, the range of x, and the condition if there are several
+    "mean_curves": Bands,  # without noise: edges by condition and x
+    "histogram": Bands,  # of one sample: the counts that the model expects in each bar
     "fitted_means": FittedMeans,
     "leave_one_out": LeaveOneOut,
     "sensitivity": Sensitivity,  # the parameters, and the factors
