@@ -38,14 +38,19 @@ const Figures = (() => {
   // Narrows a plot to `room` pixels if need be, and wraps its words by their measured widths.
   function fit(plot, room) {
     const [side] = ofType(plot.left, "Axis");
-    const names = () => [...side.major_label_overrides.values()];
+    if (!side || !plot.frame_width || !plot.frame_height) return; // a user's own plot keeps its size
+    const overrides = () => {
+      const found = side.major_label_overrides; // an object if its keys are words
+      return found instanceof Map ? [...found] : Object.entries(found);
+    };
+    const names = () => overrides().map(([, name]) => name);
     const margin = () =>
       (names().length ? Math.max(...names().map((name) => widthOf(name, "11px"))) : NUMBERS_WIDTH) +
       18 * lineCount(side.axis_label) + 22;
     const headings = plot.center.filter((model) => model.type === "Label" && model.x_units === "screen");
     const isNarrow = margin() + plot.frame_width + plot.min_border_right > room;
     if (isNarrow) {
-      const wrapped = [...side.major_label_overrides].map(([at, name]) => [at, wrap(name, "11px", LABELS_SHARE * room)]);
+      const wrapped = overrides().map(([at, name]) => [at, wrap(name, "11px", LABELS_SHARE * room)]);
       side.major_label_overrides = new Map(wrapped);
     }
     const frame = Math.min(plot.frame_width, room - margin() - plot.min_border_right);
@@ -59,7 +64,7 @@ const Figures = (() => {
     if (side.axis_label) side.axis_label = wrap(side.axis_label, "13px", plot.frame_height);
     for (const axis of ofType(plot.below, "Axis")) {
       if (axis.axis_label) axis.axis_label = wrap(axis.axis_label, "13px", frame);
-      if (axis.ticker.type === "BasicTicker") axis.ticker.desired_num_ticks = frame < 300 ? 3 : 5;
+      if (axis.ticker.type === "BasicTicker") axis.ticker.desired_num_ticks = frame < 300 ? 4 : 5;
     }
     for (const key of ofType(plot.below, "Legend")) {
       for (const item of key.items) item.label = {value: wrap(item.label.value, "11px", frame - SAMPLE_WIDTH)};

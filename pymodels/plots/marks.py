@@ -43,8 +43,9 @@ def _unit_means(rows: pd.DataFrame) -> pd.DataFrame:
 def _spread_out(rows: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     """Each colour has its place at a level, and each unit its place within that."""
     cells = rows.groupby(["panel", "colour", "x"])
-    if layout.unit is None:
-        share = np.where(cells.y.transform("size") > 1, generator(0).random(len(rows)), 0.5)
+    if layout.unit is None or not rows.unit.any():
+        is_alone = cells.y.transform("size") == 1  # it stands aside, or the fitted mark would hide it
+        share = np.where(is_alone, 0, generator(0).random(len(rows)))
     else:
         rank = cells.unit.rank(method="dense")
         share = (rank - 0.5) / rank.groupby([rows.panel, rows.colour, rows.x]).transform("max")
