@@ -75,13 +75,16 @@ const Figures = (() => {
   }
 
   // Gives the view of each panel, once all are painted.
-  async function draw(figure, box, room) {
+  async function draw(figure, box, room, backend = "canvas") {
     const doc = Bokeh.require("document").Document.from_json(figure.doc);
-    const holders = doc.roots().map((plot) => {
+    const plots = doc.roots().filter((root) => root instanceof Bokeh.Models.Plot);
+    const holders = plots.map((plot) => {
       fit(plot, room);
+      plot.output_backend = backend;
       return box.appendChild(document.createElement("div"));
     });
-    const views = (await Bokeh.embed.add_document_standalone(doc, box, holders)).roots;
+    const manager = await Bokeh.embed.add_document_standalone(doc, box, holders);
+    const views = plots.map((plot) => manager.get_one(plot));
     await Promise.all(views.map((view) => view.ready));
     return views;
   }
@@ -101,7 +104,7 @@ const Figures = (() => {
   async function toSvg(figure) {
     const box = document.body.appendChild(document.createElement("div"));
     box.style.cssText = "position: fixed; top: 0; left: -20000px; width: 10000px";
-    const views = await draw(figure, box, Infinity);
+    const views = await draw(figure, box, Infinity, "svg");
     const starts = (axis, edge, size) => {
       const frames = [];
       let end = 0;
