@@ -146,6 +146,6 @@ def fit_all(chosen: choosing.Choice, settings: Settings, done: Sequence[Fitted] 
         if not fits:
             raise ModelError(" ".join(f"{name}: {reason}" for name, reason in failures.items()))
         compared = together(fits, failures, chosen.log_prior_odds, chosen.remarks)
-        compared.asks_terms = chosen.asks_terms
+        compared.asks_terms, compared.selection = chosen.asks_terms, chosen.selection
         ranking.table(compared)  # while the workers are still up
     return compared

@@ -143,8 +143,7 @@ def open_parameters(fit: Fitted) -> list[str]:
 
 def open_notes(fit: Fitted) -> list[str]:
     """Nothing for a result that was saved before this was measured."""
-    is_known = fit.bound is not None or ("open_parameters",) in fit.results
-    names = attempt(open_parameters, fit)[0] if is_known else None
+    names = attempt(open_parameters, fit)[0] if fit.can_give("open_parameters") else None
     if not names:
         return []
     return [

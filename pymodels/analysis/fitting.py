@@ -19,7 +19,7 @@ from pymodels.engine.source import Source
 from pymodels.evidence import modes as search
 from pymodels.evidence.modes import Mode
 from pymodels.inference import drawing, imported, normalising, posterior, variables
-from pymodels.inference.convergence import Cause, diagnose
+from pymodels.inference.convergence import IMPORTED, Cause, diagnose
 from pymodels.inference.ladder import DIVERGENT_SHARE, share_at_walls
 from pymodels.inference.posterior import Posterior
 from pymodels.models.options import Settings
@@ -69,6 +69,8 @@ def _before_compiling(problem: Problem, settings: Settings) -> Record:
         terms=problem.terms,
         differing=problem.differing,
         unequal="unequal" in model.options,
+        scaled_priors=tuple(name for name, prior in problem.chosen.items() if prior.is_scaled),
+        quadrature_nodes=problem.nodes,
     )
 
 
@@ -145,7 +147,7 @@ def _adopted(problem: Problem, draws: Any, modes: list[Mode], rng: np.random.Gen
         )
     allowed = DIVERGENT_SHARE + share_at_walls(problem.density, chains.points)
     divergences = int(chains.statistics["diverging"].sum())
-    diagnostics = diagnose(chains.points, divergences, problem.density.labels, "made by the user", allowed)
+    diagnostics = diagnose(chains.points, divergences, problem.density.labels, IMPORTED, allowed)
     return Posterior(chains, diagnostics, modes)
 
 
@@ -204,6 +206,7 @@ def _found(fit: Fitted, users_draws: Any) -> Posterior:
         fit.record,
         priors=problem.priors,
         likelihood=problem.statements,
+        quadrature_nodes=problem.nodes,
         observations=problem.observations,
         versions={**_packages(), "CmdStan": toolchain.require().version},
         notes=[*problem.notes, *drawing.notes(problem), *_modes_note(found), *variables.pressed(problem, found.points)],

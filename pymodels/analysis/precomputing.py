@@ -23,9 +23,9 @@ def _of_fit(fit: Fitted) -> None:
         attempt(predictive.curve, fit, "posterior", predictive.LEVELS, None, *condition)
     if fit.record.terms is not None:
         attempt(predictive.fitted_means, fit)
-    elif fit.record.family == "curves":
+    elif fit.record.family == "curves" and fit.can_give("mean_curves"):
         attempt(predictive.mean_curves, fit)
-    elif fit.record.observations and fit.record.observations.shape == "sample":
+    elif fit.record.observations and fit.record.observations.shape == "sample" and fit.can_give("histogram"):
         attempt(predictive.histogram, fit)
 
 

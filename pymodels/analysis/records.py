@@ -42,6 +42,8 @@ class Record:
     differing: tuple[str, ...] | None = None  # between conditions, of a curve's parameters
     unequal: bool = False  # whether each group has its own spread
     evidence_only: bool = False  # one of many models: the table, the report and a saved file have only its evidence
+    scaled_priors: tuple[str, ...] | None = None  # those whose values came from the data; None if that was not saved
+    quadrature_nodes: int = 0  # if its units' effects were integrated out by quadrature
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,10 @@ class Fitted:
             )
         return self.bound
 
+    def can_give(self, kind: str) -> bool:
+        """False for a kind of result that needs the program, if the fit was saved without it."""
+        return self.bound is not None or (kind,) in self.results
+
     def seed_for(self, purpose: str) -> int:
         """Never 0, which would ask Stan for no random numbers."""
         return derive_seed(self.record.settings.seed, self.name, purpose) | 1
@@ -88,6 +94,7 @@ class Compared:
     remarks: list[str]
     results: Results = field(default_factory=dict)
     asks_terms: bool = False  # the models are all the sub-models of one formula, or of one curve by condition
+    selection: str = ""  # for a paper: how the data decided which models were compared
 
     @property
     def detailed(self) -> dict[str, Fitted]:

@@ -41,7 +41,7 @@ def _evidence(fit: Fitted, target_se: float | None) -> Evidence:
     if fit.obstacle:
         raise fit.obstacle
     if (exact := fit.problem.exact_log_evidence()) is not None:
-        return normalising.combine(fit.problem, Integral(exact, 0.0), None, target_se)
+        return normalising.combine(fit.problem, Integral(exact, 0.0, method="exact"), None, target_se)
     if fit.record.evidence_only and (direct := _without_draws(fit, target_se)):
         return normalising.combine(fit.problem, direct, None, target_se)
     found, problem = sampled(fit), fit.problem

@@ -155,5 +155,7 @@ def anneal(
         needed = min(_MOST_OVERRUN * most, _MARGIN * wanted * (target_se / ROUGH_SE) ** 2) if not se <= ROUGH_SE else 0
         more_paths = max(min(most, _MARGIN * wanted), needed)
         if se <= target_se or more_paths < count + REPLICATES:
-            return bridge.vouched(Integral(log_value, se, spent + 2 * len(starts) * schedule.cost), overlap)
+            return bridge.vouched(
+                Integral(log_value, se, spent + 2 * len(starts) * schedule.cost, "annealing"), overlap
+            )
         count = more_paths

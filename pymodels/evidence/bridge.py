@@ -5,6 +5,7 @@ With no draws, its Sobol side alone is importance sampling.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -34,11 +35,16 @@ _DRAWS_A_DIMENSION = 20  # in each half at least, to fit a covariance
 _GRADIENTS_ABOVE = 5  # dimensions; in fewer, the draws alone give a good covariance
 
 
+type Method = Literal["", "exact", "quadrature", "importance", "tempering", "bridge", "blocks", "annealing"]
+"""What estimated an integral. It is empty for a prior's mass, and in files that were saved without it."""
+
+
 @dataclass(frozen=True)
 class Integral:
     log_value: float
     se: float
     evaluations: int = 0
+    method: Method = ""
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,7 @@ def total(parts: Sequence[Integral]) -> Integral:
     logs = np.array([part.log_value for part in parts])
     log_total = float(np.logaddexp.reduce(logs))
     se = np.linalg.norm(np.exp(logs - log_total) * [part.se for part in parts])
-    return Integral(log_total, float(se), sum(part.evaluations for part in parts))
+    return Integral(log_total, float(se), sum(part.evaluations for part in parts), parts[int(logs.argmax())].method)
 
 
 class SobolSide:
@@ -91,7 +97,7 @@ class SobolSide:
         """The importance sampling estimate."""
         log_value = float(log_mean_exp(self.ratios))
         weights = np.exp(self.ratios - log_value)
-        return Integral(log_value, sobol_error(weights), 2 * weights.size)
+        return Integral(log_value, sobol_error(weights), 2 * weights.size, "importance")
 
 
 def _relative_variance(batch_means: Floats) -> float:
@@ -219,7 +225,7 @@ def bridge(
         # An error falls at best with the root of the points where overlap is poor.
         if se <= effort.target_se or se * (points / steps[-1]) ** 0.5 > effort.worthless_se:
             break
-    return vouched(Integral(log_value, se, 2 * sum(side.ratios.size for side in sides)), overlap)
+    return vouched(Integral(log_value, se, 2 * sum(side.ratios.size for side in sides), "bridge"), overlap)
 
 
 def light_mode(log_density: LogDensity, mode: Mode, rng: np.random.Generator, heaviest: float = -np.inf) -> Integral:

@@ -45,9 +45,9 @@ def _marginal_integral(
     if len(shared) <= importance.MOST_DIMENSIONS and marginal(np.tile(centre, (_REPEATS, 1))).std() < _SLIGHT_NOISE:
         start = Mode(centre, 0.0, factor @ factor.T, 0.0, smooth=True)
         if found := importance.sample(marginal, [start], rng, effort):
-            return found.integral
+            return replace(found.integral, method="blocks")
     heights = np.array([marginal.at_draws(chain) for chain in draws])
-    return bridge(marginal, draws[:, :, shared], rng, effort, heights=heights)
+    return replace(bridge(marginal, draws[:, :, shared], rng, effort, heights=heights), method="blocks")
 
 
 def _estimators(

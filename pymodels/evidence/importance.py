@@ -1,7 +1,7 @@
 """A density's integral and independent draws from it, by importance sampling alone. For few dimensions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class _Sample:
         whole = np.concatenate(self._blocks, axis=1).reshape(REPLICATES * self.size, -1)
         log_value = float(log_mean_exp(whole[:, 1]))
         weights = np.exp(whole[:, 1] - log_value)
-        integral = Integral(log_value, sobol_error(weights.reshape(REPLICATES, -1)), len(weights))
+        integral = Integral(log_value, sobol_error(weights.reshape(REPLICATES, -1)), len(weights), "importance")
         return Weighted(whole[:, 2:], whole[:, 0], weights, integral)
 
 
@@ -86,7 +86,7 @@ def sample(
     mixture, has_explored = mixtures.around_modes(modes) if modes else explore(), not modes
     if mixture is None:
         return None
-    best_efficiency = 0.0
+    best_efficiency, is_tempered = 0.0, not modes
     for refits_left in range(_REFITS, -1, -1):
         growing, size = _Sample(log_density, mixture.guarded(), rng), _FIRST_POINTS
         while True:
@@ -102,12 +102,14 @@ def sample(
             rough_se = _LARGEST_SE if spent else _EXPLORED_SE if has_explored and not effort.is_asked_for else 0
             precise = found.integral.se <= max(effort.target_se, rough_se)
             if precise and largest <= allowed and found.effective_size >= effective:
-                return found
+                return replace(found, integral=replace(found.integral, method="tempering")) if is_tempered else found
             if spent and count > effective / _LEAST_EFFICIENCY:
                 return None
             size *= 2
         best_efficiency, refits = max(best_efficiency, found.effective_size / count), _REFITS - refits_left
         is_lost = not has_explored and (refits > _PATIENCE or (refits > 0 and best_efficiency < _POOR_EFFICIENCY))
         has_explored |= is_lost
-        mixture = (is_lost and explore()) or mixtures.refitted(mixture, found.points, found.weights, rng)
+        explored = explore() if is_lost else None
+        is_tempered |= explored is not None
+        mixture = explored or mixtures.refitted(mixture, found.points, found.weights, rng)
     return None

@@ -80,7 +80,7 @@ def along_line(log_density: LogDensity, low: float, high: float) -> Integral | N
             return None
         fine, coarse = (float(log_mean_exp(heights[:-1:step])) + np.log(high - low) for step in (1, 2))
         if abs(fine - coarse) < _LINE_ERROR and len(live) > count / 8:
-            return Integral(fine, max(abs(fine - coarse), _LINE_ERROR / 100), rounds * count)
+            return Integral(fine, max(abs(fine - coarse), _LINE_ERROR / 100), rounds * count, "quadrature")
         low, high = nodes[live[0] - 1], nodes[live[-1] + 1]
         count = 2 * count - 1 if len(live) > count / 2 else count
     return None

@@ -8,6 +8,7 @@ from scipy import special
 
 from pymodels.base.arrays import Floats, Ints, spread
 
+IMPORTED = "made by the user"  # the sampler of draws that pymodels did not make
 LARGEST_R_HAT, LEAST_ESS = 1.01, 400  # as Vehtari et al. (2021) recommend, for one parameter
 _DRAWS_FOR_ONE = 10  # a short run need only have one effective draw in so many, as 4,000 draws must
 _FREEDOM = 7  # of the variance between the halves of four chains, to which R-hat - 1 is proportional
@@ -43,6 +44,7 @@ class Diagnostics:
     problem: str = ""
     cause: Cause | None = None
     unexplored: float = 0.0  # of the posterior's mass, how much the divergences may hide
+    thin: int = 0  # transitions for each draw; 0 in files that were saved without it
 
     @property
     def converged(self) -> bool:
@@ -119,5 +121,7 @@ def diagnose(
         faults.append(f"the effective sample size is {ess.min():.0f} for {labels[ess.argmin()]}")
     if divergences > divergent_share * count * thin:
         faults.append(f"{divergences} of {count * thin} transitions diverged")
-    found = Diagnostics(float(r_hat.max()), float(bulk.min()), float(tail.min()), divergences, count, sampler)
+    found = Diagnostics(
+        float(r_hat.max()), float(bulk.min()), float(tail.min()), divergences, count, sampler, thin=thin
+    )
     return found.failed(Cause.DID_NOT_MIX, f"The chains did not converge: {', '.join(faults)}.") if faults else found

@@ -8,7 +8,7 @@ from pymodels.base.arrays import Floats, Ints, generator, spread
 from pymodels.base.errors import ModelError, Refusal
 from pymodels.engine.density import Density, width
 from pymodels.evidence import gaussian, levels, modes, prior_mass, quadrature
-from pymodels.evidence.bridge import Effort, Integral
+from pymodels.evidence.bridge import Effort, Integral, Method
 from pymodels.evidence.prior_mass import PriorMass, WrittenPrior
 from pymodels.inference import undefined
 from pymodels.inference.ladder import climb_ladder
@@ -52,6 +52,7 @@ class Evidence:
     as_written: bool = False
     evaluations: int = 0
     target_se: float | None = None
+    method: Method = ""
 
     @property
     def note(self) -> str:
@@ -94,6 +95,7 @@ def combine(problem: Problem, posterior: Integral, prior: Integral | None, targe
             problem.model.as_written,
             posterior.evaluations,
             target_se,
+            posterior.method,
         )
     se = float(np.hypot(posterior.se, prior.se))
     return Evidence(
@@ -104,6 +106,7 @@ def combine(problem: Problem, posterior: Integral, prior: Integral | None, targe
         False,
         posterior.evaluations,
         target_se,
+        posterior.method,
     )
 
 

@@ -5,7 +5,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -76,6 +76,7 @@ class Prior:
     lower: float = -math.inf
     upper: float = math.inf
     at: float | None = None  # for a plateau: the prior is for the curve's value at this x
+    is_scaled: bool = field(default=False, compare=False)  # its arguments came from the data
 
     def __post_init__(self) -> None:
         names = FAMILIES[self.family].arguments.split()
@@ -212,7 +213,8 @@ def parse(
         at = number(form[5]) if form[5] else None
         if at is not None and not (is_plateau and math.isfinite(at)):
             raise InputError("only the plateau of a curve can have its prior at an x, which must be finite")
-        return Prior(lookup(form[1], FAMILIES, "distribution"), tuple(arguments), lower, upper, at)
+        is_scaled = not set(re.findall(r"\w+", form[2])).isdisjoint(statistics or ())
+        return Prior(lookup(form[1], FAMILIES, "distribution"), tuple(arguments), lower, upper, at, is_scaled)
     except (ValueError, SyntaxError, ArithmeticError) as error:
         cause = str(error).rstrip(".") if isinstance(error, InputError) else "its arguments must be numbers"
         raise InputError(f"Cannot use the prior {text!r:.200} for {parameter}: {cause}.") from None

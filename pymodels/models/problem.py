@@ -37,6 +37,7 @@ class Problem(ABC):
     has_skewed_axes = False  # as the logs of variances are, so its proposal is warped along each
     has_costly_density = False  # it holds integrals, so a draw should cost few evaluations
     variances = 0  # how many of those there are, with their correlations
+    nodes = 0  # of the quadrature, if that integrates out its units' effects
     labelling: Labelling | None = None  # if the draws are to have their components in one order
     remarks: Sequence[str] = ()  # on how the data were read, which all the models of a comparison share
 

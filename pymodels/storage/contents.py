@@ -84,7 +84,9 @@ def written(saved: Fitted | Compared, groups: Mapping[str, str]) -> tuple[Any, d
     """The text, ready for JSON, and the arrays that it names. `groups` say where each model's groups for ArviZ are."""
     fits, comparison = [saved] if isinstance(saved, Fitted) else list(saved.fits.values()), None
     if isinstance(saved, Compared):
-        comparison = {name: getattr(saved, name) for name in ("failures", "log_prior_odds", "remarks", "asks_terms")}
+        comparison = {
+            name: getattr(saved, name) for name in ("failures", "log_prior_odds", "remarks", "asks_terms", "selection")
+        }
         comparison["results"] = _listed(saved.results)
     entries = [_entry(fit, groups[fit.name]) for fit in fits]
     arrays: dict[int, tuple[str, np.ndarray]] = {}
@@ -116,4 +118,4 @@ def read(text: Any, array: Callable[[str], np.ndarray]) -> tuple[Fitted | Compar
         return fits[0], groups
     by_name = {fit.name: fit for fit in fits}
     odds, found = whole.log_prior_odds, results(whole.results)
-    return Compared(by_name, whole.failures, odds, whole.remarks, found, whole.asks_terms), groups
+    return Compared(by_name, whole.failures, odds, whole.remarks, found, whole.asks_terms, whole.selection), groups

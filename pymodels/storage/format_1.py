@@ -54,6 +54,9 @@ def _fit(old: dict[str, Any]) -> dict[str, Any]:
         "observations": record["observations"] and _observations(record["observations"]),
     }
     results = [_result(key, value) for key, value in {"posterior": posterior, **old["results"]}.items()]
+    for result in results:
+        if result["kind"] == "evidence" and "value" in result:
+            result["value"]["method"] = "bridge"  # there was no other
     return {"group": old["group"], "record": record, "results": results}
 
 

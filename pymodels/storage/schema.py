@@ -95,6 +95,8 @@ class Record(_Part):
     differing: list[str] | None = None
     unequal: bool = False
     evidence_only: bool = False
+    scaled_priors: list[str] | None = None
+    quadrature_nodes: int = 0
 
 
 class Chains(_Part):
@@ -112,6 +114,7 @@ class Diagnostics(_Part):
     problem: str
     cause: Literal["did_not_mix", "left_the_mode", "missed_a_mode", "too_many_modes", "poor_overlap"] | None
     unexplored: float = 0.0
+    thin: int = 0
 
 
 class Mode(_Part):
@@ -127,6 +130,7 @@ class Integral(_Part):
     log_value: float
     se: float
     evaluations: int
+    method: str = ""
 
 
 class Posterior(_Part):
@@ -152,6 +156,7 @@ class Evidence(_Part):
     as_written: bool
     evaluations: int
     target_se: float | None
+    method: str = ""
 
 
 class Laplace(_Part):
@@ -291,6 +296,7 @@ class Comparison(_Part):
     remarks: list[str]
     results: list[Result]
     asks_terms: bool = False
+    selection: str = ""
 
 
 class Contents(_Part):

@@ -71,7 +71,8 @@ class Counted(Design):
         super().__init__(self.with_program(model, "counted.stan"), seed, frame, priors)
         noise, columns = model.noise, frame.columns
         self.chosen = self.scales.chosen(priors, scales.ON_LINK_SCALE)
-        self.chosen["mu"] = priors.get("mu") or parse(_MEAN_PRIOR.format(centre=self._centre), "mu").rounded()
+        default = parse(_MEAN_PRIOR.format(centre=self._centre), "mu").rounded()
+        self.chosen["mu"] = priors.get("mu") or replace(default, is_scaled=not noise.has_trials)
         if noise.has_dispersion:
             self.chosen["dispersion"] = priors.get("dispersion", outcomes.DISPERSION).within(0, np.inf)
         self._map = columns.dense_map(self.formula.fixed)[:-1, :-1]
