@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymodels.analysis import fitting, ranking
+from pymodels.analysis import fitting, naming, ranking
 from pymodels.base.arrays import generator
 from pymodels.base.errors import InputError, ModelError
 from pymodels.data.observations import Observations
@@ -36,6 +36,7 @@ class Choice(NamedTuple):
     log_prior_odds: dict[str, float]
     remarks: list[str]  # on how they were chosen
     asks_terms: bool = False
+    selection: str = ""  # for a paper: how the data decided on them
 
 
 def _sub_models(
@@ -118,7 +119,12 @@ def _for_best_curve(data: Observations, options: Options, prior_odds: Any) -> Ch
         f" {', '.join(model.name for model in models)}. It leads {models[second].name} by a log Bayes factor of"
         f" {log_z[first] - log_z[second]:.1f}. What differs depends on the curve: name another with --models."
     )
-    return for_conditions(best, data, replace(options, priors=priors), prior_odds)._replace(remarks=[remark])
+    selection = (
+        f"The curve was chosen from the same data: with all parameters differing, it had the most evidence among"
+        f" {', '.join(model.name for model in models)}."
+    )
+    chosen = for_conditions(best, data, replace(options, priors=priors), prior_odds)
+    return chosen._replace(remarks=[remark], selection=selection)
 
 
 def _for_proportion(options: Options) -> tuple[list[str], Options]:
@@ -137,7 +143,8 @@ def for_data(data: object, options: Options, prior_odds: Any = None) -> Choice:
         defaults.check_not_codes(observations)
     family, why = default_formulas.counted_family(observations, options)
     if family:
-        return _for_design(observations, options, prior_odds, family.name, why)
+        selection = "" if options.family else "The outcome's family was chosen from its values."
+        return _for_design(observations, options, prior_odds, family.name, why)._replace(selection=selection)
     is_design = has_replicates or len(observations.factors) > 1
     if observations.factors and not observations.covariates and is_design and len(observations.y_labels) <= 2:
         return _for_design(observations, options, prior_odds, options.family, [])
@@ -174,4 +181,8 @@ def for_data(data: object, options: Options, prior_odds: Any = None) -> Choice:
                     log_odds |= {f"{name}:{noise.name}": log_odds[name] for name in names}
                     remarks.append(f"As {noise.sign}, each model was also fitted with {noise.name} noise.")
     chosen = f"No models were named, so these were chosen for the data: {', '.join(names)}."
-    return Choice(problems, log_odds, [chosen, *problems[0].remarks, *remarks])
+    selection = (
+        f"Models with {' or '.join(naming.NOISES[noise.name] for noise in noises)} were to join the set if Laplace's"
+        f" approximation favoured that noise over normal noise by a factor above {math.exp(_JOINS_FROM):.0f}."
+    )
+    return Choice(problems, log_odds, [chosen, *problems[0].remarks, *remarks], selection=selection if noises else "")

@@ -21,11 +21,9 @@ def caution(compared: Compared) -> str:
     dip = next(variable.values for variable in estimates.variables(best) if variable.name == "dip")
     sentences = []
     if np.mean(dip > _CLEAR_DIP) < _SURE:
-        sentences.append(
-            f"But {best.name} shows no clear dip between two humps, so this may be one population of another shape."
-        )
+        sentences.append("But there is no clear dip between two humps, so this may be one population of another shape.")
     elif np.median(dip) < _DEEP_DIP:
-        sentences.append("But the dip between its humps is shallow, as it would be for one flat-topped population.")
+        sentences.append("But the dip between the humps is shallow, as it would be for one flat-topped population.")
     if best.record.family != "counts" and (data := best.record.observations):
         records = [compared.fits[name].record for name in evidences.index]
         tried = {record.noise for record in records if not is_mixture(record)}

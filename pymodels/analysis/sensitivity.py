@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from pymodels.analysis import effects, fitting, populations, ranking, scores, terms, verdicts, wording
+from pymodels.analysis import effects, fitting, naming, populations, ranking, scores, terms, verdicts, wording
 from pymodels.analysis.fitting import sampled
 from pymodels.analysis.records import Compared, Fitted, attempt, kept
 from pymodels.base.arrays import Floats, generator, log_mean_exp, spread
@@ -21,6 +21,7 @@ from pymodels.inference import normalising, posterior, variables
 from pymodels.models.problem import Problem
 
 _LARGEST_SE = 0.01  # of a reweighted evidence
+_MOST_NAMED = 3  # priors in the sentence
 _MOST_MODELS = 20  # of a large set, past which only those with draws are covered, unless the call names its own range
 
 
@@ -37,6 +38,9 @@ class Sensitivity:
     has_effect: dict[str, bool] = field(default_factory=dict)  # if the verdict is an average over the models
     log_prior_odds: dict[str, float] = field(default_factory=dict)  # their weights in it
     terms: dict[str, dict[str, bool]] = field(default_factory=dict)  # for each, the matched models and which have it
+    # What the sentence calls each model and each prior. They are not saved.
+    model_words: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+    prior_words: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     def _averaged(self, has_effect: dict[str, bool]) -> Floats:
         names = list(has_effect)
@@ -82,32 +86,36 @@ class Sensitivity:
                 found[model] = float(np.exp(min(crossings, key=abs)))
         return found
 
+    def _of_models(self) -> str:
+        """The range against the runner-up, and where any model takes the lead."""
+        words = {name: self.model_words.get(name, name) for name in self.log_evidence}
+        rival = next(name for name in self.log_evidence if name != self.best)
+        flips = [
+            f" At {wording.exact(float(f'{factor:.2g}'))} times the width, the lead passes to {words[model]}."
+            for model, factor in self.flips.items()
+        ]
+        return f"for {words[self.best]} over {words[rival]} runs {_range(-self.log_bf(rival))}.{''.join(flips)}"
+
     def __repr__(self) -> str:
-        priors = f"the prior{'s' if len(self.parameters) > 1 else ''} of {', '.join(self.parameters)}"
+        names = list(dict.fromkeys(self.prior_words.get(name, name) for name in self.parameters))
+        priors = f"the prior{'s' if len(names) > 1 else ''} of {wording.listed(names)}"
+        priors = priors if len(names) <= _MOST_NAMED else f"the priors of {len(names)} parameters"
         known = self.factors[np.isfinite(np.stack(list(self.log_evidence.values()))).all(axis=0)]
         if not len(known):
             return f"No width of {priors} gave an evidence for every model."
+        lead = f"With {priors} from {known.min():.2g} to {known.max():.3g} times as wide, the Bayes factor"
         if self.terms:
-            ranges = [
-                f"of {term} from {wording.from_log(values.min())} to {wording.from_log(values.max())}"
-                for term, values in self.effects.items()
-            ]
-            widths = f"With {priors} from {known.min():.2g} to {known.max():.3g} times as wide"
-            return f"{widths}, the Bayes factor runs: {'; '.join(ranges)}."
-        if self.has_effect:
-            low, high = (wording.from_log(extreme(self.effect_log_bf)) for extreme in (np.nanmin, np.nanmax))
-            return (
-                f"The Bayes factor for a difference runs from {low} to {high} with {priors} from {known.min():.2g}"
-                f" to {known.max():.3g} times as wide."
-            )
-        flips = [
-            f"{model} overtakes {self.best} with {priors} {factor:.2g} times as wide."
-            for model, factor in self.flips.items()
-        ]
-        return (
-            " ".join(flips)
-            or f"{self.best} stays ahead with {priors} from {known.min():.2g} to {known.max():.3g} times as wide."
-        )
+            ranges = [f"for {term} runs {_range(values.to_numpy())}" for term, values in self.effects.items()]
+            return f"{lead} {'; that '.join(ranges)}."
+        if self.has_effect:  # in the verdict's direction
+            is_against = self.effect_log_bf[abs(np.log(self.factors)).argmin()] < -wording.LOG_MODERATE
+            side, sign = ("no", -1) if is_against else ("a", 1)
+            return f"{lead} for {side} difference runs {_range(sign * self.effect_log_bf)}."
+        return f"{lead} {self._of_models()}"
+
+
+def _range(log_bfs: Floats) -> str:
+    return f"from {wording.from_log(np.nanmin(log_bfs))} to {wording.from_log(np.nanmax(log_bfs))}"
 
 
 def _adjustable(fit: Fitted) -> dict[str, tuple[str, object]]:
@@ -261,4 +269,22 @@ def of(
     widths = None if factors is None else np.unique(np.array(factors, dtype=float))
     if widths is not None and not (len(widths) and ((widths > 0) & np.isfinite(widths)).all()):
         raise InputError("factors must be positive numbers.")
-    return _compute(result, named, None if widths is None else tuple(widths.tolist()))
+    return in_words(result, _compute(result, named, None if widths is None else tuple(widths.tolist())))
+
+
+def in_words(result: Compared, found: Sensitivity) -> Sensitivity:
+    """A prior keeps its name if it means different things in different models."""
+    records, priors = [fit.record for fit in result.fits.values()], {}
+    for name in found.parameters:
+        meanings = {naming.meaning(record, name) or name for record in records if name in record.priors}
+        priors[name] = meanings.pop() if len(meanings) == 1 else name
+    return replace(found, model_words=naming.models(result), prior_words=priors)
+
+
+def for_report(result: Compared) -> tuple[Sensitivity | None, str]:
+    """The default, or why there is none. That of a large set covers no term, unless the user has had it all weighed."""
+    found, reason = attempt(of, result)
+    if result.asks_terms and not (found and found.terms):
+        whole = (one for one in result.results.values() if isinstance(one, Sensitivity) and one.terms)
+        found = next((in_words(result, one) for one in whole), found)
+    return found, reason

@@ -1,12 +1,13 @@
 """Which terms of a formula matter? Each gets the Bayes factor of the models with it against the same ones without."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
 import pandas as pd
 
-from pymodels.analysis import wording
-from pymodels.analysis.records import Compared
+from pymodels.analysis import naming, wording
+from pymodels.analysis.records import Compared, Record
 from pymodels.data.observations import Observations
 from pymodels.language.formulas import is_random
 
@@ -39,10 +40,15 @@ def matched(compared: Compared) -> dict[str, dict[str, bool]]:
     return {spelling[term]: sides[term] | failed for term in spelling if term in sides}
 
 
-def _finding(term: str, log_bf: float, answer: str) -> str:
-    subject = f"the interaction {term}" if ":" in term else term
+def _term(term: str) -> str:
+    if is_random(term):
+        return f"the variation between units, {term},"
+    return f"the interaction of {wording.listed(term.split(':'))}" if ":" in term else term
+
+
+def _finding(subject: str, log_bf: float, answer: str) -> str:
     if pd.isna(log_bf):
-        return f"{subject} could not be judged, as a model gave no evidence"
+        return f"{subject} could not be judged, as a model's evidence could not be computed"
     if not (strength := wording.strength(log_bf)):
         return f"{subject} is undecided (Bayes factor {wording.from_log(log_bf)})"
     side = "" if log_bf > 0 else " against"
@@ -51,7 +57,12 @@ def _finding(term: str, log_bf: float, answer: str) -> str:
 
 
 def headline(data: Observations, effects: pd.DataFrame) -> str:
-    if len(effects) == 1 and len(data.factors) == 1 and not data.covariates and effects.log_bf.notna().all():
+    if (
+        list(effects.index) == [data.group_name]
+        and len(data.factors) == 1
+        and not data.covariates
+        and effects.log_bf.notna().all()
+    ):
         return wording.effect_headline(replace(data, units=()), effects.log_bf.iloc[0])
     shown = effects.log_bf[effects.log_bf.rank(ascending=False, method="first", na_option="top") <= _MOST_NAMED]
     real = [set(str(term).split(":")) for term in effects.index[effects.log_bf > wording.LOG_MODERATE]]
@@ -60,7 +71,7 @@ def headline(data: Observations, effects: pd.DataFrame) -> str:
         interacts = any(set(term.split(":")) < other for other in real)
         return "matters" if log_bf > 0 else "matters only in an interaction" if interacts else "does not matter"
 
-    findings = [_finding(str(term), log_bf, answer(str(term), log_bf)) for term, log_bf in shown.items()]
+    findings = [_finding(_term(str(term)), log_bf, answer(str(term), log_bf)) for term, log_bf in shown.items()]
     rest = f" The other {len(effects) - len(shown)} terms have less support." if len(shown) < len(effects) else ""
     return f"For {data.y_name}, {'; '.join(findings)}.{rest}"
 
@@ -76,28 +87,34 @@ def any_differs(compared: Compared) -> dict[str, bool]:
     return sides | dict.fromkeys(compared.failures, True)
 
 
-def of_conditions(data: Observations, effects: pd.DataFrame, overall: float) -> str:
+def of_conditions(record: Record, data: Observations, effects: pd.DataFrame, overall: float) -> str:
     """`overall` is the log Bayes factor for any difference, which can be clear when no one parameter's is."""
+    among = wording.between(data)
+    curves = f"the curves of {data.y_name} against {data.x_name}"
+    if pd.isna(overall):
+        return f"There is no Bayes factor for whether {curves} differ, since a model's evidence could not be computed."
+    if word := wording.strength(overall):
+        answer = (
+            f"{word} favour {'a' if overall > 0 else 'no'} difference in {curves} between {among}, by a Bayes factor of"
+        )
+        whole = f"The data {answer} {wording.from_log(abs(overall))}."
+    else:
+        factor = wording.from_log(overall)
+        whole = f"The data barely tell whether {curves} differ between {among}: the Bayes factor is {factor}."
     findings = [
-        _finding(str(name), log_bf, "differs" if log_bf > 0 else "is shared") for name, log_bf in effects.log_bf.items()
+        _finding(naming.parameter(record, str(name)), log_bf, "differs" if log_bf > 0 else "is shared")
+        for name, log_bf in effects.log_bf.items()
     ]
-    among = (
-        " and ".join(data.labels) if len(data.labels) == 2 else f"the {len(data.labels)} levels of {data.group_name}"
-    )
-    whole = f" {_finding('The curve as a whole', overall, 'differs' if overall > 0 else 'is shared')}."
-    return f"Between {among}, {'; '.join(findings)}.{whole if len(effects) > 1 else ''}"
+    return f"{whole} In {naming.curve(record)}, {'; '.join(findings)}."
 
 
-def details_of_conditions(table: pd.DataFrame) -> str:
-    return (
-        "Each Bayes factor sets the models in which the parameter differs against those in which it is shared."
-        f" The best of the {len(table)} is {table.index[0]}."
-    )
+def details_of_conditions() -> str:
+    return "A parameter's Bayes factor sets the models in which it differs against those in which it is shared."
 
 
-def details(table: pd.DataFrame) -> str:
+def details(table: pd.DataFrame, words: Mapping[str, str]) -> str:
     if len(table) == 2:
-        return wording.details(table, {})
+        return wording.details(table, {}, words)
     return (
         "Each Bayes factor sets the models that have the term against the same models without it."
         f" The best of the {len(table):,} is {table.index[0]}."

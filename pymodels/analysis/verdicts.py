@@ -1,10 +1,12 @@
 """What a comparison answers: the effects, whether the best model fits, and all of it in sentences."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
-from pymodels.analysis import checks, effects, populations, ranking, scores, terms, wording
-from pymodels.analysis.records import Compared, attempt, kept
+from pymodels.analysis import checks, curves, effects, naming, populations, ranking, scores, sizes, terms, wording
+from pymodels.analysis.records import Compared, Fitted, attempt, kept
 from pymodels.base.errors import InputError, ModelError
 from pymodels.base.names import lookup
 
@@ -65,37 +67,119 @@ def misfit(compared: Compared) -> str:
         if check is None or check.passed:
             return ""
         faults.append(check.fault)
-    return wording.misfit(names[0], faults[0], len(compared.log_prior_odds)) if faults else ""
+    return wording.misfit(naming.models(compared)[names[0]], faults[0], len(compared.log_prior_odds)) if faults else ""
+
+
+def _tests_effect(compared: Compared) -> bool:
+    """Whether the models on the two sides differ in the effect alone, so that their Bayes factor is about it."""
+    sides = _sides(compared)
+    if compared.failures or len(sides) < len(compared.fits) or not compared.observations:
+        return False
+    kinds: dict[bool, set[tuple[object, ...]]] = {True: set(), False: set()}
+    for name, has_effect in sides.items():
+        record = compared.fits[name].record
+        kinds[has_effect].add(
+            (record.family, record.noise, naming.has_own_spreads(record), "dispersion" in record.priors)
+        )
+    has_curves = any(fit.record.family == "curves" for fit in compared.fits.values())
+    return kinds[True] == kinds[False] and not has_curves and bool(effects_of(compared).log_bf.notna().all())
+
+
+def _side(compared: Compared) -> str:
+    """ "greater" or "less" if every model with the effect has it in that direction."""
+    sides = {naming.side(fit.record) for fit in compared.fits.values() if fit.record.has_effect}
+    return sides.pop() if len(sides) == 1 else ""
+
+
+class _Answer(NamedTuple):
+    text: str
+    log_bf: float | None = None  # for the effect, if the text is about one and not about which model is best
+
+
+def _ranked(compared: Compared) -> str:
+    table, data = ranking.table(compared), compared.observations
+    is_curve = data and data.x is not None and all(fit.record.family == "curves" for fit in compared.fits.values())
+    subject = f"{data.y_name} against {data.x_name}" if data and is_curve else ""
+    if data and not is_curve and all(naming.zoo_name(fit.record) for fit in compared.fits.values()):
+        subject = "" if data.y_name == "value" else data.y_name
+    ranked = wording.headline(table, naming.models(compared), subject)
+    return f"{ranked} {terms.confusion(compared, table) or populations.caution(compared)}".strip()
+
+
+def _answer(compared: Compared) -> _Answer:
+    data, table, found = compared.observations, ranking.table(compared), effects_of(compared)
+    if data is None:
+        return _Answer(_ranked(compared))
+    if terms.asks_conditions(compared):
+        overall = effects.table(table, compared.log_prior_odds, {"": terms.any_differs(compared)}).log_bf.max()
+        return _Answer(terms.of_conditions(list(compared.fits.values())[-1].record, data, found, overall), overall)
+    are_formulas = all(fit.record.terms is not None for fit in compared.fits.values())
+    if compared.asks_terms or (are_formulas and len(table) == 2 and found.log_bf.count()):
+        return _Answer(terms.headline(data, found), found.log_bf.max())
+    if averaged(compared) or _tests_effect(compared):
+        text = wording.effect_headline(data, found.log_bf.iloc[0], _side(compared))
+        if not averaged(compared) and len(table) > 2:
+            text += f" That is an average over the models. {_ranked(compared)}"
+        return _Answer(text, found.log_bf.iloc[0])
+    if are_formulas and found.log_bf.count():
+        return _Answer(f"{_ranked(compared)} {terms.headline(data, found)}")
+    are_shapes = all(fit.record.family == "curves" and fit.record.differing is None for fit in compared.fits.values())
+    if are_shapes and len(table) > 2 and found.log_bf.count():
+        return _Answer(f"{_ranked(compared)} {wording.dependence(data, found.log_bf.iloc[0])}")
+    return _Answer(_ranked(compared))
+
+
+def _sizes(compared: Compared, fit: Fitted | None) -> list[str]:
+    return sizes.clauses(fit, effects_of(compared).log_bf.dropna().to_dict()) if fit and not refusals(compared) else []
+
+
+def _by_how_much(compared: Compared, fit: Fitted | None, answer: _Answer) -> str:
+    """An estimate takes its model for granted, so it says so where the data do not."""
+    if not fit or not (told := "; ".join(_sizes(compared, fit))):
+        return ""
+    table = ranking.table(compared)
+    if answer.log_bf is not None:
+        return wording.sentence(told if answer.log_bf > wording.LOG_MODERATE else f"If there is an effect, {told}")
+    if len(table) == 1:
+        return wording.sentence(told)
+    return f"Under {'the best' if fit.name == table.index[0] else naming.models(compared)[fit.name]}, {told}."
 
 
 def headline(compared: Compared) -> str:
-    """The answer, after any warning that it comes from models that do not fit."""
-    if terms.asks_conditions(compared) and compared.observations:
-        overall = effects.table(ranking.table(compared), compared.log_prior_odds, {"": terms.any_differs(compared)})
-        answer = terms.of_conditions(compared.observations, effects_of(compared), overall.log_bf.max())
-    elif compared.asks_terms and compared.observations:
-        answer = terms.headline(compared.observations, effects_of(compared))
-    elif averaged(compared) and compared.observations:
-        answer = wording.effect_headline(compared.observations, effects_of(compared).log_bf.iloc[0])
-    else:
-        table = ranking.table(compared)
-        answer = (
-            f"{wording.headline(table)} {terms.confusion(compared, table) or populations.caution(compared)}".strip()
-        )
-    warning = misfit(compared)
-    return wording.despite(warning, answer) if warning else answer
+    """Whether, how strongly and by how much; after any warning of a misfit, or of parameters that are left open."""
+    answer, fit, warning = _answer(compared), sizes.source(compared), misfit(compared)
+    warnings = [*([wording.despite(warning)] if warning else []), *(curves.open_notes(fit) if fit else [])]
+    return " ".join(filter(None, [*warnings, answer.text, _by_how_much(compared, fit, answer)]))
+
+
+def provenance(compared: Compared) -> str:
+    """Of the headline's estimates, if it has any."""
+    fit = sizes.source(compared)
+    return sizes.provenance(compared, fit) if fit and _sizes(compared, fit) else ""
+
+
+def refusals(compared: Compared) -> str:
+    """Why there is no Bayes factor, if there is none for want of evidences."""
+    table = ranking.table(compared)
+    if table.log_evidence.count() >= min(2, len(table)):
+        return ""
+    reasons = {name: attempt(scores.evidence, fit)[1] for name, fit in compared.fits.items()} | compared.failures
+    return " ".join(f"{name}: {reason}" for name, reason in reasons.items() if reason)
 
 
 def details(compared: Compared) -> str:
-    table = ranking.table(compared)
+    """How the Bayes factor was reached, and whether other methods agree."""
+    table, words = ranking.table(compared), naming.models(compared)
     if terms.asks_conditions(compared):
-        return terms.details_of_conditions(table)
-    methods = terms.details(table) if compared.asks_terms else wording.details(table, averaged(compared))
-    return f"{terms.units(compared.observations)} {methods}".strip()
+        return terms.details_of_conditions()
+    if compared.asks_terms:
+        return terms.details(table, words)
+    return wording.details(table, averaged(compared), words)
 
 
 def verdict(compared: Compared) -> str:
-    return f"{headline(compared)} {details(compared)}".strip()
+    parts = [headline(compared), refusals(compared), provenance(compared), terms.units(compared.observations)]
+    return " ".join(filter(None, [*parts, details(compared)]))
 
 
 def model_notes(compared: Compared) -> dict[str, str]:

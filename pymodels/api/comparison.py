@@ -16,7 +16,7 @@ from pymodels.data.observations import Observations
 from pymodels.data.tables import export
 from pymodels.models import preparing
 from pymodels.models.options import Options
-from pymodels.report import text
+from pymodels.report import methods, tables, text
 
 
 def compare(models: Any = None, data: object = None, *, prior_odds: Any = None, **options: Any) -> "Comparison":
@@ -125,6 +125,19 @@ class Comparison:
 
     def to_csv(self, path: PathLike | None = None) -> str:
         return export.deliver(export.to_csv(self.table), path)
+
+    def to_markdown(self, path: PathLike | None = None, *, table: str = "models") -> str:
+        """A rounded table for a paper: of the "models", the "effects" or the "estimates"."""
+        return export.deliver(tables.to_markdown(tables.for_paper(self.compared, table)), path)
+
+    def to_latex(self, path: PathLike | None = None, *, table: str = "models") -> str:
+        """The table of `to_markdown`, as a tabular that needs no package."""
+        return export.deliver(tables.to_latex(tables.for_paper(self.compared, table)), path)
+
+    def methods(self) -> str:
+        """The report's methods paragraph, and then the works that it cites."""
+        paragraph = methods.paragraph(self.compared)
+        return "\n".join([paragraph, "", *methods.references(paragraph)])
 
     def to_json(self, path: PathLike | None = None) -> str:
         return export.deliver(export.to_json(text.for_json(self.compared)), path)

@@ -195,10 +195,16 @@ def _output(command: argparse.ArgumentParser, *kinds: str) -> None:
         "report": ("OUT.html", "write the report"),
         "save": ("OUT.nc", "save the result"),
         "csv": ("OUT.csv", "write the table"),
+        "markdown": ("OUT.md", "write a rounded table as Markdown"),
+        "latex": ("OUT.tex", "write a rounded table as LaTeX"),
         "export-stan": ("FOLDER", "write each model as a plain Stan program, with its data as JSON"),
     }
     for kind in kinds:
         add(f"--{kind}", metavar=helps[kind][0], help=helps[kind][1])
+    if "markdown" in kinds:
+        add(
+            "--table", choices=("models", "effects", "estimates"), help="which table those two write; by default models"
+        )
 
 
 def _view(command: argparse.ArgumentParser) -> None:
@@ -241,7 +247,7 @@ def parser() -> argparse.ArgumentParser:
         "--prior-odds", type=split_names, action="extend", metavar="A,B", help="in the order of --models"
     )
     _sampling(compare)
-    _output(compare, "report", "save", "csv", "export-stan")
+    _output(compare, "report", "save", "csv", "markdown", "latex", "export-stan")
     _view(compare)
     screens = compare.add_argument_group("many comparisons")
     screens.add_argument("--each", metavar="COL", help="one comparison for each level of this column")
@@ -273,7 +279,7 @@ def parser() -> argparse.ArgumentParser:
     report = command("report", "print a saved result, and write its report")
     report.add_argument("file", metavar="FILE.nc")
     report.add_argument("--report", "--out", "-o", metavar="OUT.html", help="by default beside the file")
-    _output(report, "csv", "export-stan")
+    _output(report, "csv", "markdown", "latex", "export-stan")
     _view(report)
 
     new = command("new", "write a zoo model as a Stan file, to edit")

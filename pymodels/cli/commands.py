@@ -15,7 +15,7 @@ from pymodels.base.errors import InputError, PymodelsError, Refusal
 from pymodels.base.names import fold, split_names
 
 _READING = ("sheet", "delimiter", "decimal", "header", "comments", "encoding", "skip", "keep")
-_OUTPUTS = ("json", "report", "save", "csv", "export_stan")
+_OUTPUTS = ("json", "report", "save", "csv", "markdown", "latex", "table", "export_stan")
 _VIEW = ("title", "negligible", "floor", "x_range")
 _SCREEN = ("checkpoint", "null", "fdr", "loo", "workers", "scheduler")
 _STATISTIC = re.compile(r"\b[xy]_[a-z]")  # of the data, such as y_top, which only a --curve's prior may name
@@ -37,8 +37,10 @@ def _take(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
 
 def _outputs(options: dict[str, Any], *inputs: str) -> dict[str, Any]:
     outputs, taken = _take(options, _OUTPUTS), {Path(path).resolve() for path in inputs}
+    if "table" in outputs and not {"markdown", "latex"} & set(outputs):
+        raise InputError("--table chooses what --markdown or --latex writes, so give one of those.")
     for kind, path in outputs.items():
-        if kind == "json":
+        if kind in ("json", "table"):
             continue
         check = {"report": files.check_report_path, "export_stan": files.check_folder}.get(kind, files.check_writable)
         check(path)
@@ -142,6 +144,8 @@ def _writers(result: Any, outputs: dict[str, Any], view: dict[str, Any]) -> dict
     methods = {
         "save": lambda path: result.save(path),
         "csv": lambda path: result.to_csv(path),
+        "markdown": lambda path: result.to_markdown(path, table=outputs.get("table", "models")),
+        "latex": lambda path: result.to_latex(path, table=outputs.get("table", "models")),
         "export_stan": lambda path: result.export_stan(path),
         "report": lambda path: result.report(path, **view),
     }

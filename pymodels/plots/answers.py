@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from pymodels.analysis import differences, estimates, layouts, predictive, ranking
+from pymodels.analysis import differences, estimates, layouts, naming, predictive, ranking
 from pymodels.analysis.fitting import sampled
 from pymodels.analysis.layouts import Layout
 from pymodels.analysis.records import Compared, Fitted, attempt
 from pymodels.base.arrays import Floats
 from pymodels.base.errors import Refusal
 from pymodels.data.observations import Factor, Observations
-from pymodels.models.noises import NOISES
+from pymodels.models.noises import NOISES, NORMAL
 from pymodels.plots import arguments, designs, style
 from pymodels.plots.designs import Estimate, Scene
 
@@ -37,6 +37,11 @@ def shown_fit(result: Compared) -> Fitted:
         return formula or fits[0]
     others = [fit for fit in fits if fit.record.terms is None and fit.record.has_effect is not False]
     return next(fit for fit in fits if fit is formula or fit in others)
+
+
+def _model(fit: Fitted) -> str:
+    words = naming.model(fit.record, with_noise=fit.record.noise != NORMAL.name)
+    return words if words == fit.name or fit.record.family == "curves" else f"the model “{words}”"
 
 
 def _draws(fit: Fitted) -> dict[str, Floats]:
@@ -65,7 +70,7 @@ def _of_correlation(fit: Fitted, x: Floats) -> Estimate:
 
 def _of_curves(fit: Fitted, layout: Layout) -> Estimate:
     shape = (3, len(layout.panel.labels), len(layout.colour.labels), -1)
-    if found := attempt(predictive.mean_curves, fit)[0]:
+    if fit.can_give("mean_curves") and (found := attempt(predictive.mean_curves, fit)[0]):
         return Estimate(found.at, found.edges.reshape(shape), "fitted curve")
     # A user's program has no curve apart from its noise, and a saved file may hold none.
     bands = [predictive.curve(fit, "posterior", predictive.LEVELS, None, *one) for one in predictive.conditions(fit)]
@@ -153,7 +158,7 @@ def _histogram(fit: Fitted, data: Observations) -> Answer:
     style.key(plot, "expected", "line", color=colour, line_width=2.5)
     style.key(plot, "range of 95% of new data sets", "quad", fill_color=colour, fill_alpha=0.18)
     caption = (
-        f"Bars count the observations. The line is what {fit.name} expects, and the band holds 95% of new data sets."
+        f"Bars count the observations. The line is what {_model(fit)} expects, and the band holds 95% of new data sets."
     )
     return Answer(plot, caption + (" Censored values count at their limits." if data.has_limits else ""))
 
@@ -173,16 +178,22 @@ def of(result: Compared | Fitted, fit: Fitted | None = None) -> Answer:
     if fit.record.family == "tables" and data.trials is None and not designs.is_yes_or_no(data):
         if len(categories(data).labels) > 2:
             scene = _of_table(fit, data)
-            return Answer(designs.drawn(scene), designs.described(scene, fit.name))
+            return Answer(designs.drawn(scene), designs.described(scene, _model(fit)))
         data = replace(data, y=categories(data).codes.astype(float), y_labels=categories(data).labels)
     is_tested = fit.record.family in ("sample", "pairs", "proportions") and data.has_null_value
     is_plain = data.shape == "sample" and not (data.units or data.trials is not None or designs.is_yes_or_no(data))
-    if is_sound and is_plain and not is_tested and (histogram := attempt(_histogram, fit, data)[0]):
+    if (
+        is_sound
+        and is_plain
+        and not is_tested
+        and fit.can_give("histogram")
+        and (histogram := attempt(_histogram, fit, data)[0])
+    ):
         return histogram
     layout = _layout(fit, data)
     estimate, reason = attempt(_estimate, fit, data, layout)
     scene = replace(designs.scene(data, estimate, layout), null_value=data.null_value if is_tested else None)
-    return Answer(designs.drawn(scene), f"{designs.described(scene, fit.name)} {reason}".strip())
+    return Answer(designs.drawn(scene), f"{designs.described(scene, _model(fit))} {reason}".strip())
 
 
 def _given(result: Any) -> Compared | Fitted:

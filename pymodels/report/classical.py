@@ -5,6 +5,7 @@ import warnings
 import pandas as pd
 from scipy import stats
 
+from pymodels.analysis import wording
 from pymodels.data.observations import Observations
 
 MEANING = (
@@ -20,6 +21,10 @@ def apply_to(data: Observations) -> bool:
     return is_plain and not data.units and not data.covariates and len(data.factors) <= 1
 
 
+def _p_value(p: float) -> str:
+    return wording.number(p) if p else "< 1e-300"
+
+
 def tests(data: Observations) -> pd.DataFrame:
     groups = data.by_group()
     with warnings.catch_warnings(action="ignore"):
@@ -33,5 +38,5 @@ def tests(data: Observations) -> pd.DataFrame:
         else:
             kinds = {"One-way ANOVA": True, "Welch's ANOVA": False}
             results = {name: stats.f_oneway(*groups, equal_var=equal) for name, equal in kinds.items()}
-    rows = {name: (float(result.statistic), float(result.pvalue) or "< 1e-300") for name, result in results.items()}
+    rows = {name: (wording.number(result.statistic), _p_value(result.pvalue)) for name, result in results.items()}
     return pd.DataFrame.from_dict(rows, "index", columns=["F" if len(groups) > 2 else "t", "p-value"])

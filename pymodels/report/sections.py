@@ -5,20 +5,23 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pymodels import plots
-from pymodels.analysis import checks, curves, estimates, layouts, ranking, scores, sensitivity, verdicts, wording
+from pymodels.analysis import checks, layouts, naming, ranking, sensitivity, sizes, verdicts, wording
 from pymodels.analysis.fitting import sampled
 from pymodels.analysis.records import Compared, Fitted, attempt
-from pymodels.analysis.sensitivity import Sensitivity
+from pymodels.data.observations import Factor, Observations
 from pymodels.inference.residuals import LEVEL
+from pymodels.plots import answers
 from pymodels.plots.results import by_term
-from pymodels.report import classical, designs, methods
-from pymodels.report.blocks import Block, Fold, Plots, Section, Table, Text, numbers, rounded
+from pymodels.report import classical, designs, estimates, methods
+from pymodels.report.blocks import Block, Fold, Plots, Row, Section, Table, Text, numbers
 
-_MOST_DRAWN, _MOST_ROWS = 6, 60  # models, and parameters of one
+_MOST_DRAWN = 6  # models
 _MOST_MODELS = 12  # in the table, if some have only an evidence
+_MOST_COUNTED = 60  # groups, and categories, in a table of counts
 _MOST_GROUPS = 50  # that a plot of the data can show
 
 
@@ -37,41 +40,47 @@ def _drawn(makers: Iterable[Callable[[], Any]]) -> list[Block]:
 
 
 def summary(result: Compared) -> list[tuple[str, str]]:
-    """The questions that a co-author asks after "which model won?", with their answers."""
-    best = ranking.with_draws(result)[0]
-    check, widths = attempt(checks.check, best)[0], attempt(sensitivity.of, result)[0]
-    answers = {
-        "Do other methods agree?": verdicts.details(result),
-        "Did the priors decide it?": str(widths or ""),
+    """What must be read with the headline. All else waits until after the plot."""
+    replies = {
+        "Why not?": verdicts.refusals(result),
+        "The data": f"{result.observations}." if result.observations else "",
+        "The estimate": verdicts.provenance(result),
     }
-    has_formulas = designs.has_formulas(result)
-    if result.asks_terms or (has_formulas and len(result.fits) == 1):  # the terms and their plot need the room
-        answers = {"The data": f"{result.observations}."}
-    if check:
-        subject = best.name if not has_formulas else "the model" if len(result.fits) == 1 else "the best model"
-        answers[f"Does {subject} fit?"] = (
+    return [(question, answer) for question, answer in replies.items() if answer]
+
+
+def _doubts(result: Compared) -> list[Block]:
+    """The questions that a co-author asks next, with their answers."""
+    best, widths = ranking.with_draws(result)[0], sensitivity.for_report(result)[0]
+    replies = {"Did the priors decide it?": str(widths or "")}
+    if check := attempt(checks.check, best)[0]:
+        replies[f"Does the {'model' if len(result.fits) == 1 else 'best model'} fit?"] = (
             f"{check.finding} {check.outside[0.8]:.0%} of the points fall outside its 80% band, where about 20% should."
         )
-    return [(question, answer) for question, answer in answers.items() if answer]
+    replies["How was it judged?" if result.asks_terms else "Do other methods agree?"] = verdicts.details(result)
+    return [Text(f"{question} {answer}") for question, answer in replies.items() if answer]
+
+
+def _answer(result: Compared) -> Section:
+    """What belongs on the first screen, under the verdict."""
+    found, reason = attempt(answers.of, result, sizes.source(result))
+    picture: list[Block] = [Plots([found.plot]), Text(found.caption, "note")] if found else [Text(reason, "note")]
+    return Section("", [Row([picture, designs.of_terms(result)]), *_doubts(result)])
 
 
 def _comparison(result: Compared) -> Section:
-    described, table = [], ranking.table(result)
+    table = ranking.table(result)
     shown = table.head(_MOST_MODELS) if len(result.detailed) < len(result.fits) else table
-    for record in (fit.record for fit in ranking.with_draws(result) if fit.record.terms is None):
-        is_equation = record.family == "curves" and not record.is_users
-        described.append(f"{record.name}: {'y = ' if is_equation else ''}{record.description}")
     blocks: list[Block] = [
         Table(wording.readable(shown)),
-        Text(wording.GUIDE + " A ? marks an unreliable value.", "note"),
+        Text("\n".join([*naming.key(result), f"{wording.GUIDE} A ? marks an unreliable value."]), "note"),
     ]
     if len(shown) < len(table):
         blocks.insert(0, Text(f"These are the best {len(shown)} of {len(table):,} models. The result's table has all."))
     has_none = table.log_evidence.isna()
     if hidden := has_none[len(shown) :].sum():
         blocks.append(Text(f"{hidden:,} of the other models gave no evidence. The table's notes say why.", "warning"))
-    if not ranking.shown_formula(result):  # or else they stand under its plot
-        blocks += [Text(remark, "note") for remark in result.remarks]
+    blocks += [Text(remark, "note") for remark in result.remarks]
     blocks += [
         Text(note, "warning" if has_none[name] else "note")
         for name, note in verdicts.model_notes(result).items()
@@ -88,9 +97,28 @@ def _comparison(result: Compared) -> Section:
         " ratio of two evidences. LOO and WAIC ask something else: how well the fitted model would predict a new"
         " observation. They leave out one row at a time."
     )
-    return Section(
-        "The models" if designs.has_formulas(result) else "The comparison",
-        [Text(explanation), *blocks, Text("\n".join(described), "note")],
+    return Section("The models", [Text(explanation), *blocks])
+
+
+def _counts(data: Observations, cells: Factor) -> list[Block]:
+    """Of each category in each group."""
+    counts = pd.crosstab(cells.codes, data.y).rename_axis(index=None, columns=None)
+    counts.index = pd.Index([cells.labels[code] for code in counts.index])
+    counts.columns = pd.Index([data.y_labels[int(y)] if data.y_labels else f"{y:.0f}" for y in counts.columns])
+    shown = counts.iloc[:_MOST_COUNTED, :_MOST_COUNTED]
+    cut = "These are {} by {} of the table's {:,} groups by {:,} categories.".format(*shown.shape, *counts.shape)
+    return [Table(shown.astype(str)), *([Text(cut, "note")] if shown.size < counts.size else [])]
+
+
+def _description(data: Observations, cells: Factor) -> Table:
+    """Counts out of totals or exposures are described as proportions or rates."""
+    labels, rows = cells.labels if data.factors else [data.as_rates().y_name], {}
+    for label, y in zip(labels, replace(data.as_rates(), factors=(cells,)).by_group(), strict=True):
+        mean, sd = np.nanmean(y), np.nanstd(y, ddof=min(1, len(y) - 1))
+        rows[label] = [f"{len(y):,}", *wording.to_precision([mean, sd], -sd / 10, sd / 10)]
+    table = pd.DataFrame.from_dict(rows, "index", columns=["n", "mean", "sd"])
+    return Table(
+        table.rename_axis(cells.name if len(data.factors) > 1 else data.as_rates().y_name if data.factors else None)
     )
 
 
@@ -98,26 +126,18 @@ def _data(result: Compared) -> Section:
     data = result.observations
     if data is None:
         return Section("The data")
-    if data.covariates:
-        is_drawn = designs.has_formulas(result) and len(data.covariates) == 1  # with the fit, at the top
-        return Section("The data", [Text(f"{data}."), *([] if is_drawn else [Plots([plots.scatter(data)])])])
+    if data.covariates:  # with one, they are drawn at the top
+        return Section("The data", [Text(f"{data}."), Plots([plots.scatter(data)])] if data.x is None else [])
     cells = layouts.cells(data)
-    if data.trials is None and any(fit.record.family == "tables" for fit in result.fits.values()):
-        counts = pd.crosstab(cells.codes, data.y).rename_axis(index=None, columns=None).iloc[:_MOST_ROWS, :_MOST_ROWS]
-        counts.index = pd.Index([cells.labels[code] for code in counts.index])
-        counts.columns = pd.Index([data.y_labels[int(y)] if data.y_labels else f"{y:.0f}" for y in counts.columns])
-        return Section("The data", [Text(f"{data}."), Table(counts.astype(str))])
-    labels = cells.labels if data.factors else [data.y_name]
-    groups = dict(zip(labels, replace(data, factors=(cells,)).by_group(), strict=True))
-    rows = {label: {"n": len(y), "mean": y.mean(), "sd": y.std(ddof=min(1, len(y) - 1))} for label, y in groups.items()}
+    if data.trials is None and (data.y_labels or any(fit.record.family == "tables" for fit in result.fits.values())):
+        return Section("The data", [Text(f"{data}."), *_counts(data, cells)])
     pictures: list[Block] = [
-        *([] if designs.has_formulas(result) else [Plots([plots.swarm(data)])]),
         Fold("Box plot and ECDF", [Plots([plots.box(data), plots.ecdf(data)])]),
     ]
     blocks: list[Block] = [
         Text(f"{data}."),
-        numbers(pd.DataFrame.from_dict(rows, "index").rename_axis(cells.name if len(data.factors) > 1 else None)),
-        *(pictures if len(groups) <= _MOST_GROUPS else []),
+        _description(data, cells),
+        *(pictures if len(cells.labels) <= _MOST_GROUPS else []),
     ]
     if data.has_limits:
         taken = "This table and the box plot take each censored value at its limit, which the models do not."
@@ -129,7 +149,7 @@ def _data(result: Compared) -> Section:
             Text(f"These describe rows. No t-test or one-way ANOVA is shown: it would ignore {ignored}.", "note")
         )
     elif data.group is not None or any(fit.record.family in ("sample", "pairs") for fit in result.fits.values()):
-        blocks += [numbers(classical.tests(data), 3), Text(classical.MEANING, "note")]
+        blocks += [Table(classical.tests(data)), Text(classical.MEANING, "note")]
     return Section("The data", blocks)
 
 
@@ -169,13 +189,13 @@ def _checks(result: Compared, view: View) -> Section:
             f" leave. The test fails {LEVEL:.0%} of true models, and with few points it can pass a wrong one."
         )
         blocks += [numbers(pd.DataFrame.from_dict(rows, "index")), Text(caution, "note")]
+    if not result.asks_terms and len(result.detailed) > _MOST_DRAWN:
+        blocks.append(Text(f"The plots are of the best {_MOST_DRAWN} of {len(result.detailed)} models.", "note"))
     return Section("Do the models fit?", blocks)
 
 
 def _sensitivity(result: Compared) -> Section:
-    found, reason = attempt(sensitivity.of, result)
-    if result.asks_terms and not (found and found.terms):  # a large set, unless the user has had it all weighed again
-        found = next((one for one in result.results.values() if isinstance(one, Sensitivity) and one.terms), found)
+    found, reason = sensitivity.for_report(result)
     blocks: list[Block] = [Text(reason, "note")] if len(result.fits) > 1 else []
     if found:
         failed = found.table[found.table.log_evidence.isna()]
@@ -191,32 +211,6 @@ def _sensitivity(result: Compared) -> Section:
             blocks.append(Text(covered, "note"))
         blocks += [Text(f"{row.model} at {row.factor:.2g}×: {row.method}", "note") for row in failed.itertuples()]
     return Section("Did the priors decide it?", blocks)
-
-
-def _estimates(result: Compared, view: View) -> Section:
-    blocks = designs.estimated(result)
-    if (shown := ranking.shown_formula(result)) and view.negligible is not None:
-        blocks += _drawn(
-            partial(plots.difference, shown, label, one.labels[0], factor=one.dimension, negligible=view.negligible)
-            for one in estimates.variables(shown)
-            if one.role == "levels" and one.dimension != "cell"
-            for label in one.labels[1:_MOST_DRAWN]
-        )
-    fits = [fit for fit in ranking.with_draws(result) if fit.record.terms is None]
-    differing = [fit for fit in fits if attempt(estimates.difference, fit)[0]]
-    if differing and (data := differing[0].record.observations):
-        draw = partial(plots.difference, differing[0])
-        later = data.labels[1:_MOST_DRAWN] if data.group is not None else ()
-        pairs: Sequence[tuple[str, ...]] = [(label, data.labels[0]) for label in later] or [()]
-        makers = [partial(draw, *pair, negligible=view.negligible) for pair in pairs]
-        blocks += _drawn(makers + ([partial(draw, relative=True)] if len(later) == 1 else []))
-    for fit in fits:
-        table, mle = estimates.summary(fit).drop(columns="50%")[:_MOST_ROWS], attempt(scores.maximum_likelihood, fit)[0]
-        table = table.join(mle.table.set_axis(["MLE", "its se"], axis=1)) if mle else table
-        blocks.append(rounded(table.rename_axis(fit.name)))
-        blocks += [Text(note, "warning") for note in curves.open_notes(fit)]
-        blocks += [Text(mle.reason, "note")] if mle and mle.reason else []
-    return Section("Estimates", blocks)
 
 
 def _diagnostics(result: Compared) -> Section:
@@ -265,27 +259,17 @@ def _methods(result: Compared) -> Section:
     blocks.append(
         Text(f"Seed {', '.join(dict.fromkeys(str(fit.record.settings.seed) for fit in fits))}. {versions}.", "note")
     )
-    return Section("Priors and methods", [*blocks, Text(text), Text("\n".join(methods.references(text)), "note")])
+    return Section("Methods and priors", [Text(text), Text("\n".join(methods.references(text)), "note"), *blocks])
 
 
 def standard(result: Compared, view: View) -> list[Section]:
-    if designs.has_formulas(result):
-        return [
-            designs.answer(result),
-            _estimates(result, view),
-            _comparison(result),
-            _data(result),
-            _checks(result, view),
-            _sensitivity(result),
-            _diagnostics(result),
-            _methods(result),
-        ]
     return [
+        _answer(result),
+        estimates.section(result, view.negligible),
         _comparison(result),
         _data(result),
         _checks(result, view),
         _sensitivity(result),
-        _estimates(result, view),
         _diagnostics(result),
         _methods(result),
     ]

@@ -5,23 +5,33 @@ from typing import Any
 
 import pandas as pd
 
-from pymodels.analysis import curves, estimates, populations, ranking, scores, terms, verdicts, wording
+from pymodels.analysis import curves, estimates, naming, ranking, scores, sizes, terms, verdicts, wording
 from pymodels.analysis.records import Compared, Fitted, attempt
 from pymodels.models.noises import NOISES
+from pymodels.report import tables
 
 _MOST_ROWS = 40  # of a fit's summary
-_WITH_ESTIMATES = ("correlations", "proportions", "tables")
 _MOST_MODELS = 20  # of a formula's sub-models; the table has them all
 
 
+def _cut(rows: int) -> list[str]:
+    return (
+        [f"These are the first {_MOST_ROWS} of {rows:,} estimates. The fit's summary() has all."]
+        if rows > _MOST_ROWS
+        else []
+    )
+
+
 def of_fit(fit: Fitted) -> str:
-    summary = estimates.summary(fit).to_string(float_format="{:.5g}".format, max_rows=_MOST_ROWS)
+    summary = tables.of_fit(fit)
     (evidence, reason), record = attempt(scores.evidence, fit), fit.record
     lines = [
         f"{fit.name}: {record.observations or 'fitted'}",
-        summary,
+        tables.rounded(summary.head(_MOST_ROWS)).to_string(),
+        *_cut(len(summary)),
+        tables.scale_note(fit),
         str(evidence or f"No evidence. {reason}"),
-        f"Priors: {wording.prior_line(record.priors)}",
+        f"Priors: {wording.prior_line(record.priors) or 'none'}",
         wording.likelihood_line(record.observations, record.likelihood),
     ]
     return "\n".join(filter(None, [*lines, *record.notes, *curves.open_notes(fit)]))
@@ -40,51 +50,44 @@ def _around_the_table(compared: Compared) -> tuple[list[str], list[str]]:
     above = [f"{compared.observations or 'Data as given'}. Seed {_seed(compared)}.", *compared.remarks]
     if compared.asks_terms and len(records) > _MOST_MODELS:
         above.append(f"These are the best {_MOST_MODELS} of {len(records):,} models.")
-    left_open = curves.open_notes(best) if (best := _best_curve(compared)) else []
-    return above, [*left_open, wording.GUIDE, *priors, *filter(None, likelihoods), *verdicts.notes(compared)]
+    about_estimates = []
+    if (fit := sizes.source(compared)) and len(shown := _estimates(fit)):
+        about_estimates = [*_cut(len(shown)), tables.scale_note(fit)]
+    below = [*about_estimates, wording.GUIDE, *naming.key(compared), *priors, *likelihoods, *verdicts.notes(compared)]
+    return above, list(filter(None, below))
+
+
+def _estimates(fit: Fitted) -> pd.DataFrame:
+    """What a reader looks up: the differences or ratios if there are any, and all of a curve's parameters."""
+    record, summary = fit.record, attempt(estimates.summary, fit)[0]
+    if summary is None or record.is_users:
+        return pd.DataFrame()
+    summary = summary[["50%", "2.5%", "97.5%"]]
+    if record.terms is not None and NOISES[record.noise].is_discrete:
+        return summary.filter(regex=r"^(means\[|(odds|rate)_ratio)", axis=0)
+    if record.terms is not None or record.family == "groups":
+        return summary.filter(regex=r"^(difference|slope\[)", axis=0)
+    return summary
 
 
 def _tables(compared: Compared) -> list[pd.DataFrame]:
     models = ranking.table(compared)
-    if not compared.asks_terms:
-        return [wording.readable(models)]
-    return [wording.readable(models.head(_MOST_MODELS)), terms.readable(verdicts.effects_of(compared))]
-
-
-def _best_curve(compared: Compared) -> Fitted | None:
-    evidences = ranking.table(compared).log_evidence.dropna()
-    best = compared.fits[evidences.index[0]] if len(evidences) else None
-    return best if best and best.record.family == "curves" else None
-
-
-def _best_standalone(compared: Compared) -> Fitted | None:
-    """The best correlation, proportion or table that has an effect to estimate; or a mixture, if it leads."""
-    fits = ranking.with_draws(compared)
-    if fits and populations.is_mixture(fits[0].record):
-        return fits[0]
-    return next((fit for fit in fits if fit.record.family in _WITH_ESTIMATES and fit.record.has_effect), None)
-
-
-def _estimates(compared: Compared) -> list[pd.DataFrame]:
-    """The parameters of the best model if it is a curve, or the ratios under the best one for counts that has any."""
-    best, pattern = _best_curve(compared) or _best_standalone(compared), ""
-    if not best and (best := ranking.shown_formula(compared)):
-        pattern = r"means\[|(odds|rate)_ratio"
-    if not best or (pattern and not NOISES[best.record.noise].is_discrete):
-        return []
-    table = estimates.summary(best).filter(regex=pattern or ".", axis=0)
-    table = table[["50%", "2.5%", "97.5%"]].head(_MOST_ROWS).rename(columns={"50%": "median"})
-    return [table.map("{:.4g}".format).rename_axis(index=None, columns=best.name)]
+    found = [wording.readable(models.head(_MOST_MODELS) if compared.asks_terms else models)]
+    if compared.asks_terms:
+        found.append(terms.readable(verdicts.effects_of(compared)))
+    if (fit := sizes.source(compared)) and len(shown := _estimates(fit)):
+        found.append(tables.rounded(shown.head(_MOST_ROWS)).rename_axis(index=None, columns=f"under {fit.name}"))
+    return found
 
 
 def of_comparison(compared: Compared) -> str:
-    table = "\n\n".join(table.to_string() for table in _tables(compared) + _estimates(compared))
+    table = "\n\n".join(table.to_string() for table in _tables(compared))
     above, below = _around_the_table(compared)
     return "\n".join([*above, "", table, "", *below, "", verdicts.verdict(compared)])
 
 
 def for_notebook(compared: Compared) -> str:
-    table = "".join(table.to_html(border=0) for table in _tables(compared) + _estimates(compared))
+    table = "".join(table.to_html(border=0) for table in _tables(compared))
     above, below = ("<br>".join(map(html.escape, lines)) for lines in _around_the_table(compared))
     body = f"<p>{above}</p>{table}<p><small>{below}</small></p><p><b>{html.escape(verdicts.verdict(compared))}</b></p>"
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

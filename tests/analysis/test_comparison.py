@@ -101,7 +101,9 @@ def test_the_printed_table_states_its_models_priors_direction_and_verdict(plants
     text = str(plants)
     for part in ("Priors of same_mean", "delta ~ cauchy(0, 0.7071068)", "Higher is better"):
         assert part in text
-    assert text.splitlines()[-1].startswith("The data moderately favour effect_size over same_mean")
+    assert text.splitlines()[-1].startswith(
+        "The data moderately favour a difference in weight between ctrl, trt1 and trt2"
+    )
     assert "Laplace agrees" in plants._repr_html_()
 
 
@@ -109,7 +111,7 @@ def test_prior_odds_move_the_probabilities_and_not_the_bayes_factor(plants):
     result = compare(plants.fits.values(), prior_odds={"same_mean": 10})
     assert result.table.probability["same_mean"] == pytest.approx(10 / 13.897, abs=0.002)
     assert result.table.log_bf.equals(plants.table.log_bf)
-    assert "With the prior odds, same_mean is the most probable" in result.verdict
+    assert "With the prior odds, one mean for all groups is the most probable" in result.verdict
 
 
 def test_different_observations_are_refused(plants):

@@ -62,7 +62,7 @@ def test_terms_are_weighed_across_matched_models(teeth):
     }
     assert teeth.effects.log_bf.to_dict() == pytest.approx(expected, abs=0.005)
     assert "dose matters" in teeth.verdict
-    assert "the interaction supp:dose is undecided" in teeth.verdict
+    assert "the interaction of supp and dose is undecided" in teeth.verdict
     by = compare(None, read("tooth_growth"), y="len", by=["supp", "dose"], seed=1)
     assert by.effects.log_bf.to_dict() == pytest.approx(expected, abs=0.005)
 

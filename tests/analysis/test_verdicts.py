@@ -48,7 +48,7 @@ def test_a_wild_difference_does_not_hide_the_others_among_pairs():
     before = np.arange(15.0)
     after = before + np.r_[np.random.default_rng(0).normal(2, 1, 14), -200]
     result = compare(None, {"before": before, "after": after}, paired=True, seed=1)
-    assert "The data very strongly favour a difference of after − before from 0" in result.verdict
+    assert "The data very strongly favour a difference between before and after within pairs" in result.verdict
 
 
 def test_skewed_positive_data_are_also_compared_on_the_log_scale():
@@ -123,7 +123,8 @@ def test_the_default_curves_cover_ordinary_shapes(name):
 
 
 def test_hill_beats_a_line_on_a_dose_response_with_a_baseline():
-    assert "favour hill over" in compare(None, MISFITS / "ec50_base.csv", x="x", y="y", seed=1).verdict
+    verdict = compare(None, MISFITS / "ec50_base.csv", x="x", y="y", seed=1).verdict
+    assert "favour a Hill curve (hill) over" in verdict and "very strong evidence that y depends on x" in verdict
 
 
 def test_a_winner_that_does_not_fit_is_not_the_answer(tmp_path):

@@ -77,9 +77,9 @@ def test_puromycin_agrees_with_quadrature(by_state):
     for name, other in (("Vm", "K"), ("K", "Vm")):
         log_bf = np.logaddexp(exact[name], exact["Vm+K"]) - np.logaddexp(exact["none"], exact[other])
         assert by_state.effects.loc[name, "log_bf"] == pytest.approx(log_bf, abs=0.01)
-    assert "Vm differs" in by_state.verdict and "K is undecided" in by_state.verdict
+    assert "the maximum (Vm) differs" in by_state.verdict and "the half-way conc (K) is undecided" in by_state.verdict
     overall = special.logsumexp([exact[name] for name in ("Vm", "K", "Vm+K")]) - np.log(3) - exact["none"]
-    stated = re.search(r"as a whole differs \(.*? factor ([\d,]+)", by_state.verdict)[1]
+    stated = re.search(r"favour a difference in the curves .*? factor of ([\d,]+)", by_state.verdict)[1]
     assert float(stated.replace(",", "")) == pytest.approx(np.exp(overall), rel=0.01)
 
 
@@ -104,7 +104,7 @@ def test_conditions_are_saved_and_reported(by_state, tmp_path):
     loaded = load(by_state.save(tmp_path / "saved.nc"))
     assert str(loaded) == str(by_state)
     page = loaded.report(tmp_path / "report.html").read_text()
-    assert "Vm differs" in page and "not saved" not in page
+    assert "(Vm) differs" in page and "not saved" not in page
 
 
 @pytest.mark.parametrize("noise", ["normal", "student_t"])

@@ -84,8 +84,17 @@ def test_format_1_still_opens_whole(tmp_path):
     assert missing == [saved.index[0]]
 
 
+OLD_VERDICTS = {
+    "curves": "favour a Michaelis–Menten curve (michaelis_menten) over a straight line (linear), by a Bayes factor of"
+    " 28,600. Under the best, the maximum (Vm) is 214 (95% interval 200 to 228)",
+    "groups": "whether there is a difference in extra between group 1 and 2: its Bayes factor is 1.27.",
+    "own_file": "There is no Bayes factor, since the evidence of flat_prior could not be computed.",
+    "failed": "There is no Bayes factor, since the evidence of faults could not be computed.",
+}
+
+
 @pytest.mark.usefixtures("no_toolchain")
-@pytest.mark.parametrize("name", ["curves", "groups", "own_file", "failed"])
+@pytest.mark.parametrize("name", OLD_VERDICTS)
 def test_what_the_first_release_saved_opens_whole_and_can_be_saved_again(name, tmp_path):
     old = load(FIXTURES / "format_1" / f"{name}.nc")
     saved = json.loads((FIXTURES / "format_1" / f"{name}.json").read_text())
@@ -94,7 +103,7 @@ def test_what_the_first_release_saved_opens_whole_and_can_be_saved_again(name, t
         assert {key: found[key] for key in saved if key != "verdict"} == {
             key: saved[key] for key in saved if key != "verdict"
         }
-        assert found["verdict"].endswith(saved["verdict"])
+        assert OLD_VERDICTS[name] in found["verdict"]
         assert result.fits
         assert all(len(fit.summary()) and fit.loo().elpd < 0 for fit in result.fits.values())
     with plots_that_are_missing() as missing:
