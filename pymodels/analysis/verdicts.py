@@ -155,7 +155,13 @@ def headline(compared: Compared) -> str:
 def provenance(compared: Compared) -> str:
     """Of the headline's estimates, if it has any."""
     fit = sizes.source(compared)
-    return sizes.provenance(compared, fit) if fit and _sizes(compared, fit) else ""
+    if not (fit and _sizes(compared, fit)):
+        return ""
+    check = None if misfit(compared) else attempt(checks.check, fit)[0]  # or else the headline has said so
+    doubt = (
+        f" But that model does not fit: {check.fault or 'it fails its check'}." if check and not check.passed else ""
+    )
+    return sizes.provenance(compared, fit) + doubt
 
 
 def refusals(compared: Compared) -> str:

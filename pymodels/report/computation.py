@@ -77,7 +77,7 @@ def _integrated_out(fit: Fitted) -> str:
     if nodes := record.quadrature_nodes:
         return f"the units' effects were integrated out by adaptive Gauss–Hermite quadrature with {nodes} nodes"
     noise, has_limits = NOISES[record.noise], record.observations and record.observations.has_limits
-    if record.terms and not (noise.has_tails or noise.is_discrete or record.unequal or has_limits):
+    if record.terms is not None and not (noise.has_tails or noise.is_discrete or record.unequal or has_limits):
         return "the effects were integrated out exactly, and drawn afterwards for any estimates"
     return ""
 

@@ -49,7 +49,7 @@ def write(
     x_range: Sequence[float] | None = None,
     extra: Sequence[Section] = (),
 ) -> Path:
-    """`extra` sections follow the table."""
+    """`extra` sections follow the first screen."""
     files.check_report_path(path)
     view, data = sections.View(negligible, floor, checked_range(x_range)), result.observations
     with jobs.job(), progress.step(f"Writing {path}", after=2):

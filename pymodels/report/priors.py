@@ -48,7 +48,9 @@ def _stated(record: Record, name: str, text: str) -> str:
             else f"{naming.parameter(record, name)} fixed at {text.rpartition('= ')[2][:-1]}"
         )
     subject = naming.meaning(record, name) if record.terms is not None else naming.parameter(record, name)
-    return f"{subject or name} {text}" if text == _FLAT else f"{subject or name} ~ {_distribution(record, name, text)}"
+    return (
+        f"flat for {subject or name}" if text == _FLAT else f"{subject or name} ~ {_distribution(record, name, text)}"
+    )
 
 
 def _holders(names: list[str], records: list[Record]) -> str:

@@ -71,13 +71,13 @@ def test_the_demo_writes_both_reports(tmp_path, visit):
         order = [
             "simulated",
             "by a Bayes factor of",
-            "The comparison",
             *words[-1:],
+            "\nEstimates\n",
+            "The models",
             "Do the models fit?",
-            "Estimates",
             "Diagnostics",
-            "Stan source",
             "Carpenter B",
+            "Stan source",
         ]
         assert sorted(order, key=text.index) == order
         assert words[0] in text
@@ -99,7 +99,7 @@ def test_users_text_stays_text(tmp_path, visit):
     assert not page.evaluate("[...Bokeh.index.all_views()].some((view) => /TeX|Math/.test(view.model.type))")
     text = page.inner_text("body")
     assert all(part in text for part in [*HOSTILE, "<b>$$x$$", "real<lower=0> sigma;"])
-    assert f"{stats.ttest_ind(y[::2], y[1::2], equal_var=False).pvalue:.3g}" in text
+    assert f"{stats.ttest_ind(y[::2], y[1::2], equal_var=False).pvalue:#.3g}" in text
     assert "<script>" not in result._repr_html_()
 
 

@@ -98,6 +98,16 @@ def test_open_parameters_come_first_and_have_no_mean():
     assert "No Bayes factor was computed." in text and "Kass" not in text and "prior odds" not in text
 
 
+def test_an_estimate_says_if_its_own_model_does_not_fit_though_a_close_rival_does():
+    result = compare("michaelis_menten", dataset("puromycin"), x="conc", y="rate", by="state", **QUICK)
+    best, rival = (result.fits[name] for name in result.table.index[:2])
+    rival.fitted.results["check",] = replace(rival.check(), p_value=0.5)
+    best.fitted.results["check",] = replace(best.check(), p_value=0.01, fault="its residuals bend")
+    assert (
+        result.verdict.startswith("The data") and "But that model does not fit: its residuals bend." in result.verdict
+    )
+
+
 def test_the_methods_are_those_of_the_run(tmp_path):
     options = {"priors": {"mu": "normal(5, 2)"}, "prior_odds": [3, 1], **PLANTS, **QUICK}
     weighted, chained = (compare("same_mean,effect_size", sampler=one, **options) for one in ("auto", "nuts"))
