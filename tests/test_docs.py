@@ -54,6 +54,15 @@ def test_page(page, tmp_path, monkeypatch):
             edit(next(tmp_path.glob("*.stan")), code)
 
 
+def test_the_readme_quotes_the_answer_that_its_command_gives():
+    quoted = " ".join(re.findall(r"^> (.*)", (ROOT / "README.md").read_text(), re.M))
+    verdict = pymodels.compare(None, pymodels.dataset("plant_growth"), y="weight", by="group", seed=1).verdict
+    decimal = re.compile(r"\d+\.\d+")
+    assert decimal.sub("#", verdict).startswith(decimal.sub("#", quoted))
+    shown, found = ([float(number) for number in decimal.findall(text)] for text in (quoted, verdict))
+    assert shown == pytest.approx(found[: len(shown)], abs=0.05)  # another machine makes other draws
+
+
 def test_the_zoo_page_is_made_from_the_declarations():
     assert catalogue.as_markdown() in (ROOT / "docs" / "zoo.md").read_text()
 

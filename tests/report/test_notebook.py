@@ -21,7 +21,7 @@ fit = result.fits["effect_size"]
     "mle": "fit.mle()",
     "sensitivity": "result.sensitivity()",
     "tree": "fit.idata",
-    "plot": "show(plots.comparison(result))",
+    "plot": "show(plots.answer(result))",
 }
 
 
