@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pymodels.analysis import differences, estimates, layouts, naming, predictive, ranking
+from pymodels.analysis import differences, estimates, layouts, naming, predictive, ranking, sizes
 from pymodels.analysis.fitting import sampled
 from pymodels.analysis.layouts import Layout
 from pymodels.analysis.records import Compared, Fitted, attempt
@@ -29,14 +29,10 @@ class Answer:
 
 
 def shown_fit(result: Compared) -> Fitted:
-    """The best model that has an effect to show, even if it lost: its intervals then say how much remains possible."""
-    fits, formula = ranking.with_draws(result), ranking.shown_formula(result)
-    if not fits:
+    """The one that the verdict's sizes come from."""
+    if not (fits := ranking.with_draws(result)):
         raise Refusal("No model has draws to show.")
-    if not any(fit.record.has_effect for fit in fits):
-        return formula or fits[0]
-    others = [fit for fit in fits if fit.record.terms is None and fit.record.has_effect is not False]
-    return next(fit for fit in fits if fit is formula or fit in others)
+    return sizes.source(result) or fits[0]
 
 
 def _model(fit: Fitted) -> str:

@@ -1,11 +1,12 @@
 // Draws figures to fit the room that they have, and turns each into one SVG. The report and plots.save both use it.
 // A figure is {doc, places}: a Bokeh document whose roots are its panels, and the row and column of each.
-const Figures = (() => {
+window.Figures = (() => {
   const FONT = "helvetica"; // Bokeh's
   const LINE_HEIGHT = 17; // for each line of a row's label, which leaves a gap between rows
   const NUMBERS_WIDTH = 50; // allowed for the labels of a numeric axis
   const LABELS_SHARE = 0.46; // of a narrow screen, that the names of rows may take
   const SAMPLE_WIDTH = 40; // that an entry of a key needs beside its words
+  const TICK_WIDTH = 75; // for a number of six digits, with room to spare since Bokeh may draw more ticks than asked
   const GAP = 8; // between the panels of a saved figure
   const ruler = document.createElement("canvas").getContext("2d");
 
@@ -53,6 +54,10 @@ const Figures = (() => {
       const wrapped = overrides().map(([at, name]) => [at, wrap(name, "11px", LABELS_SHARE * room)]);
       side.major_label_overrides = new Map(wrapped);
     }
+    if (side.type === "CategoricalAxis") {
+      const code = "return names.get(tick) ?? tick"; // such an axis ignores its overrides
+      side.formatter = new Bokeh.Models.CustomJSTickFormatter({args: {names: new Map(overrides())}, code});
+    }
     const frame = Math.min(plot.frame_width, room - margin() - plot.min_border_right);
     for (const heading of headings) heading.text = wrap(heading.text, "bold 11px", frame - 8);
     if (names().length) {
@@ -64,12 +69,16 @@ const Figures = (() => {
     if (side.axis_label) side.axis_label = wrap(side.axis_label, "13px", plot.frame_height);
     for (const axis of ofType(plot.below, "Axis")) {
       if (axis.axis_label) axis.axis_label = wrap(axis.axis_label, "13px", frame);
-      if (axis.ticker.type === "BasicTicker") axis.ticker.desired_num_ticks = frame < 300 ? 4 : 5;
+      if (axis.ticker.type === "BasicTicker") axis.ticker.desired_num_ticks = Math.max(2, Math.min(5, Math.floor(frame / TICK_WIDTH)));
     }
-    for (const key of ofType(plot.below, "Legend")) {
-      for (const item of key.items) item.label = {value: wrap(item.label.value, "11px", frame - SAMPLE_WIDTH)};
+    const isFixed = (key) => key.items.every((item) => item.label?.value); // a user's may read a column
+    for (const key of ofType(plot.below, "Legend").filter(isFixed)) {
       const widest = SAMPLE_WIDTH + Math.max(...key.items.map((item) => widthOf(item.label.value, "11px")));
       key.ncols = Math.max(1, Math.min(key.items.length, Math.floor(frame / widest)));
+      // An entry has room for one line, so a long one goes on in entries that have no sample.
+      key.items = key.items.flatMap((item) =>
+        wrap(item.label.value, "11px", frame - SAMPLE_WIDTH).split("\n").map((value, line) =>
+          new Bokeh.Models.LegendItem({label: {value}, renderers: line ? [] : item.renderers})));
     }
     if (isNarrow) plot.setv({width: room, frame_width: null, toolbar_location: null});
   }
@@ -96,6 +105,8 @@ const Figures = (() => {
   function panelSvg(view) {
     const text = view.export("svg", false).ctx.get_serialized_svg(true);
     const svg = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
+    // Bokeh doubles each text with an invisible outline, which would be in the way of anyone who edits it.
+    for (const outline of svg.querySelectorAll('text[fill="none"][stroke-opacity="0"]')) outline.remove();
     svg.setAttribute("viewBox", `0 0 ${view.bbox.width} ${view.bbox.height}`);
     return svg;
   }

@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 from bokeh.layouts import gridplot
-from bokeh.models import GridPlot, HoverTool, Legend, LegendItem, Range1d, Span
+from bokeh.models import (
+    BasicTickFormatter,
+    CustomJSTickFormatter,
+    GridPlot,
+    HoverTool,
+    Legend,
+    LegendItem,
+    Range1d,
+    Span,
+)
 from bokeh.plotting import figure
 
 INK, MUTED = "#22262b", "#6b7280"
@@ -19,6 +28,13 @@ LINE_HEIGHT = 17  # pixels for each line of a row's label, which leaves a gap be
 _LETTER_WIDTH = 7.5  # pixels, a little more than the average in a title
 _LABEL_LETTERS = 56  # on a line; more would crowd out the plot
 _SAMPLE_WIDTH = 45  # pixels that an entry of a key needs beside its words
+# Bokeh would write 200,000 as 2.000e+5, and zero beside it as 0.000e+0.
+_TICK = """
+const size = Math.max(...ticks.map(Math.abs)), value = Number(tick.toPrecision(12)) || 0
+const is_plain = value == 0 || (size >= 1e-3 && size < 1e6)
+const text = is_plain ? value.toLocaleString("en-US", {maximumFractionDigits: 12}) : value.toExponential()
+return text.replace("+", "").replaceAll("-", "−")
+"""
 _NUMBER = "{%.5g}"
 
 
@@ -36,9 +52,11 @@ def wrapped(text: object, letters: int = _LABEL_LETTERS) -> str:
     return inert(textwrap.fill(str(text), letters, break_on_hyphens=False))
 
 
-def within(text: object, pixels: int) -> str:
+def within(text: object, pixels: int | None) -> str:
     """Broken between words only, so that a number stays whole."""
-    return inert(textwrap.fill(str(text), int(pixels / _LETTER_WIDTH), break_long_words=False, break_on_hyphens=False))
+    return inert(
+        textwrap.fill(str(text), int((pixels or WIDTH) / _LETTER_WIDTH), break_long_words=False, break_on_hyphens=False)
+    )
 
 
 def rule(plot: Any, dimension: str, at: float = 0) -> None:
@@ -61,6 +79,8 @@ def styled(root: Any) -> Any:
         if plot.title:
             plot.title.update(text=within(plot.title.text, plot.frame_width), text_color=INK, text_font_size="13px")
         for axis in plot.axis:
+            if isinstance(axis.formatter, BasicTickFormatter):
+                axis.formatter = CustomJSTickFormatter(code=_TICK)
             axis.update(axis_label_text_font_style="normal", axis_label_text_color=INK, major_label_text_color=MUTED)
             axis.update(axis_line_color="#c4c9d0", major_tick_line_color="#c4c9d0", minor_tick_line_color=None)
     return root
@@ -125,7 +145,7 @@ def key(root: Any, label: str, kind: str = "scatter", **looks: Any) -> None:
     """An entry in the key under a figure's last panel. Its sample, a scatter, line or quad, is drawn nowhere else."""
     plot = panels(root)[-1][0]
     if not plot.legend:
-        spacing = {"margin": 0, "padding": 4, "spacing": 2, "glyph_height": 16, "label_height": 16}
+        spacing = {"margin": 0, "padding": 6, "spacing": 2, "glyph_height": 16, "label_height": 16}
         legend = Legend(border_line_color=None, location="left", label_text_font_size="11px", **spacing)
         legend.stylesheets = [".bk-label { white-space: pre; padding-right: 8px; }"]
         plot.add_layout(legend, "below")
