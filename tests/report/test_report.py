@@ -1,14 +1,11 @@
 """The plots, and the report in a real browser."""
 
-import os
-import shutil
-
+import browsers
 import numpy as np
 import pandas as pd
 import pytest
 from bokeh.models import GlyphRenderer, Legend, Plot, VArea
 from helpers import PROGRAMS, cli, line_data
-from playwright.sync_api import sync_playwright
 from scipy import stats
 
 from pymodels import Model, compare, plots
@@ -26,36 +23,19 @@ DRAWN = """() => [...Bokeh.index.all_views()].filter((view) => view.model instan
 
 @pytest.fixture(scope="module")
 def visit():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not program and not os.environ.get("CI"):
-        pytest.skip("Chromium is not installed. With CI set, that is an error.")
-    flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=flags)
+    with browsers.chromium() as browser:
 
         def visit(path, least_plots):
-            page, faults = browser.new_page(), []
-            page.on(
-                "console",
-                lambda message: (
-                    message.type in ("error", "warning")
-                    and "readback" not in message.text
-                    and faults.append(message.text)
-                ),
-            )
-            page.on("pageerror", lambda error: faults.append(str(error)))
-            page.on("request", lambda request: request.url != path.as_uri() and faults.append(request.url))
-            page.goto(path.as_uri())
-            page.wait_for_selector("body[data-drawn]", timeout=120_000)
+            browser.open(path)
+            page = browser.page
             page.evaluate("document.querySelectorAll('details').forEach((fold) => { fold.open = true; })")
             page.wait_for_function(f"({DRAWN})().every((colours) => colours > 20)", polling=500, timeout=60_000)
             assert len(page.evaluate(DRAWN)) >= least_plots
-            assert page.evaluate("[...document.querySelectorAll('.plot')].every((box) => box.offsetHeight > 80)")
-            assert not faults
+            assert page.evaluate("[...document.querySelectorAll('.panels')].every((box) => box.offsetHeight > 80)")
+            assert not browser.faults
             return page
 
         yield visit
-        browser.close()
 
 
 def test_the_demo_writes_both_reports(tmp_path, visit):
