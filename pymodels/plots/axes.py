@@ -23,5 +23,5 @@ def against_x(
         return plot, lambda x: x
     stride = int(np.log10(data.x.max() / start) // _MOST_TICKS) + 1
     ticks = [start * 10**power for power in range(0, 60, stride)]
-    plot.xaxis.update(ticker=ticks, major_label_overrides={tick: f"{tick:g}" for tick in ticks} | {start: "0"})
+    plot.xaxis.update(ticker=ticks, major_label_overrides={start: "0"})
     return plot, lambda x: np.maximum(x, start)
