@@ -127,7 +127,7 @@ def test_every_plot_of_a_users_file():
 def test_a_dose_of_zero_has_its_place_on_a_log_axis():
     plot = plots.scatter(x=[0, 1e-9, 1e-8, 1e-7, 1e-6, 1e-5], y=range(6))
     assert plot.xaxis[0].major_label_overrides == {1e-10: "0"}
-    assert list(glyphs(plot, object)[0].data_source.data["x"][:2]) == [1e-10, 1e-9]
+    assert list(plot.renderers[0].data_source.data["x"][:2]) == [1e-10, 1e-9]
 
 
 def test_each_model_keeps_its_colour(plants):
