@@ -1,6 +1,9 @@
 # The time and log evidence of brms with bridgesampling, once compiled. Usage: Rscript brms.R ROUNDS FILE.csv...
 suppressMessages(library(brms))
 arguments <- commandArgs(TRUE)
+flags <- tempfile()
+writeLines("CPPFLAGS += -DTBB_INTERFACE_NEW", flags)
+Sys.setenv(R_MAKEVARS_USER = flags)
 priors <- c(prior(student_t(4, 0, 2.5), class = Intercept), prior(student_t(4, 0, 1), class = b),
             prior(student_t(4, 0, 1), class = sd))
 compiled <- brm(alive | trials(total) ~ treated + (1 | colony), read.csv(arguments[2]), binomial, priors,
