@@ -71,7 +71,7 @@ class Pointwise:
         if self.high_k:
             notes.append(f"LOO is unreliable: Pareto k is above {self.good_k:.2g} for {self.high_k} observations.")
         if self.refitted:
-            notes.append(f"For LOO, the model was fitted again without each of {self.refitted} observations.")
+            notes.append(f"Refitting repaired LOO for {self.refitted} of the observations.")
         if self.matched:
             notes.append(f"Moment matching repaired LOO for {self.matched} observations.")
         if self.added_se:
