@@ -33,12 +33,12 @@ def ours(name, seeds):
     return np.array(rows).T
 
 
-def evidence():
+def evidence(cases=EXACT, seeds=20):
     rows, r = [], rscript()
-    for name in EXACT if r else ():
-        lines = run(r, HERE / "peer.R", "evidence", CASES / f"{name}.stan", CASES / f"{name}.json", 20).splitlines()
+    for name in cases if r else ():
+        lines = run(r, HERE / "peer.R", "evidence", CASES / f"{name}.stan", CASES / f"{name}.json", seeds).splitlines()
         estimates, peer_seconds = np.array([line.split()[1:] for line in lines if line.startswith("result")], float).T
-        errors, _, seconds = ours(name, range(1, 41))
+        errors, _, seconds = ours(name, range(1, 2 * seeds + 1))
         rmse = np.sqrt(np.mean(errors**2))
         rows.append(
             {

@@ -168,9 +168,9 @@ def start_up():
     show("Start-up", rows)
 
 
-def screen():
+def screen(sizes=((1000, 10), (4000, 10), (1000, 3))):
     rows, programs = [], [executable("constant"), executable("different_means")]
-    for levels, size in ((1000, 10), (4000, 10), (1000, 3)):
+    for levels, size in sizes:
         level, g = np.divmod(np.arange(2 * size * levels), 2 * size)
         g %= 2
         y = RNG.normal(10 + g * RNG.normal(0, 2, levels)[level] * (RNG.random(levels) < 0.1)[level])
