@@ -37,7 +37,7 @@ def test_curves_by_condition_after_saving(tmp_path):
     saved, best = load(result.save(tmp_path / "r.nc")), result.table.index[0]
     curves = drawn(plots.answer(saved), "fitted")
     assert curves[curves.x == 1.1].y.tolist() == pytest.approx(result.fits[best].predict(1.1)["50%"].tolist(), rel=0.01)
-    assert f"fitted curve under {best}" in plots.caption(saved)
+    assert "fitted curve under a Michaelis–Menten curve (michaelis_menten) with Vm differing" in plots.caption(saved)
     forest = plots.forest(saved.fits[best])
     assert isinstance(forest.x_scale, LogScale)
     assert drawn(forest, "estimates")["median"].item() == pytest.approx(166.6 / 208.6, abs=0.02)  # Bates & Watts' Vm
