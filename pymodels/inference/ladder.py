@@ -117,7 +117,7 @@ class _Ladder:
 
     def from_mode(self, mode: Mode) -> Chains:
         """With a full warm-up. The Laplace fit is only its first metric, unless Stan's own would be too coarse."""
-        at = starts.around(self.density, mode, self.shape[0], self.rng)
+        at = starts.ordinary(self.density, starts.around(self.density, mode, self.shape[0], self.rng), self.shape[0])
         if not mode.smooth:
             return self.draw(FULL, at, None, adapt=True)
         narrow = _is_narrow(mode.covariance)
