@@ -138,7 +138,7 @@ def _sampled(fit: Fitted) -> Posterior:
 
 def _adopted(problem: Problem, draws: Any, modes: list[Mode], rng: np.random.Generator) -> Posterior:
     chains = imported.adopt(problem, draws, rng)
-    if drawing.folds(problem, chains.points, rng):
+    if drawing.folds(problem, chains.points):
         modes = drawing.in_order(problem, modes, rng)
     if problem.labelling:
         flat = chains.points.reshape(-1, chains.points.shape[2])

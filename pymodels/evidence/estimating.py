@@ -19,6 +19,7 @@ _FAIR_SE, _FAIR_SE_IF_LARGE = 0.01, 0.025  # of a Bayes factor: no further estim
 _REPEATS, _SLIGHT_NOISE = 16, 0.2  # estimates of one log density, and an sd of them that costs 4% of the points
 _MARGINAL_SE = 2e-3  # with the blocks integrated out, a point costs several gradients
 _MARGINAL_DRAWS, _DRAWS_A_DIMENSION = 1000, 40  # at which that density is evaluated
+_CLEARANCE, _EXACT = 0.3, 0.01  # two estimates must agree this well, also at draws moved so much further out
 _HELD = 10**7  # numbers in the draws that fit the normal approximation, unless it needs more
 _FITTING_DRAWS_A_DIMENSION = 5  # of those that are shared
 
@@ -34,6 +35,39 @@ def _whitening(gradient: Gradient, draws: Floats) -> whitening.Whitening:
         raise Refusal("The draws do not vary in every direction, so no proposal can overlap them.") from None
 
 
+def _weighted(
+    marginal: Marginal, shared: Floats, rng: np.random.Generator, effort: Effort, effective: int = 0
+) -> importance.Weighted | None:
+    """Points of the shared coordinates, whose draws only give the first proposal."""
+    centre, factor = proposal.shape(shared)
+    if len(centre) > importance.MOST_DIMENSIONS or not marginal(np.tile(centre, (_REPEATS, 1))).std() < _SLIGHT_NOISE:
+        return None
+    found = importance.sample(
+        marginal, [Mode(centre, 0.0, factor @ factor.T, 0.0, smooth=True)], rng, effort, effective
+    )
+    return found and replace(found, integral=replace(found.integral, method="blocks"))
+
+
+def through_funnel(
+    log_density: LogDensity, gradient: Gradient, draws: Floats, rng: np.random.Generator, count: int
+) -> tuple[Floats, Integral] | None:
+    """Independent draws and the integral, from rough draws, if the blocks are normal far beyond where the mass lies."""
+    try:
+        fitted = _whitening(gradient, draws)
+        if not (fitted.blocks.by_size and len(fitted.centre)):
+            return None
+        marginal = Marginal(log_density, gradient, fitted, rng)
+        found = _weighted(marginal, draws[:, fitted.blocks.shared], rng, Effort(_MARGINAL_SE), 2 * count)
+    except Refusal:
+        return None
+    if not found:
+        return None
+    shared = found.points[rng.permutation(found.resampled(count, rng))]
+    beyond = shared + _CLEARANCE * (shared - shared.mean(axis=0))
+    is_exact = all(np.allclose(marginal(at), marginal(at), rtol=0, atol=_EXACT) for at in (shared, beyond))
+    return (marginal.completed(shared), found.integral) if is_exact else None
+
+
 def _marginal_integral(
     marginal: Marginal, shared: np.ndarray, draws: Floats, rng: np.random.Generator, effort: Effort
 ) -> Integral:
@@ -41,11 +75,8 @@ def _marginal_integral(
     draws = draws[:, spread(draws.shape[1], max(_MARGINAL_DRAWS, _DRAWS_A_DIMENSION * len(shared)) // len(draws))]
     target_se = effort.target_se if effort.is_asked_for else max(effort.target_se, _MARGINAL_SE)
     effort = replace(effort, target_se=target_se, evaluations=effort.gradients // marginal.cost)
-    centre, factor = proposal.shape(draws[:, :, shared].reshape(-1, len(shared)))
-    if len(shared) <= importance.MOST_DIMENSIONS and marginal(np.tile(centre, (_REPEATS, 1))).std() < _SLIGHT_NOISE:
-        start = Mode(centre, 0.0, factor @ factor.T, 0.0, smooth=True)
-        if found := importance.sample(marginal, [start], rng, effort):
-            return replace(found.integral, method="blocks")
+    if found := _weighted(marginal, draws[:, :, shared].reshape(-1, len(shared)), rng, effort):
+        return found.integral
     heights = np.array([marginal.at_draws(chain) for chain in draws])
     return replace(bridge(marginal, draws[:, :, shared], rng, effort, heights=heights), method="blocks")
 

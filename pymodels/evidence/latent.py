@@ -104,6 +104,17 @@ class Marginal:
         batches = in_batches(len(shared), self._dimension * self._blocks.largest)
         return np.concatenate([self._estimate(shared[batch], None) for batch in batches])
 
+    def completed(self, shared: Floats) -> Floats:
+        """Whole points, with each block drawn from its Laplace fit."""
+        parts = []
+        for batch in in_batches(len(shared), self._dimension * self._blocks.largest):
+            white = [
+                mode + _solved(root, self._rng.normal(size=mode.shape), transposed=True)
+                for mode, root in zip(*self._laplace(shared[batch]), strict=True)
+            ]
+            parts.append(self._points(shared[batch], white))
+        return np.concatenate(parts)
+
     def at_draws(self, draws: Floats) -> Floats:
         """The estimates that go with whole draws of the posterior, as a bridge needs them."""
         return np.concatenate(

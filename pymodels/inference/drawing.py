@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pymodels.base.arrays import Floats
+from pymodels.base.arrays import Floats, generator
 from pymodels.evidence import modes as search
 from pymodels.evidence import proposal
 from pymodels.evidence.bridge import Effort
@@ -18,11 +18,14 @@ _AROUND_MODE = 400  # points of a mode's Laplace fit, which show whether its lab
 _FEW_MODES = 3  # each costs a run of chains, so with more, tempering is tried first
 
 
-def folds(problem: Problem, chains: Floats, rng: np.random.Generator) -> bool:
+def folds(problem: Problem, chains: Floats) -> bool:
     """Put the problem's labels in order from now on, if these points (chain, draw, coordinate) call for that."""
     if not problem.is_users or problem.labelling:
         return False
-    density, points = problem.density, rng.permutation(chains.reshape(-1, chains.shape[2]))
+    density, points = (
+        problem.density,
+        generator(problem.seed, "labels").permutation(chains.reshape(-1, chains.shape[2])),
+    )
     found = relabelling.symmetry(density, points[:_AROUND_MODE][np.isfinite(density(points[:_AROUND_MODE]))])
     if found := found and relabelling.ordered(density, found, chains):
         problem.fold(found)
@@ -44,8 +47,8 @@ def survey(problem: Problem, rng: np.random.Generator) -> tuple[list[Mode], Floa
     modes, fallback = posterior.survey(problem, rng)
     if problem.is_users and modes and modes[0].smooth:
         around = proposal.around_mode(modes[0].point, modes[0].covariance)
-        offsets = around.offsets(rng.normal(size=(_AROUND_MODE, len(around.centre))))[0]
-        folds(problem, (around.centre + offsets)[None], rng)
+        offsets = around.offsets(generator(problem.seed, "labels").normal(size=(_AROUND_MODE, len(around.centre))))[0]
+        folds(problem, (around.centre + offsets)[None])
     if problem.labelling:
         fallback = problem.folded.recover(problem.density.values(fallback), rng)
     return in_order(problem, modes, rng), fallback
@@ -71,10 +74,12 @@ def draw(
     if has_modes and (found := tempered(modes)):
         return found
     found = posterior.sample(problem, modes, fallback, shape, rng)
-    if folds(problem, found.chains.points, rng):
+    if folds(problem, found.chains.points):
         return draw(problem, survey(problem, rng), shape, rng, effort, only_chains)
     cause = found.diagnostics.cause
     is_funnel = cause is Cause.DID_NOT_MIX and found.diagnostics.unexplored > 0  # whose neck tempering may miss too
+    if is_funnel and not only_chains and len(search.distinct_smooth(problem.folded, found.modes)) < 2:
+        return posterior.through_funnel(problem, found, rng) or found
     return (cause and not (has_modes or is_funnel) and tempered(found.modes)) or found
 
 

@@ -119,7 +119,8 @@ def integrate(density: Density, posterior: Posterior, rng: np.random.Generator, 
         raise Refusal(posterior.diagnostics.problem)
     if posterior.integral is None:
         return total(_parts(density, posterior, rng, effort))
-    if posterior.integral.se <= effort.target_se or effort.evaluations <= 2 * posterior.integral.evaluations:
+    is_enough = posterior.integral.se <= effort.target_se or not effort.is_asked_for
+    if is_enough or effort.evaluations <= 2 * posterior.integral.evaluations:
         return posterior.integral
     # A smaller error was asked for afterwards. Bridging holds no points, so its budget can be far larger.
     regions = _by_mode(posterior.separate, posterior.points)
@@ -206,6 +207,16 @@ def sample_directly(
     if tempers and unvisited(problem.folded, Posterior(chains, diagnostics, modes), modes):
         return None
     return Posterior(chains, diagnostics, modes, separate if len(separate) > 1 else [], integral=found.integral)
+
+
+def through_funnel(problem: Problem, rough: Posterior, rng: np.random.Generator) -> Posterior | None:
+    """In place of chains that stayed out of a neck, if the latent blocks that make the funnel are normal."""
+    density, shape, count = problem.folded, rough.chains.points.shape, len(rough.points)
+    if not (found := estimating.through_funnel(density, density.gradient, rough.points, rng, count)):
+        return None
+    statistics = {"lp": density(found[0]).reshape(shape[:2]), "diverging": np.zeros(shape[:2])}
+    diagnostics = Diagnostics(1.0, count, count, 0, count, IMPORTANCE)
+    return Posterior(Chains(found[0].reshape(shape), statistics), diagnostics, rough.modes, integral=found[1])
 
 
 def unvisited(density: Density, posterior: Posterior, modes: Sequence[Mode]) -> list[Mode]:

@@ -58,6 +58,22 @@ def test_a_noisy_x_is_not_taken_for_y():
     assert result.table.log_bf.notna().all()
 
 
+def test_a_funnel_in_the_likelihood_of_normal_latent_values_keeps_its_neck():
+    """The true x can absorb all the noise of y. Given b and sigma, x and y are jointly normal."""
+    x, y = np.loadtxt(PROGRAMS / "noisy_x.csv", delimiter=",", skiprows=1, unpack=True)
+    fit, shrunk = model("noisy_x").fit({"N": len(x), "x": x, "y": y}, seed=1), 100 / 100.01
+    slopes, sigmas = np.linspace(2.6, 3.4, 161)[:, None], np.linspace(0.0025, 3, 601)
+    variances, missed = sigmas**2 + slopes**2 * 0.01 * shrunk, y - slopes * shrunk * x
+    squares = (missed**2).sum(axis=1, keepdims=True) - missed.sum(axis=1, keepdims=True) ** 2 / (
+        variances / 100 + len(x)
+    )
+    heights = -(squares / variances + len(x) * np.log(2 * np.pi * variances) + np.log1p(100 * len(x) / variances)) / 2
+    heights += stats.norm.logpdf(slopes, 0, 10) + stats.halfnorm.logpdf(sigmas, scale=5)
+    cell = np.diff(slopes[:2, 0]) * np.diff(sigmas[:2])
+    exact = np.log(np.exp(heights).sum() * cell.item()) + stats.norm.logpdf(x, 0, 100.01**0.5).sum()
+    assert fit.evidence().log_z == pytest.approx(exact, abs=0.01)
+
+
 def test_every_model_draws_the_same_random_subset():
     log_bf, se = compare([model("random_subset"), model("random_subset", name="b")], DATA, seed=1).log_bayes_factor(
         "random_subset", "b"
