@@ -237,7 +237,7 @@ def editing():
         (FOLDER / f"{name}.stan").write_text(text)
 
     def theirs():
-        with mock.patch.dict(os.environ, tools.environment | {"CMDSTAN": str(tools.folder)}):
+        with mock.patch.dict(os.environ, tools.environment | {"CMDSTAN": str(tools.folder), "CXX": tools.compile[0]}):
             baseline.fit(cmdstanpy.CmdStanModel(stan_file=FOLDER / "theirs.stan").exe_file, stan_data)
 
     priors = {"Vm": "lognormal(2, 1)", "K": "lognormal(0, 2)"}
