@@ -5,6 +5,7 @@ import html
 import os
 import shutil
 import socket
+import tempfile
 from contextlib import contextmanager
 
 import pytest
@@ -100,7 +101,8 @@ def firefox():
         _missing("Firefox")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    driver = Marionette(bin=program, port=port, headless=True, gecko_log=os.devnull)
+    logs = tempfile.TemporaryDirectory()  # Marionette deletes any file that it is told to log to, even a device
+    driver = Marionette(bin=program, port=port, headless=True, gecko_log=os.path.join(logs.name, "gecko.log"))
     try:
         driver.start_session()
         yield Firefox(driver)
@@ -108,3 +110,4 @@ def firefox():
         profile = driver.instance.profile
         driver.cleanup()
         profile.cleanup()
+        logs.cleanup()
