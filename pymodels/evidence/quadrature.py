@@ -88,7 +88,9 @@ def ends(log_density: Callable[[Floats], Floats], faithful: Faithful, axes: Axes
         middle = (inside + outside) / 2
         good = axes.apply(faithful, axis, signs * middle)
         inside, outside = np.where(good, middle, inside), np.where(good, outside, middle)
-    distance = (axes.scale[axis] * np.sinh(inside))[..., None] * _TAIL_POINTS
+    reached = axes.scale[axis] * np.sinh(inside)
+    tail = np.minimum(reached, abs(axes.coordinate(axis, signs * inside)))  # which starts no sooner than the origin
+    distance = reached[..., None] - tail[..., None] * (1 - _TAIL_POINTS)
     t = signs[:, None] * np.arcsinh(distance / axes.scale[axis, None])
     heights = axes.apply(log_density, axis[..., None], t)
     power = distance[..., :1] > _POWER_BEYOND

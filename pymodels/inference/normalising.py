@@ -204,7 +204,8 @@ def _stated_mass(problem: Problem, points: Floats, effort: Effort) -> PriorMass:
     written = _written_prior(problem, points, rng)
     with np.errstate(all="ignore"):
         # Near a strong pole many points are beyond floating point, and quadrature cannot start from those.
-        if (faithful := written.faithful(points)).sum() >= _FEWEST_POINTS:
+        # Draws were read from the parameters' values, so only a point beside each can show that.
+        if (faithful := written.faithful(points * (1 + 1 / _STEP_DIVISOR))).sum() >= _FEWEST_POINTS:
             points = points[faithful]
         hierarchy = problem.hierarchy(points[0])
         mass = levels.measure(written, hierarchy, points, rng, effort) if hierarchy else None

@@ -22,8 +22,8 @@ def levels(kind, size=3, shape=2.0):
     return problem, np.random.default_rng(0).uniform(0.1, 0.9, (50, problem.density.dimension))
 
 
-def fit(name, data):
-    return Model.from_file(PROGRAMS / f"{name}.stan").fit(data, seed=1)
+def fit(name, data, seed=1):
+    return Model.from_file(PROGRAMS / f"{name}.stan").fit(data, seed=seed)
 
 
 def assert_right(evidence, exact):
@@ -96,10 +96,11 @@ def test_all_trials_alike(outcome, a):
     assert_right(evidence, special.betaln(a + 8, a) - special.betaln(a, a))
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
 @pytest.mark.parametrize("outcome", [0, 1])
-def test_a_pole_beyond_floating_point_is_refused(outcome):
+def test_a_pole_beyond_floating_point_is_refused(outcome, seed):
     with pytest.raises(Refusal, match="than floating point can show"):
-        fit("all_successes", {"N": 8, "y": [outcome] * 8, "a": 0.01}).evidence()
+        fit("all_successes", {"N": 8, "y": [outcome] * 8, "a": 0.01}, seed=seed).evidence()
 
 
 def test_prior_draws_of_a_child_vary_with_its_parent():
