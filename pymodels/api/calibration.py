@@ -12,6 +12,7 @@ from pymodels.models import preparing
 from pymodels.models.options import Options, check_count
 
 _DRAWS = 500  # in each chain; ranks need fewer than an evidence does
+_TARGET_SE = 0.01  # no test of ranks could see so small an error in a model's probability
 
 
 class Calibration(Ranks):
@@ -43,6 +44,7 @@ def calibrate(
     the truth and all are fitted. The other options are those of `compare`, `workers` and a Dask `client`.
     """
     check_count(simulations, "simulations", 10)
-    chosen = Options.of({"draws": _DRAWS} | {name: value for name, value in options.items() if value is not None})
+    given = {name: value for name, value in options.items() if value is not None}
+    chosen = Options.of({"draws": _DRAWS, "target_se": _TARGET_SE} | given)
     problems = preparing.prepare(preparing.resolve(preparing.listed(models), chosen), data, chosen)
     return Calibration(**vars(calibration.run(problems, chosen.settings, simulations, client, workers)))
