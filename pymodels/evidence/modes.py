@@ -1,12 +1,12 @@
 """Find a density's modes from many starts at once, in any units."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize, special
 
-from pymodels.base.arrays import Floats, Gradient, LogDensity
+from pymodels.base.arrays import Floats, Gradient, Ints, LogDensity
 
 NEGLIGIBLE = 12.0  # log units of mass below the best mode
 _RESOLVED = 1e-9  # of a coordinate; across less than this, no real mode falls off on both sides
@@ -32,6 +32,7 @@ _REGROW = 30  # after a success: less, so that a climb does not swing between th
 _STALLED = 1e-9  # a climb whose steps have shrunk this far is at a kink or a wall
 _LEAST_RISE = 1e-10  # log units; less is rounding
 _ARRIVED = 1e-6  # a gain is the squared distance to the peak in sds, so this is a thousandth of an sd
+_NEAR = 25  # and within five sds of a peak, two climbs that meet go on as one
 _PATIENCE = 30  # rounds before a climb may be given up,
 _OPTIMISM = 100  # which it is if so many times its predicted gain would still leave it negligible
 _ROUNDS, _POLISHING_ROUNDS = 150, 12  # from a start, and after L-BFGS has done the travelling
@@ -71,17 +72,17 @@ class Mode:
         return np.einsum("ij,ji->i", offsets, np.linalg.solve(self.covariance / np.outer(scale, scale), offsets.T))
 
 
-def _curvature(gradient: Gradient, points: Floats, slopes: Floats, scale: Floats, sign: float = 1) -> Floats:
-    """Minus the Hessian at each point, by differences of gradients over a small part of the local scale."""
+def _derivatives(gradient: Gradient, points: Floats, scale: Floats, sign: Floats | float = 1) -> tuple[Floats, ...]:
+    """The log density, its gradient, and minus its Hessian by differences over a small part of the local scale."""
     count, d = points.shape
     local = np.minimum(scale, np.maximum(1, abs(points)))
     steps = np.maximum(_PROBE * local, _PROBE_SPACINGS * np.spacing(abs(points)))
     steps = (points + sign * steps) - points  # as floating point will take them
-    probes = points[:, None, :] + steps[:, :, None] * np.eye(d)
-    change = slopes[:, None, :] - gradient(probes.reshape(-1, d))[1].reshape(count, d, d)
-    curvature = change / steps[:, :, None]
+    heights, slopes = gradient((points[:, None] + steps[:, None] * np.eye(d + 1, d)).reshape(-1, d))
+    slopes = slopes.reshape(count, d + 1, d)
+    curvature = (slopes[:, d:] - slopes[:, :d]) / (2 * steps[:, :, None])
     curvature[~np.isfinite(curvature)] = 0
-    return curvature / 2 + curvature.swapaxes(1, 2) / 2
+    return heights[d :: d + 1], slopes[:, d], curvature + curvature.mT
 
 
 def _decompose(curvature: Floats) -> tuple[Floats, Floats, Floats]:
@@ -108,6 +109,16 @@ def _moves(points: Floats, steps: Floats) -> Floats:
     return np.concatenate([steps[:, None] * _LENGTHS[:, None], clipped[:, None] * _CLIPPED_LENGTHS[:, None]], axis=1)
 
 
+def _met(climbs: Ints, others: Ints, points: Floats, roots: Floats, tops: Floats) -> Iterator[tuple[int, int]]:
+    """Each of these climbs that has come up to a higher one, by the curvature at both, and the highest such."""
+    if len(climbs) and len(others) > 1:
+        offsets = points[others] - points[climbs, None]
+        own, theirs = offsets @ roots[climbs], (offsets.swapaxes(0, 1) @ roots[others]).swapaxes(0, 1)
+        close = np.maximum((own**2).sum(axis=2), (theirs**2).sum(axis=2)) < _SAME_MODE
+        highest = others[np.where(close, tops[others], -np.inf).argmax(axis=1)]
+        yield from ((one, other) for one, other in zip(climbs, highest, strict=True) if tops[other] > tops[one])
+
+
 def _newton(
     log_density: LogDensity, gradient: Gradient, points: Floats, rounds: int, budget: int
 ) -> tuple[Floats, Floats]:
@@ -116,30 +127,35 @@ def _newton(
     Climbs that get nowhere are left out, but for the highest if it is above the rest: it shows that they fall short.
     """
     count, d = points.shape
-    scales, shrink = np.ones((count, d)), np.ones(count)
+    scales, shrink, roots = np.ones((count, d)), np.ones(count), np.empty((count, d, d))
     active, ended, best = np.arange(count), np.zeros(count, bool), -np.inf
-    spent = 0
+    leaders, tops, spent = np.arange(count), np.empty(count), 0
     for round_ in range(rounds):
         spent += len(active) * (d + 1)
         here = points[active]
-        heights, slopes = gradient(here)
+        heights, slopes, curvature = _derivatives(gradient, here, scales[active])
         slopes[~np.isfinite(slopes)] = 0
-        scale, values, vectors = _decompose(_curvature(gradient, here, slopes, scales[active]))
-        scales[active] = scale
-        along = np.einsum("nij,ni->nj", vectors, slopes * scale) / np.maximum(abs(values), _FLAT)
+        scale, values, vectors = _decompose(curvature)
+        sizes = np.maximum(abs(values), _FLAT)
+        scales[active], roots[active] = scale, vectors * np.sqrt(sizes[:, None]) / scale[:, :, None]
+        along = np.einsum("nij,ni->nj", vectors, slopes * scale) / sizes
         step = scale * np.einsum("nij,nj->ni", vectors, along)
         gain = np.einsum("ni,ni->n", step, slopes)
         trials = here[:, None] + _moves(here, step) * shrink[active, None, None]
         reached = log_density(trials.reshape(-1, d)).reshape(len(active), -1)
         reached[reached == np.inf] = -np.inf
-        better = reached.max(axis=1) > heights + _LEAST_RISE
+        tops[active] = np.maximum(reached.max(axis=1), heights)
+        better = tops[active] > heights + _LEAST_RISE
         points[active[better]] = trials[np.arange(len(active)), reached.argmax(axis=1)][better]
         shrink[active] = np.where(better, np.minimum(1, _REGROW * shrink[active]), shrink[active] / _SHRINK)
         done = (gain < _ARRIVED) | (shrink[active] < _STALLED)
         ended[active[done]] = True
         best = heights[done].max(initial=best)
         hopeless = (round_ > _PATIENCE) & (heights + _OPTIMISM * gain < best - 2 * NEGLIGIBLE)
-        active = active[~done & ~hopeless]
+        near_top = active[(gain < _NEAR) & (values[:, 0] > 0) & ~done]
+        for follower, leader in _met(near_top, np.append(near_top, np.flatnonzero(ended)), points, roots, tops):
+            leaders[leaders == follower] = leaders[leader]
+        active = active[~done & ~hopeless & (leaders[active] == active)]
         if spent > budget and len(active) > _LAST_CLIMBS:
             active = active[np.argsort(-log_density(points[active]))[:_LAST_CLIMBS]]
         if not len(active) or spent > budget + budget // 4:
@@ -147,15 +163,15 @@ def _newton(
     if len(active):
         heights = log_density(points[active])
         ended[active[heights.argmax()]] = heights.max() > best + 1
-    return points[ended], scales[ended]
+    arrivals = leaders[ended[leaders]]
+    return points[arrivals], scales[arrivals]
 
 
 def _describe(gradient: Gradient, point: Floats, scale: Floats) -> Mode:
-    height, slope = gradient(point[None])
-    forward, backward = (_curvature(gradient, point[None], slope, scale[None], sign) for sign in (1, -1))
-    (scale,), (values,), (vectors,) = _decompose(forward / 2 + backward / 2)
+    height, slope, (forward, backward) = _derivatives(gradient, np.array([point, point]), scale, np.vstack([1.0, -1.0]))
+    (scale,), (values,), (vectors,) = _decompose(forward[None] / 2 + backward / 2)
     gain = np.sum((vectors.T @ (slope[0] * scale)) ** 2 / np.maximum(values, _FLAT))
-    kinked = np.abs((forward - backward)[0] * np.outer(scale, scale)).max() > _KINK
+    kinked = np.abs((forward - backward) * np.outer(scale, scale)).max() > _KINK
     smooth = bool(values.min() > _SMOOTH_CURVATURE and gain < _SMOOTH_GAIN and not kinked)
     values = values if smooth else np.maximum(abs(values), _ROUGH_CURVATURE)
     half = scale[:, None] * vectors / np.sqrt(values)
