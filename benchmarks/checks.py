@@ -147,7 +147,7 @@ def p_values(model, label, simulate, sets, seed):
         except InputError:  # such as a group that rounding has made constant
             continue
         with np.errstate(all="ignore"):
-            mode = survey(problem, rng)[0][0]
+            mode = survey(problem)[0][0]
         found.append(check_at(problem, mode.point, mode.covariance, int(rng.integers(2**31)), mode.point[None]).p_value)
     print(models[0].name, label, np.mean(np.array(found) <= LEVEL), file=sys.stderr, flush=True)
     return np.array(found)

@@ -89,7 +89,7 @@ def for_conditions(model: Declaration, data: object, options: Options, prior_odd
 def _rough_log_evidence(problems: list[Problem]) -> float:
     """The best of their evidences by Laplace's approximation, which takes milliseconds."""
     with np.errstate(all="ignore"):
-        surveys = [posterior.survey(problem, generator(0, problem.model.name))[0] for problem in problems]
+        surveys = [posterior.survey(problem)[0] for problem in problems]
     return max((modes[0].log_mass for modes in surveys if modes), default=-math.inf)
 
 

@@ -36,15 +36,13 @@ def _whitening(gradient: Gradient, draws: Floats) -> whitening.Whitening:
 
 
 def _weighted(
-    marginal: Marginal, shared: Floats, rng: np.random.Generator, effort: Effort, effective: int = 0
+    marginal: Marginal, shared: Floats, rng: np.random.Generator, effort: Effort, count: int = 0
 ) -> importance.Weighted | None:
     """Points of the shared coordinates, whose draws only give the first proposal."""
     centre, factor = proposal.shape(shared)
     if len(centre) > importance.MOST_DIMENSIONS or not marginal(np.tile(centre, (_REPEATS, 1))).std() < _SLIGHT_NOISE:
         return None
-    found = importance.sample(
-        marginal, [Mode(centre, 0.0, factor @ factor.T, 0.0, smooth=True)], rng, effort, effective
-    )
+    found = importance.sample(marginal, [Mode(centre, 0.0, factor @ factor.T, 0.0, smooth=True)], rng, effort, count)
     return found and replace(found, integral=replace(found.integral, method="blocks"))
 
 
@@ -57,7 +55,7 @@ def through_funnel(
         if not (fitted.blocks.by_size and len(fitted.centre)):
             return None
         marginal = Marginal(log_density, gradient, fitted, rng)
-        found = _weighted(marginal, draws[:, fitted.blocks.shared], rng, Effort(_MARGINAL_SE), 2 * count)
+        found = _weighted(marginal, draws[:, fitted.blocks.shared], rng, Effort(_MARGINAL_SE), count)
     except Refusal:
         return None
     if not found:

@@ -1,5 +1,6 @@
 """A density's integral and independent draws from it, by importance sampling alone. For few dimensions."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,10 +12,14 @@ from pymodels.evidence.bridge import REPLICATES, Effort, Integral, sobol_error
 from pymodels.evidence.mixture import Mixture
 from pymodels.evidence.modes import Mode
 from pymodels.evidence.proposal import Normals
+from pymodels.evidence.warping import Warp, standard_normal
 
 MOST_DIMENSIONS = 16  # above, a mixture seldom comes close enough to be vouched for
+MOST_WARPED = 24  # and above this, trying with a warp costs more than NUTS
+POINTS_A_DRAW = 2.5  # effective points, so that hardly any is drawn twice however the weights vary
 
-_FIRST_POINTS = 256  # in each replicate: enough to refit from, and often enough to finish
+_FIRST_POINTS = 128  # in each replicate: often enough to finish with a warp. Other tries take twice as many
+_EVEN = 1.5  # the largest weight under a good warp, and so the points that it takes for each draw
 _REFITS = 14  # past these, MCMC is the cheaper way
 _TIGHT = 10.0  # weights within this multiple of their mean are not worth another refit
 _LARGEST_SHARE = 1e-3  # of the sum, for one point of an accepted sample; more would hint at mass that was missed
@@ -38,6 +43,9 @@ class Weighted:
     def effective_size(self) -> float:
         return float(len(self.weights) / np.mean(self.weights**2))
 
+    def can_give(self, draws: int) -> bool:
+        return bool(self.weights.max() * draws <= len(self.weights) or self.effective_size >= POINTS_A_DRAW * draws)
+
     def resampled(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """The indices of `count` draws. Systematic resampling repeats a point only if it outweighs a whole draw."""
         order = rng.permutation(len(self.weights))
@@ -46,27 +54,34 @@ class Weighted:
 
 
 class _Sample:
-    """Sobol points from one mixture, to which more can be added."""
+    """Sobol points from one mixture, to which more can be added. With a warp, the mixture is of its scores."""
 
-    def __init__(self, log_density: LogDensity, mixture: Mixture, rng: np.random.Generator) -> None:
-        self._log_density, self._mixture = log_density, mixture
+    def __init__(self, log_density: LogDensity, mixture: Mixture, warp: Warp | None, rng: np.random.Generator) -> None:
+        self._log_density, self._mixture, self._warp = log_density, mixture, warp
         self._normals = Normals(len(mixture.parts[0].centre) + 1, REPLICATES, rng)
-        self._blocks: list[Floats] = []  # replicate, point, then: log density, log ratio, coordinates
-        self.size = 0  # points in each replicate
+        self._blocks: list[tuple[Floats, ...]] = []
+        self._size = 0  # points in each replicate
+
+    def _block(self, count: int) -> tuple[Floats, ...]:
+        """The mixture's points, the density's, its logs there, its log ratios to the mixture, and a normal's ratios."""
+        scores = self._mixture.points(self._normals.take(count).swapaxes(0, 1).reshape(count * REPLICATES, -1))
+        points, log_jacobian = self._warp(scores) if self._warp else (scores, np.zeros(1))
+        heights, proposed = self._log_density(points), self._mixture.log_density(scores)
+        of_normal = np.exp(standard_normal(scores) - proposed) if self._warp else np.zeros(0)
+        return scores, points, heights, np.fmax(heights + log_jacobian - proposed, -np.inf), of_normal
 
     def grown(self, size: int) -> Weighted:
-        while self.size < size:
-            count = min(size - self.size, _BLOCK)
-            points = self._mixture.points(self._normals.take(count).reshape(REPLICATES * count, -1))
-            heights = self._log_density(points)
-            ratios = np.fmax(heights - self._mixture.log_density(points), -np.inf)
-            self._blocks.append(np.column_stack([heights, ratios, points]).reshape(REPLICATES, count, -1))
-            self.size += count
-        whole = np.concatenate(self._blocks, axis=1).reshape(REPLICATES * self.size, -1)
-        log_value = float(log_mean_exp(whole[:, 1]))
-        weights = np.exp(whole[:, 1] - log_value)
-        integral = Integral(log_value, sobol_error(weights.reshape(REPLICATES, -1)), len(weights), "importance")
-        return Weighted(whole[:, 2:], whole[:, 0], weights, integral)
+        self._blocks += [self._block(min(size - start, _BLOCK)) for start in range(self._size, size, _BLOCK)]
+        self._size = size
+        self.scores, points, heights, ratios, of_normal = map(np.concatenate, zip(*self._blocks, strict=True))
+        log_mean = float(log_mean_exp(ratios))
+        terms = weights = np.exp(ratios - log_mean)
+        if self._warp:  # the normal's integral is known, so its error shows most of the density's (Owen & Zhou 2000)
+            terms = weights - (of_normal - 1) * np.mean((weights - 1) * of_normal) / of_normal.var()
+        se = sobol_error(terms.reshape(-1, REPLICATES).T)
+        return Weighted(
+            points, heights, weights, Integral(log_mean + np.log(terms.mean()), se, len(terms), "importance")
+        )
 
 
 def sample(
@@ -74,25 +89,27 @@ def sample(
     modes: Sequence[Mode],
     rng: np.random.Generator,
     effort: Effort,
-    effective: int = 0,
+    draws: int = 0,
     explore: Callable[[], Mixture | None] = lambda: None,
+    warp: Warp | None = None,
 ) -> Weighted | None:
-    """Weighted points that are worth at least `effective` draws, or None unless their weights vouch for them.
+    """Weighted points that can give so many `draws`, or None unless their weights vouch for them.
 
     Each refit starts a new sample, so the points of the estimate never shaped their own proposal.
-    Refits see only what the points have met, so where the modes say little of the shape, it is `explore`d once.
-    With no modes, that comes first.
+    Refits see only what the points have met, so where the modes say little of the shape, it is `explore`d once,
+    and any warp is dropped. With no modes, that comes first.
     """
-    mixture, has_explored = mixtures.around_modes(modes) if modes else explore(), not modes
+    mixture = mixtures.standard(len(modes[0].point)) if warp else mixtures.around_modes(modes) if modes else explore()
     if mixture is None:
         return None
-    best_efficiency, is_tempered = 0.0, not modes
+    best_efficiency, has_explored, is_tempered = 0.0, not modes, not modes
     for refits_left in range(_REFITS, -1, -1):
-        growing, size = _Sample(log_density, mixture.guarded(), rng), _FIRST_POINTS
+        growing = _Sample(log_density, mixture.guarded(), warp, rng)
+        size = _FIRST_POINTS if warp and refits_left == _REFITS else 2 * _FIRST_POINTS
         while True:
             found = growing.grown(size)
             if not np.isfinite(found.integral.log_value):
-                return None
+                return sample(log_density, modes, rng, effort, draws, explore) if warp else None
             count, largest = len(found.weights), found.weights.max()
             spent = 2 * count > effort.evaluations
             allowed = max(_TIGHT, _LARGEST_SHARE * count)
@@ -101,15 +118,17 @@ def sample(
                 break
             rough_se = _LARGEST_SE if spent else _EXPLORED_SE if has_explored and not effort.is_asked_for else 0
             precise = found.integral.se <= max(effort.target_se, rough_se)
-            if precise and largest <= allowed and found.effective_size >= effective:
+            if precise and largest <= allowed and found.can_give(draws):
                 return replace(found, integral=replace(found.integral, method="tempering")) if is_tempered else found
-            if spent and count > effective / _LEAST_EFFICIENCY:
+            if spent and count > POINTS_A_DRAW * draws / _LEAST_EFFICIENCY:
                 return None
-            size *= 2
+            size = max(2 * size, _FIRST_POINTS * math.ceil(_EVEN * draws / REPLICATES / _FIRST_POINTS))
         best_efficiency, refits = max(best_efficiency, found.effective_size / count), _REFITS - refits_left
-        is_lost = not has_explored and (refits > _PATIENCE or (refits > 0 and best_efficiency < _POOR_EFFICIENCY))
-        has_explored |= is_lost
-        explored = explore() if is_lost else None
-        is_tempered |= explored is not None
-        mixture = explored or mixtures.refitted(mixture, found.points, found.weights, rng)
+        explored = None
+        if not has_explored and (refits > _PATIENCE or (refits > 0 and best_efficiency < _POOR_EFFICIENCY)):
+            has_explored, explored = True, explore()
+        if explored:
+            mixture, warp, is_tempered = explored, None, True
+        else:
+            mixture = mixtures.refitted(mixture, growing.scores, found.weights, rng)
     return None

@@ -68,6 +68,10 @@ def _floored(shares: Floats) -> Floats:
     return shares / shares.sum()
 
 
+def standard(d: int) -> Mixture:
+    return Mixture((proposals.around_mode(np.zeros(d), np.eye(d)),), np.ones(1))
+
+
 def around_modes(modes: Sequence[Mode]) -> Mixture:
     parts = tuple(proposals.around_mode(mode.point, mode.covariance) for mode in modes)
     return Mixture(parts, _floored(special.softmax([mode.log_mass for mode in modes])))

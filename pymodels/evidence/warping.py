@@ -1,86 +1,125 @@
-"""Integrals of smooth densities whose axes are each skewed, as the logs of variances are."""
+"""A change of variables under which a density with one smooth mode is nearly a standard normal.
 
-from dataclasses import dataclass, replace
+It undoes funnels, such as that of a mean and its sd, bent ridges, and the skew of each axis. It only shapes a proposal
+for importance sampling, so a poor one costs time and no accuracy.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import interpolate, special
+from scipy import special
 
-from pymodels.base.arrays import Floats, LogDensity, log_mean_exp
-from pymodels.evidence import importance
-from pymodels.evidence.bridge import Effort, Integral
+from pymodels.base.arrays import Floats, Gradient, LogDensity
 from pymodels.evidence.modes import Mode
 
-MOST_DIMENSIONS = 24  # above, importance sampling seldom vouches for its result, and trying costs more than NUTS
+type Warp = Callable[[Floats], tuple[Floats, Floats]]
+"""Normal scores to the density's own points, and the log of the Jacobian."""
 
-_STEPS = np.sinh(np.linspace(-4.5, 4.5, 61))  # in sds at the mode: fine near it, and out to 45 for exponential tails
-_KNOTS = np.linspace(-4, 4, 17)  # normal scores at which the map is fixed; beyond them it goes straight on
-_SUBDIVISIONS = 8  # of each step, in summing the density along it
-_FADED = 30.0  # log units below the peak, beyond which a line holds no mass that matters
-_LINE_ROUNDS, _LINE_POINTS, _LINE_ERROR = 5, 129, 1e-6
+_PROBE = 0.1  # sds, across which the third derivatives are about constant
+_REACH = 6.0  # sds. What holds at the mode is carried no further than this, so the far tails stay within reach
+_STEPS = np.sinh(np.linspace(-4.5, 4.5, 41))  # in sds at the mode: fine near it, and out to 45 for exponential tails
+_KNOTS, _SPACING = np.linspace(-4, 4, 33, retstep=True)  # normal scores; beyond them an axis goes straight on
+_DEEPEST, _RAREST = 300.0, 1e-14  # log units below a line's peak, and a share of its mass, that rounding still shows
+
+
+def standard_normal(scores: Floats) -> Floats:
+    """The log density that a warp aims at."""
+    return -0.5 * (np.einsum("...i,...i", scores, scores) + scores.shape[-1] * np.log(2 * np.pi))
+
+
+def _third_derivatives(gradient: Gradient, point: Floats, factor: Floats) -> Floats:
+    """Along the columns of `factor`, from second differences of the gradient along each pair of them."""
+    d = len(point)
+    first, second = np.triu_indices(d)
+    steps = _PROBE * (factor.T[first] + factor.T[second])
+    slopes = gradient(point + np.concatenate([steps, -steps, np.zeros((1, d))]))[1] @ factor
+    of_pairs = np.empty((d, d, d))
+    of_pairs[first, second] = of_pairs[second, first] = (slopes[:-1].reshape(2, -1, d) - slopes[-1]).sum(axis=0)
+    of_each = of_pairs[range(d), range(d)] / 4
+    return (of_pairs - of_each[:, None] - of_each) / (2 * _PROBE**2)
 
 
 @dataclass(frozen=True)
-class Warp:
-    """From coordinates in which the density is nearly normal along each axis, to its own."""
+class _Straightening:
+    """Each axis is widened and moved by those before it. That removes every cubic term but each axis's own."""
 
-    maps: list[interpolate.PchipInterpolator]
+    centre: Floats
+    factor: Floats
+    widenings: Floats  # of the log width of the second axis, for each step along the first
+    bends: Floats  # of each axis, for the product of each pair
+
+    @classmethod
+    def at(cls, gradient: Gradient, mode: Mode) -> "_Straightening":
+        d, plain = len(mode.point), np.linalg.cholesky(mode.covariance)
+        cubic, whitening = _third_derivatives(gradient, mode.point, plain), np.linalg.inv(plain)
+        # The coordinates that change the others' widths most, as a sigma does, come first.
+        order = np.argsort(-abs(np.einsum("ikk->i", cubic) @ whitening) * np.sqrt(np.diag(mode.covariance)))
+        factor = np.empty((d, d))
+        factor[order] = np.linalg.cholesky(mode.covariance[np.ix_(order, order)])
+        turn = whitening @ factor
+        for _ in range(3):
+            cubic = np.tensordot(cubic, turn, (0, 0))
+        before = np.arange(d)[:, None] < np.arange(d)
+        bends = (cubic * before[:, None] * before).reshape(-1, d)
+        return cls(mode.point, factor, np.einsum("ikk->ik", cubic) * before / 2, bends / 2)
 
     def __call__(self, scores: Floats) -> tuple[Floats, Floats]:
-        """The points, and the log of the Jacobian."""
+        near = _REACH * np.tanh(scores / _REACH)
+        log_widths = near @ self.widenings
+        moves = np.einsum("ni,nj->nij", near, near).reshape(len(near), -1) @ self.bends
+        points = self.centre + (np.exp(log_widths) * scores + moves) @ self.factor.T
+        return points, log_widths.sum(axis=1) + np.linalg.slogdet(self.factor)[1]
+
+
+@dataclass(frozen=True)
+class _Unskewing:
+    """For each axis, the quantiles of the density along it at the knots, and their slopes, which are linear between."""
+
+    quantiles: Floats
+    slopes: Floats
+
+    @classmethod
+    def of(cls, log_density: LogDensity, d: int) -> "_Unskewing":
+        heights = log_density((_STEPS[:, None] * np.eye(d)[:, None]).reshape(-1, d)).reshape(d, -1)
+        heights = np.fmax(heights - heights.max(axis=1, keepdims=True), -_DEEPEST)
+        higher = np.maximum(heights[:, 1:], heights[:, :-1])
+        below = np.cumsum(np.exp(higher) * special.exprel(-abs(np.diff(heights))) * np.diff(_STEPS), axis=1)
+        scores = special.ndtri(np.clip(below[:, :-1] / below[:, -1:], _RAREST, 1 - _RAREST))
+        log_slopes = standard_normal(scores[..., None]) - heights[:, 1:-1] + np.log(below[:, -1:])
+        slopes = np.exp([np.interp(_KNOTS, *line) for line in zip(scores, log_slopes, strict=True)])
+        rises = _SPACING * (np.cumsum(slopes, axis=1) - slopes / 2)
+        medians = np.array([np.interp([0], line, _STEPS[1:-1]) for line in scores])
+        return cls(medians + rises - rises[:, [len(_KNOTS) // 2]], slopes)
+
+    def __call__(self, scores: Floats) -> tuple[Floats, Floats]:
         inside = np.clip(scores, _KNOTS[0], _KNOTS[-1])
-        values, slopes = (
-            np.column_stack([curve(column, order) for curve, column in zip(self.maps, inside.T, strict=True)])
-            for order in (0, 1)
-        )
-        return values + slopes * (scores - inside), np.log(slopes).sum(axis=1)
+        knot = np.minimum(((inside - _KNOTS[0]) / _SPACING).astype(np.int64), len(_KNOTS) - 2)
+        past, place = inside - _KNOTS[knot], knot + len(_KNOTS) * np.arange(scores.shape[1])
+        first = self.slopes.take(place)
+        slopes = first + (self.slopes.take(place + 1) - first) * past / _SPACING
+        values = self.quantiles.take(place) + (first + slopes) / 2 * past + slopes * (scores - inside)
+        return values, np.log(slopes).sum(axis=1)
 
 
-def _warp(log_density: LogDensity, mode: Mode) -> Warp | None:
-    """Each axis is followed along the line on which the others have their means, which gives about its marginal."""
-    sds = np.sqrt(np.diag(mode.covariance))
-    lines = mode.point + _STEPS[:, None] * (mode.covariance / sds[:, None])[:, None, :]
-    heights = log_density(lines.reshape(-1, len(sds))).reshape(len(sds), -1)
-    fine = np.interp(np.arange(0, len(_STEPS) - 1, 1 / _SUBDIVISIONS), np.arange(len(_STEPS)), _STEPS)
-    maps = []
-    for centre, sd, logs in zip(mode.point, sds, heights, strict=True):
-        logs = interpolate.pchip_interpolate(_STEPS, np.maximum(logs - logs.max(), -10 * _FADED), fine)
-        masses = np.exp((logs[1:] + logs[:-1]) / 2) * np.diff(fine)
-        quantiles = np.interp(special.ndtr(_KNOTS), np.cumsum(masses) / masses.sum(), fine[1:])
-        maps.append(interpolate.PchipInterpolator(_KNOTS, centre + sd * quantiles))
-    return Warp(maps) if all((curve(_KNOTS, 1) > 0).all() for curve in maps) else None
-
-
-def sample(
-    log_density: LogDensity, mode: Mode, rng: np.random.Generator, effort: Effort, effective: int = 0
-) -> importance.Weighted | None:
-    """As importance.sample, for one mode."""
-    if not mode.smooth or not (warp := _warp(log_density, mode)):
+def around(log_density: LogDensity, gradient: Gradient, mode: Mode) -> Warp | None:
+    """None unless the density is smooth there."""
+    if not mode.smooth:
         return None
 
-    def warped(scores: Floats) -> Floats:
-        points, log_jacobian = warp(scores)
+    def straightened(scores: Floats) -> Floats:
+        points, log_jacobian = straight(scores)
         return log_density(points) + log_jacobian
 
-    sds = np.sqrt(np.diag(mode.covariance))
-    normal = replace(mode, point=0 * sds, covariance=mode.covariance / np.outer(sds, sds))
-    if not (found := importance.sample(warped, [normal], rng, effort, effective)):
-        return None
-    points, log_jacobian = warp(found.points)
-    return replace(found, points=points, log_densities=found.log_densities - log_jacobian)
+    def warp(scores: Floats) -> tuple[Floats, Floats]:
+        between, of_axes = even(scores)
+        points, of_rest = straight(between)
+        return points, of_axes + of_rest
 
-
-def along_line(log_density: LogDensity, low: float, high: float) -> Integral | None:
-    """The trapezoid rule in one dimension, narrowed to where the mass is. None unless it has faded at both ends."""
-    count = _LINE_POINTS
-    for rounds in range(1, _LINE_ROUNDS + 1):
-        nodes = np.linspace(low, high, count)
-        heights = log_density(nodes[:, None])
-        live = np.flatnonzero(heights > heights.max() - _FADED)
-        if not len(live) or live[0] == 0 or live[-1] == count - 1:
+    with np.errstate(all="ignore"):
+        try:
+            straight = _Straightening.at(gradient, mode)
+        except np.linalg.LinAlgError:  # a ridge so narrow that rounding hides its width
             return None
-        fine, coarse = (float(log_mean_exp(heights[:-1:step])) + np.log(high - low) for step in (1, 2))
-        if abs(fine - coarse) < _LINE_ERROR and len(live) > count / 8:
-            return Integral(fine, max(abs(fine - coarse), _LINE_ERROR / 100), rounds * count, "quadrature")
-        low, high = nodes[live[0] - 1], nodes[live[-1] + 1]
-        count = 2 * count - 1 if len(live) > count / 2 else count
-    return None
+        even = _Unskewing.of(straightened, len(mode.point))
+    return warp if np.isfinite(straight.bends).all() and np.isfinite(even.quantiles).all() else None

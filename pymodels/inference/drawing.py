@@ -44,7 +44,7 @@ def in_order(problem: Problem, modes: list[Mode], rng: np.random.Generator) -> l
 
 def survey(problem: Problem, rng: np.random.Generator) -> tuple[list[Mode], Floats]:
     """As posterior.survey, but that relabellings count as one mode."""
-    modes, fallback = posterior.survey(problem, rng)
+    modes, fallback = posterior.survey(problem)
     if problem.is_users and modes and modes[0].smooth:
         around = proposal.around_mode(modes[0].point, modes[0].covariance)
         offsets = around.offsets(generator(problem.seed, "labels").normal(size=(_AROUND_MODE, len(around.centre))))[0]

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import special
 
 from pymodels.base import progress
-from pymodels.base.arrays import Floats, LogDensity
+from pymodels.base.arrays import Floats, LogDensity, generator
 from pymodels.base.errors import Refusal
 from pymodels.engine.density import Density
 from pymodels.engine.sampler import Chains
-from pymodels.evidence import estimating, importance, tempering, warping
+from pymodels.evidence import estimating, importance, tempering, trapezoid, warping
 from pymodels.evidence import modes as search
 from pymodels.evidence.bridge import Effort, Integral, bridge, light_mode, total
 from pymodels.evidence.mixture import Mixture
@@ -22,7 +23,6 @@ from pymodels.models.problem import Problem
 
 IMPORTANCE = "importance sampling"
 SHORTCUT_CHECKS = 40  # draws at which a shortcut's density is held against the exact one
-_POINTS_A_DRAW = 2.5  # effective weighted points, so that hardly any is drawn twice
 _MOST_POINTS_HELD = 2**18  # weighted points, which take 25 MB in ten dimensions
 _LOG_G_RANGE = -30.0, 90.0  # a Cauchy prior, of any scale that makes sense, has faded at both ends
 _FEWEST_GRADIENTS = 2**16  # for an integral, which otherwise takes as many as the kept draws took
@@ -68,9 +68,14 @@ class Posterior:
         return replace(self, diagnostics=self.diagnostics.failed(cause, problem))
 
 
-def survey(problem: Problem, rng: np.random.Generator) -> tuple[list[Mode], Floats]:
-    """The modes, and the best of the points from which they were sought."""
-    density = problem.density
+_surveys = WeakKeyDictionary[Problem, tuple[list[Mode], Floats]]()
+
+
+def survey(problem: Problem) -> tuple[list[Mode], Floats]:
+    """The modes, and the best of the points from which they were sought. A problem is searched once."""
+    if problem in _surveys:
+        return _surveys[problem]
+    density, rng = problem.density, generator(problem.seed, problem.model.name, "survey")
     candidates, heights = problem.finite_candidates(rng)
     if density.dimension > search.NEWTON_UP_TO:
         starts = _STARTS_IF_LARGE
@@ -80,7 +85,7 @@ def survey(problem: Problem, rng: np.random.Generator) -> tuple[list[Mode], Floa
     modes = search.survey(density, density.gradient, candidates, starts)
     if (guide := problem.guide()) and (leads := search.survey(guide, guide.gradient, candidates, starts)):
         modes = search.climb(density, density.gradient, np.array([lead.point for lead in leads[:starts]]), modes)
-    return modes, candidates[best]
+    return _surveys.setdefault(problem, (modes, candidates[best]))
 
 
 def _within(density: Density, modes: Sequence[Mode], index: int) -> LogDensity:
@@ -133,12 +138,12 @@ def _weighted(
     modes: list[Mode],
     rng: np.random.Generator,
     effort: Effort,
-    effective: int = 0,
+    draws: int = 0,
     tempers: bool = False,
 ) -> importance.Weighted | None:
     """For few parameters. Unless it `tempers` at once, the modes must have been sought from all over the prior."""
     density = problem.folded
-    most = warping.MOST_DIMENSIONS if problem.has_skewed_axes else importance.MOST_DIMENSIONS
+    most = importance.MOST_WARPED if problem.has_skewed_axes else importance.MOST_DIMENSIONS
 
     def explore() -> Mixture | None:
         progress.stage("tempering")
@@ -150,33 +155,26 @@ def _weighted(
 
     if tempers:
         return (
-            importance.sample(density, [], rng, effort, effective, explore)
-            if density.dimension <= _MOST_TEMPERED
-            else None
+            importance.sample(density, [], rng, effort, draws, explore) if density.dimension <= _MOST_TEMPERED else None
         )
     if not problem.draws_from_prior or density.dimension > most or not modes:
         return None
     modes = search.significant(density, modes)[:_MOST_MODES]
-    if (
-        problem.has_skewed_axes
-        and len(modes) == 1
-        and (found := warping.sample(density, modes[0], rng, effort, effective))
-    ):
-        return found
-    return importance.sample(density, modes, rng, effort, effective, explore)
+    warp = warping.around(density, density.gradient, modes[0]) if len(modes) == 1 else None
+    return importance.sample(density, modes, rng, effort, draws, explore, warp)
 
 
 def integrate_directly(problem: Problem, rng: np.random.Generator, effort: Effort) -> Integral | None:
     """With no MCMC and no draws. None unless importance sampling can vouch for it."""
     if problem.is_collapsed and problem.variances <= 1:
-        return warping.along_line(problem.for_evidence(), *_LOG_G_RANGE)
+        return trapezoid.along_line(problem.for_evidence(), *_LOG_G_RANGE)
     found = weigh_directly(problem, rng, effort)
     return found.integral if found else None
 
 
 def weigh_directly(problem: Problem, rng: np.random.Generator, effort: Effort) -> importance.Weighted | None:
     """Weighted points and their integral. None unless importance sampling can vouch for them."""
-    if not problem.is_normalised or not (found := _weighted(problem, survey(problem, rng)[0], rng, effort)):
+    if not problem.is_normalised or not (found := _weighted(problem, survey(problem)[0], rng, effort)):
         return None
     if exact := problem.refined(found.points[found.resampled(SHORTCUT_CHECKS, rng)]):
         return weigh_directly(exact, rng, effort)
@@ -195,8 +193,10 @@ def sample_directly(
     count = shape[0] * shape[1]
     effort = replace(effort, evaluations=min(effort.evaluations, _MOST_POINTS_HELD))
     # Effects that were integrated out are drawn afresh at each point, so a point can serve for several draws.
-    wanted = count if problem.is_collapsed or problem.has_costly_density else int(_POINTS_A_DRAW * count)
-    if wanted > _MOST_POINTS_HELD or not (found := _weighted(problem, modes, rng, effort, wanted, tempers)):
+    wanted = int(count / importance.POINTS_A_DRAW) if problem.is_collapsed or problem.has_costly_density else count
+    if importance.POINTS_A_DRAW * wanted > _MOST_POINTS_HELD:
+        return None
+    if not (found := _weighted(problem, modes, rng, effort, wanted, tempers)):
         return None
     picked = rng.permutation(found.resampled(count, rng)).reshape(shape)
     chains = Chains(found.points[picked], {"lp": found.log_densities[picked], "diverging": np.zeros(shape)})

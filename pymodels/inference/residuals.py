@@ -8,7 +8,6 @@ from pymodels.base.arrays import Floats, Ints, derive_seed, generator, spread
 from pymodels.base.errors import Refusal
 from pymodels.data.observations import Observations
 from pymodels.engine import jobs
-from pymodels.evidence import modes
 from pymodels.inference import misfit, posterior, replicates
 from pymodels.models.problem import Problem
 
@@ -138,14 +137,10 @@ def check_at(problem: Problem, point: Floats, covariance: Floats, seed: int, dra
 
 
 @jobs.job()
-def quick_check(problem: Problem, seed: int, point: Floats | None = None) -> Check | None:
-    """The check with no draws, or None if nothing can be tested. A `point` near the peak saves the search for it."""
-    density = problem.density
+def quick_check(problem: Problem, seed: int) -> Check | None:
+    """The check with no draws, or None if nothing can be tested."""
     with np.errstate(all="ignore"):
-        if point is None:
-            found = posterior.survey(problem, generator(seed, "survey"))[0]
-        else:
-            found = modes.climb(density, density.gradient, np.array([point]))
+        found = posterior.survey(problem)[0]
     if not found:
         return None
     try:

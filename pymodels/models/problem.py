@@ -34,7 +34,7 @@ class Problem(ABC):
     cells_are_alike = False  # observations with the same group and x have one distribution
     follows_y = False  # what a point means depends on y, so the same values lie elsewhere in a problem `with_y`
     is_collapsed = False  # its effects are integrated out, which leaves the logs of a few variances
-    has_skewed_axes = False  # as the logs of variances are, so its proposal is warped along each
+    has_skewed_axes = False  # as the logs of variances are, so a warp serves it in more dimensions than others
     has_costly_density = False  # it holds integrals, so a draw should cost few evaluations
     variances = 0  # how many of those there are, with their correlations
     nodes = 0  # of the quadrature, if that integrates out its units' effects

@@ -48,7 +48,7 @@ def test_the_integral_is_right_and_its_error_honest(case):
 
 def test_the_draws_follow_the_density_and_are_seldom_repeated():
     rng = np.random.default_rng(0)
-    found = importance.sample(*CASES["banana"], rng, EFFORT, effective=16_000)
+    found = importance.sample(*CASES["banana"], rng, EFFORT, draws=6400)
     picked = found.resampled(4000, rng)
     x, y = found.points[picked].T
     assert min(stats.kstest(z, "norm").pvalue for z in (x, (y - x**2 / 2) / 0.5)) > 0.001
