@@ -17,9 +17,9 @@ data {
 
   // There is a curve for each of G conditions, and then one for each of the V pairs of a unit and a condition.
   int<lower=1> G;
-  // Units that are measured in several conditions also have effects that those curves share.
-  int<lower=0> V, sharing_units;
-  array[V] int condition_of, unit_of;
+  // The curves of one unit are together, and are correlated. `earlier` counts those that come before each.
+  int<lower=0> V;
+  array[V] int condition_of, earlier;
 
   // The model block reads cells, as data.stan describes them. log_lik and y_rep are wanted at N and M places.
   int<lower=0> C, N, M;
@@ -50,7 +50,7 @@ data {
   array[P] int contrasts_at;  // the first of G - 1, or 0 if the conditions share the parameter
   array[Q] int varying;       // the parameters that vary between units
   array[Q] int sd_at;
-  array[sharing_units > 0] int correlation_at;
+  array[sum(earlier) > 0] int correlation_at;
   int sigma_at;  // counts have no sigma: theirs is a fixed 1, as their marks are weighted by their errors
   array[has_dispersion(noise)] int dispersion_at;
   array[is_student_t(noise)] int nu_at;
@@ -74,7 +74,6 @@ transformed data {
 parameters {
   array[U] real free_value;
   array[Q, V] real free_effect;
-  array[Q, sharing_units] real shared_effect;
 }
 transformed parameters {
   array[U + F] real value;
@@ -102,17 +101,21 @@ transformed parameters {
     if (size(weight)) weight = plateau_weights(centre, plateau, plateau_x, is_read_at_x, landmarks);
     for (g in 1 : G) theta[g] = to_plateaus(own[g], centre, weight, plateau);
 
-    real correlation = sharing_units ? value[correlation_at[1]] : 0.0;
-    array[Q] real sds, shared_sds;
-    for (q in 1 : Q) {
-      sds[q] = value[sd_at[q]] * sqrt(1 - correlation);
-      if (sharing_units) shared_sds[q] = value[sd_at[q]] * sqrt(correlation);
-    }
+    array[Q] real so_far;  // the sum of the departures of a unit's earlier curves, in sds
     for (v in 1 : V) {
       int from = first_mark[v];
       int to = first_mark[v + 1] - 1;
+      // Given those, this curve's departure is normal about `pull` times their sum, with `left` of its sd.
+      real correlation = earlier[v] ? value[correlation_at[1]] : 0.0;
+      real pull = correlation / (1 + (earlier[v] - 1) * correlation);
+      real left = sqrt(1 - earlier[v] * correlation * pull);
       array[P] real expected = own[condition_of[v]];
-      if (sharing_units) expected = in_unit(expected, shared_effect[ : , unit_of[v]], shared_sds, varying, varying_priors);
+      array[Q] real sds;
+      for (q in 1 : Q) {
+        sds[q] = left * value[sd_at[q]];
+        if (!earlier[v]) so_far[q] = 0;
+        else expected[varying[q]] = shifted(expected[varying[q]], pull * so_far[q] * value[sd_at[q]], varying_priors[q]);
+      }
       array[Q + 1] vector[to - from + 1] tried;
       for (q in 1 : Q + 1) {
         array[P] real raised = expected;
@@ -121,6 +124,7 @@ transformed parameters {
       }
       effect[v] = along_ridge_jacobian(free_effect[ : , v], tried, mark_y[from : to], mark_weight[from : to],
                                        value[sigma_at], 1.0, 1.0);
+      for (q in 1 : Q) so_far[q] += pull * so_far[q] + left * effect[v, q];
       theta[G + v] = to_plateaus(in_unit(expected, effect[v], sds, varying, varying_priors), centre, weight, plateau);
     }
   }
@@ -128,7 +132,6 @@ transformed parameters {
 model {
   for (u in 1 : U) value[u] ~ prior(priors[u]);
   effect ~ standard_effects();
-  shared_effect ~ standard_effects();
   if (!prior_only) {
     vector[C] at_cells = curves(cell_x, cell_curve, theta, landmarks);
     if (is_discrete(noise)) cells ~ counted(cell_total, at_cells, value[dispersion_at], noise);

@@ -109,7 +109,7 @@ def sample(
         while True:
             found = growing.grown(size)
             if not np.isfinite(found.integral.log_value):
-                return sample(log_density, modes, rng, effort, draws, explore) if warp else None
+                return None
             count, largest = len(found.weights), found.weights.max()
             spent = 2 * count > effort.evaluations
             allowed = max(_TIGHT, _LARGEST_SHARE * count)

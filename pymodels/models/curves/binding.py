@@ -98,7 +98,7 @@ class Framed(Problem):
     @property
     def _effects(self) -> int:
         """How many coordinates follow those."""
-        return len(self.varying) * (len(self.feed.unit_of) + self.feed.sharing_units)
+        return len(self.varying) * len(self.feed.unit_of)
 
     @cached_property
     def _ridge(self) -> list[int]:
@@ -112,7 +112,7 @@ class Framed(Problem):
 
     @cached_property
     def _mapped(self) -> Ints:
-        """The coordinates that ridges.stan moves. Those of one row depend on no other row."""
+        """The coordinates that ridges.stan moves. A row depends only on the earlier ones of its unit."""
         if not self.varying:
             return np.array([self._ridge], dtype=np.int64)
         shape = len(self.varying), len(self.feed.unit_of)  # as the frame declares free_effect
@@ -163,8 +163,7 @@ class Framed(Problem):
 
     def bind(self, data: Mapping[str, Any]) -> Density:
         density = super().bind(data)
-        counts = len(self.feed.unit_of), self.feed.sharing_units
-        of_units = [f"a unit's {name}" for count in counts for name in self.varying for _ in range(count)]
+        of_units = [f"a unit's {name}" for name in self.varying for _ in self.feed.unit_of]
         density.labels = [*self._unknowns, *of_units]
         return density
 
@@ -243,11 +242,12 @@ class Framed(Problem):
 
     def _points_of(self, values: Floats) -> Floats:
         """The map along a ridge is linear, so one Newton step inverts it, and a second mends the rounding."""
-        points, mapped = self._plain_points(values), self._mapped
-        points[:, mapped] = 0
-        nudges = [np.isin(np.arange(points.shape[1]), column) for column in mapped.T]
-        with np.errstate(all="ignore"):
-            for _ in range(2 if nudges else 0):
+        points, earlier = self._plain_points(values), self.feed.earlier if self.varying else np.zeros(1)
+        points[:, self._mapped] = 0
+        for turn in np.repeat(np.unique(earlier), 2) if self._mapped.size else ():
+            mapped = self._mapped[earlier == turn]
+            nudges = [np.isin(np.arange(points.shape[1]), column) for column in mapped.T]
+            with np.errstate(all="ignore"):
                 here = self._values(points)[:, mapped]
                 slopes = np.stack([self._values(points + nudge)[:, mapped] - here for nudge in nudges], -1)
                 slopes[np.linalg.slogdet(slopes)[0] == 0] = np.nan

@@ -56,11 +56,12 @@ class CurveFeed:
     @property
     def is_crossed(self) -> bool:
         """Whether some unit is measured in several conditions."""
-        return len(np.unique(self.unit_of)) < len(self.unit_of)
+        return bool(self.earlier.any())
 
     @property
-    def sharing_units(self) -> int:
-        return len(np.unique(self.unit_of)) if self.is_crossed else 0
+    def earlier(self) -> Ints:
+        """For each unit's curve, how many of the same unit come before it."""
+        return np.arange(len(self.unit_of)) - np.searchsorted(self.unit_of, self.unit_of)
 
     @cached_property
     def _rows(self) -> dict[int, Ints]:
@@ -153,9 +154,8 @@ class CurveFeed:
             "has_errors": int(self._errors is not None),
             "G": self.conditions,
             "V": len(self.unit_of),
-            "sharing_units": self.sharing_units,
             "condition_of": self.condition_of + 1,
-            "unit_of": self.unit_of + 1,
+            "earlier": self.earlier,
             "C": len(used.curve),
             "cells": used.cells.as_data(),
             "cell_x": used.cells.key,

@@ -99,7 +99,7 @@ class _Writer:
         elif self.problem.differing:
             program.index("group", "G", given.codes, given.labels, given.group_name)
         if self.problem.varying and feed.is_crossed:
-            program.given("int<lower=1>", "U", feed.sharing_units, "units, each with several curves")
+            program.given("int<lower=1>", "U", int((feed.earlier == 0).sum()), "units, each with several curves")
             program.given("array[V] int<lower=1, upper=U>", "unit", Table(feed.unit_of + 1), "of each curve")
 
     def plateaus(self) -> None:
