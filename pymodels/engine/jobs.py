@@ -133,7 +133,7 @@ def run(command: list[str], env: Mapping[str, str] = os.environ, **options: Any)
     pipe, options["env"] = subprocess.PIPE, {**env, **orphans.variables()}
     with (
         subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True, errors="replace", **options
+            command, stdin=pipe, stdout=pipe, stderr=pipe, text=True, errors="replace", **options
         ) as process,
         stoppable(lambda: kill_tree(process.pid)),
     ):
