@@ -19,13 +19,15 @@ _MOVES = 2  # of each kind, at each temperature
 _LAST_ROUNDS = 3  # of moves at the density itself
 _PARTS, _LAST_PARTS = 8, 24  # of the mixture that proposes moves, and of the one that is returned
 _SHORTEST_LEAP = 0.02  # of the difference between two particles. The whole of it leads from one mode to another
+_ACROSS_RIDGE = 2.0  # the sd where seeds do not vary: they lie on the crest of a ridge, which is about 1 wide
 
 
 def _broad(seeds: Floats, peaks: Floats) -> Mixture:
     """Around the bulk of the seeds, and wide enough to reach each peak."""
     low, middle, high = np.quantile(seeds, [0.16, 0.5, 0.84], axis=0)
-    sds = np.maximum((high - low) / 2, abs(peaks - middle).max(axis=0, initial=0) / 2)
-    return Mixture((around_mode(middle, np.diag(np.maximum(sds, np.finfo(float).eps) ** 2)),), np.ones(1))
+    sds = np.where(high > low, (high - low) / 2, _ACROSS_RIDGE)
+    sds = np.maximum(sds, abs(peaks - middle).max(axis=0, initial=0) / 2)
+    return Mixture((around_mode(middle, np.diag(sds**2)),), np.ones(1))
 
 
 def _from(mixture: Mixture, rng: np.random.Generator) -> Floats:

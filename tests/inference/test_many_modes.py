@@ -62,3 +62,13 @@ def test_tempering_finds_twenty_modes_of_unequal_mass(seed):
 
     found = importance.sample(log_density, [], rng, Effort(), explore=explore).integral
     assert abs(found.log_value - special.logsumexp(log_masses)) < 4 * found.se < 0.02
+
+
+def test_tempering_spreads_across_a_ridge_on_whose_crest_all_seeds_lie():
+    def log_density(points):
+        return stats.norm.logpdf(points, [3, 0.5, -0.5, 0]).sum(axis=1)
+
+    rng = np.random.default_rng(0)
+    seeds = np.column_stack([rng.normal(0, 5, 256), np.zeros((256, 3))])
+    mixture = tempering.explore(log_density, seeds, np.array([[3, 0, 0, 0]]), rng)
+    assert mixture.points(rng.normal(size=(4000, 5))).std(axis=0) == pytest.approx(1, abs=0.5)
