@@ -8,7 +8,7 @@ import numpy as np
 from pymodels.base import progress
 from pymodels.base.arrays import Floats, Gradient, LogDensity, in_batches, spread
 from pymodels.base.errors import Refusal
-from pymodels.evidence import annealing, blocks, importance, proposal, whitening
+from pymodels.evidence import annealing, blocks, importance, proposal, warped_bridge, whitening
 from pymodels.evidence.bridge import Effort, Integral, PoorOverlap, bridge
 from pymodels.evidence.latent import Marginal
 from pymodels.evidence.modes import Mode
@@ -80,13 +80,20 @@ def _marginal_integral(
 
 
 def _estimators(
-    log_density: LogDensity, gradient: Gradient, draws: Floats, rng: np.random.Generator, effort: Effort
+    log_density: LogDensity,
+    gradient: Gradient,
+    draws: Floats,
+    rng: np.random.Generator,
+    effort: Effort,
+    mode: Mode | None,
 ) -> Iterator[Callable[[], Integral]]:
     d, hopeful = draws.shape[2], replace(effort, worthless_se=max(annealing.ROUGH_SE, effort.target_se))
 
     def plain() -> Integral:
         return bridge(log_density, draws, rng, hopeful, gradient)
 
+    if mode and d <= warped_bridge.MOST_DIMENSIONS:
+        yield lambda: warped_bridge.integrate(log_density, gradient, mode, draws.reshape(-1, d), rng, effort)
     if d <= _PLAIN_FIRST:
         yield plain
     first, second = (half.reshape(-1, d) for half in np.array_split(draws, 2, axis=1))
@@ -106,13 +113,18 @@ def _estimators(
 
 
 def integrate(
-    log_density: LogDensity, gradient: Gradient, draws: Floats, rng: np.random.Generator, effort: Effort
+    log_density: LogDensity,
+    gradient: Gradient,
+    draws: Floats,
+    rng: np.random.Generator,
+    effort: Effort,
+    mode: Mode | None = None,
 ) -> Integral:
-    """`draws` are chain, draw, coordinate."""
+    """`draws` are chain, draw, coordinate. `mode` is theirs, if it is known."""
     found, refusal = [], None
     fair_se = _FAIR_SE if draws.shape[2] <= _PLAIN_FIRST or effort.is_asked_for else _FAIR_SE_IF_LARGE
     with np.errstate(all="ignore"):
-        for estimator in _estimators(log_density, gradient, draws, rng, effort):
+        for estimator in _estimators(log_density, gradient, draws, rng, effort, mode):
             try:
                 found.append(estimator())
             except PoorOverlap as error:

@@ -18,7 +18,7 @@ MOST_DIMENSIONS = 16  # above, a mixture seldom comes close enough to be vouched
 MOST_WARPED = 24  # and above this, trying with a warp costs more than NUTS
 POINTS_A_DRAW = 2.5  # effective points, so that hardly any is drawn twice however the weights vary
 
-_FIRST_POINTS = 128  # in each replicate: often enough to finish with a warp. Other tries take twice as many
+FIRST_POINTS = 128  # in each replicate: often enough to finish with a warp. Other tries take twice as many
 _EVEN = 1.5  # the largest weight under a good warp, and so the points that it takes for each draw
 _REFITS = 14  # past these, MCMC is the cheaper way
 _TIGHT = 10.0  # weights within this multiple of their mean are not worth another refit
@@ -53,7 +53,12 @@ class Weighted:
         return order[np.searchsorted(cumulative, (np.arange(count) + rng.random()) / count * cumulative[-1])]
 
 
-class _Sample:
+def largest_allowed(count: int) -> float:
+    """The weight, over the mean of so many, up to which their spread is an honest error."""
+    return max(_TIGHT, _LARGEST_SHARE * count)
+
+
+class Sample:
     """Sobol points from one mixture, to which more can be added. With a warp, the mixture is of its scores."""
 
     def __init__(self, log_density: LogDensity, mixture: Mixture, warp: Warp | None, rng: np.random.Generator) -> None:
@@ -103,18 +108,19 @@ def sample(
     if mixture is None:
         return None
     best_efficiency, has_explored, is_tempered = 0.0, not modes, not modes
-    for refits_left in range(_REFITS, -1, -1):
-        growing = _Sample(log_density, mixture.guarded(), warp, rng)
-        size = _FIRST_POINTS if warp and refits_left == _REFITS else 2 * _FIRST_POINTS
+    most_refits = int(np.clip(effort.evaluations // (2 * FIRST_POINTS * REPLICATES) - 2, 0, _REFITS))
+    for refits in range(most_refits + 1):
+        growing = Sample(log_density, mixture.guarded(), warp, rng)
+        size = FIRST_POINTS if warp and not refits else 2 * FIRST_POINTS
         while True:
             found = growing.grown(size)
             if not np.isfinite(found.integral.log_value):
                 return None
             count, largest = len(found.weights), found.weights.max()
             spent = 2 * count > effort.evaluations
-            allowed = max(_TIGHT, _LARGEST_SHARE * count)
+            allowed = largest_allowed(count)
             loose = largest > allowed or found.effective_size < _LEAST_EFFICIENCY * count
-            if loose and refits_left:
+            if loose and refits < most_refits:
                 break
             rough_se = _LARGEST_SE if spent else _EXPLORED_SE if has_explored and not effort.is_asked_for else 0
             precise = found.integral.se <= max(effort.target_se, rough_se)
@@ -122,9 +128,8 @@ def sample(
                 return replace(found, integral=replace(found.integral, method="tempering")) if is_tempered else found
             if spent and count > POINTS_A_DRAW * draws / _LEAST_EFFICIENCY:
                 return None
-            size = max(2 * size, _FIRST_POINTS * math.ceil(_EVEN * draws / REPLICATES / _FIRST_POINTS))
-        best_efficiency, refits = max(best_efficiency, found.effective_size / count), _REFITS - refits_left
-        explored = None
+            size = max(2 * size, FIRST_POINTS * math.ceil(_EVEN * draws / REPLICATES / FIRST_POINTS))
+        best_efficiency, explored = max(best_efficiency, found.effective_size / count), None
         if not has_explored and (refits > _PATIENCE or (refits > 0 and best_efficiency < _POOR_EFFICIENCY)):
             has_explored, explored = True, explore()
         if explored:

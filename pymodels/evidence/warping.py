@@ -4,17 +4,13 @@ It undoes funnels, such as that of a mean and its sd, bent ridges, and the skew 
 for importance sampling, so a poor one costs time and no accuracy.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from pymodels.base.arrays import Floats, Gradient, LogDensity
+from pymodels.base.arrays import Floats, Gradient, LogDensity, in_batches
 from pymodels.evidence.modes import Mode
-
-type Warp = Callable[[Floats], tuple[Floats, Floats]]
-"""Normal scores to the density's own points, and the log of the Jacobian."""
 
 _PROBE = 0.1  # sds, across which the third derivatives are about constant
 _REACH = 6.0  # sds. What holds at the mode is carried no further than this, so the far tails stay within reach
@@ -67,9 +63,19 @@ class _Straightening:
     def __call__(self, scores: Floats) -> tuple[Floats, Floats]:
         near = _REACH * np.tanh(scores / _REACH)
         log_widths = near @ self.widenings
-        moves = np.einsum("ni,nj->nij", near, near).reshape(len(near), -1) @ self.bends
+        batches = (near[rows] for rows in in_batches(len(near), len(self.bends)))
+        moves = np.vstack([np.einsum("ni,nj->nij", part, part).reshape(len(part), -1) @ self.bends for part in batches])
         points = self.centre + (np.exp(log_widths) * scores + moves) @ self.factor.T
         return points, log_widths.sum(axis=1) + np.linalg.slogdet(self.factor)[1]
+
+    def undone(self, points: Floats) -> Floats:
+        scores = np.linalg.solve(self.factor, (points - self.centre).T).T
+        near, bends = np.zeros_like(scores), self.bends.reshape(*self.factor.shape, -1)
+        for axis in range(len(self.centre)):
+            moves = np.einsum("ni,ni->n", near @ np.ascontiguousarray(bends[..., axis]), near)
+            scores[:, axis] = (scores[:, axis] - moves) / np.exp(near @ self.widenings[:, axis])
+            near[:, axis] = _REACH * np.tanh(scores[:, axis] / _REACH)
+        return scores
 
 
 @dataclass(frozen=True)
@@ -101,6 +107,29 @@ class _Unskewing:
         values = self.quantiles.take(place) + (first + slopes) / 2 * past + slopes * (scores - inside)
         return values, np.log(slopes).sum(axis=1)
 
+    def undone(self, values: Floats) -> Floats:
+        inside = np.clip(values, self.quantiles[:, 0], self.quantiles[:, -1])
+        knot = np.column_stack([np.searchsorted(*line) for line in zip(self.quantiles[:, 1:-1], inside.T, strict=True)])
+        place = knot + len(_KNOTS) * np.arange(values.shape[1])
+        first, rise = self.slopes.take(place), inside - self.quantiles.take(place)
+        slopes = np.sqrt(first**2 + 2 * rise * (self.slopes.take(place + 1) - first) / _SPACING)
+        return _KNOTS[knot] + 2 * rise / (first + slopes) + (values - inside) / slopes
+
+
+@dataclass(frozen=True)
+class Warp:
+    straight: _Straightening
+    even: _Unskewing
+
+    def __call__(self, scores: Floats) -> tuple[Floats, Floats]:
+        """The density's own points for these normal scores, and the log of the Jacobian."""
+        between, of_axes = self.even(scores)
+        points, of_rest = self.straight(between)
+        return points, of_axes + of_rest
+
+    def scores_of(self, points: Floats) -> Floats:
+        return self.even.undone(self.straight.undone(points))
+
 
 def around(log_density: LogDensity, gradient: Gradient, mode: Mode) -> Warp | None:
     """None unless the density is smooth there."""
@@ -111,15 +140,10 @@ def around(log_density: LogDensity, gradient: Gradient, mode: Mode) -> Warp | No
         points, log_jacobian = straight(scores)
         return log_density(points) + log_jacobian
 
-    def warp(scores: Floats) -> tuple[Floats, Floats]:
-        between, of_axes = even(scores)
-        points, of_rest = straight(between)
-        return points, of_axes + of_rest
-
     with np.errstate(all="ignore"):
         try:
             straight = _Straightening.at(gradient, mode)
         except np.linalg.LinAlgError:  # a ridge so narrow that rounding hides its width
             return None
         even = _Unskewing.of(straightened, len(mode.point))
-    return warp if np.isfinite(straight.bends).all() and np.isfinite(even.quantiles).all() else None
+    return Warp(straight, even) if np.isfinite(straight.bends).all() and np.isfinite(even.quantiles).all() else None

@@ -109,7 +109,8 @@ def _parts(density: Density, posterior: Posterior, rng: np.random.Generator, eff
         spent = int(np.sum(posterior.chains.statistics.get("n_steps", 0)))
         budget = effort.evaluations if effort.is_asked_for else max(spent, _FEWEST_GRADIENTS)
         effort = replace(effort, gradients=budget)
-        return [estimating.integrate(density, density.gradient, posterior.chains.points, rng, effort)]
+        mode = next((mode for mode in posterior.modes if mode.smooth), None)
+        return [estimating.integrate(density, density.gradient, posterior.chains.points, rng, effort, mode)]
     modes = posterior.separate
     return [
         light_mode(_within(density, modes, index), modes[index], rng, heaviest=modes[0].log_mass)

@@ -18,6 +18,7 @@ _ESTIMATORS = {
     "importance": f"{_IMPORTANCE} with randomised Sobol points",
     "tempering": _TEMPERED,
     "bridge": "bridge sampling (Meng & Wong 1996) with Warp-III symmetrisation (Meng & Schilling 2002)",
+    "warped": "bridge sampling (Meng & Wong 1996) from a normal that was warped to the posterior's shape",
     "blocks": "integrating out independent blocks of parameters by importance sampling around their Laplace fits, and"
     " then the shared parameters by Monte Carlo",
     "annealing": "annealed importance sampling (Neal 2001) in both directions, joined by a bridge (Bennett 1976)",

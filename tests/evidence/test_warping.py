@@ -72,3 +72,4 @@ def test_the_jacobian_is_that_of_the_map_in_any_units(scores, log_unit):
     warp = warped(lambda points: regression(points / scale), 6, scale)[1]
     slopes = (warp(point + 1e-6 * np.eye(6))[0] - warp(point - 1e-6 * np.eye(6))[0]) / 2e-6
     assert np.linalg.slogdet(slopes)[1] == pytest.approx(warp(point)[1][0], abs=1e-4)
+    assert warp.scores_of(warp(point)[0]) == pytest.approx(point, abs=1e-6)
