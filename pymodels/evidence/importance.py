@@ -25,6 +25,8 @@ _TIGHT = 10.0  # weights within this multiple of their mean are not worth anothe
 _LARGEST_SHARE = 1e-3  # of the sum, for one point of an accepted sample; more would hint at mass that was missed
 _LEAST_EFFICIENCY = 0.4  # effective points a point, below which a refit costs less than more points
 _POOR_EFFICIENCY, _PATIENCE = 0.15, 6  # below this in two samples, or after so many refits, mass may lie unseen
+_HOPELESS = 0.02  # an efficiency that no affordable number of points makes up for
+_NEW_MASS = 0.1  # log units by which two rough integrals must differ to show it
 _LARGEST_SE = 0.01  # where the budget ends before the target is met
 _EXPLORED_SE = 3e-3  # a mixture of many parts is costly, and its weights are never tight
 _BLOCK = 2**12  # points of a replicate that are made at once
@@ -42,6 +44,10 @@ class Weighted:
     @property
     def effective_size(self) -> float:
         return float(len(self.weights) / np.mean(self.weights**2))
+
+    @property
+    def efficiency(self) -> float:
+        return self.effective_size / len(self.weights)
 
     def can_give(self, draws: int) -> bool:
         return bool(self.weights.max() * draws <= len(self.weights) or self.effective_size >= POINTS_A_DRAW * draws)
@@ -89,6 +95,11 @@ class Sample:
         )
 
 
+def _adds(explored: Weighted, known: Weighted) -> bool:
+    """Cooling can miss a narrow peak that a climb has found. Then what was known is the better start."""
+    return explored.efficiency > _HOPELESS or explored.integral.log_value > known.integral.log_value + _NEW_MASS
+
+
 def sample(
     log_density: LogDensity,
     modes: Sequence[Mode],
@@ -119,20 +130,20 @@ def sample(
             count, largest = len(found.weights), found.weights.max()
             spent = 2 * count > effort.evaluations
             allowed = largest_allowed(count)
-            loose = largest > allowed or found.effective_size < _LEAST_EFFICIENCY * count
+            loose = largest > allowed or found.efficiency < _LEAST_EFFICIENCY
             if loose and refits < most_refits:
                 break
             rough_se = _LARGEST_SE if spent else _EXPLORED_SE if has_explored and not effort.is_asked_for else 0
             precise = found.integral.se <= max(effort.target_se, rough_se)
             if precise and largest <= allowed and found.can_give(draws):
                 return replace(found, integral=replace(found.integral, method="tempering")) if is_tempered else found
-            if spent and count > POINTS_A_DRAW * draws / _LEAST_EFFICIENCY:
+            if found.efficiency < _HOPELESS or (spent and count > POINTS_A_DRAW * draws / _LEAST_EFFICIENCY):
                 return None
             size = max(2 * size, FIRST_POINTS * math.ceil(_EVEN * draws / REPLICATES / FIRST_POINTS))
-        best_efficiency, explored = max(best_efficiency, found.effective_size / count), None
+        best_efficiency, explored = max(best_efficiency, found.efficiency), None
         if not has_explored and (refits > _PATIENCE or (refits > 0 and best_efficiency < _POOR_EFFICIENCY)):
             has_explored, explored = True, explore()
-        if explored:
+        if explored and _adds(Sample(log_density, explored.guarded(), None, rng).grown(FIRST_POINTS), found):
             mixture, warp, is_tempered = explored, None, True
         else:
             mixture = mixtures.refitted(mixture, growing.scores, found.weights, rng)

@@ -24,7 +24,7 @@ def integrate(
         raise PoorOverlap("The density is not smooth around its mode.")
     proposal, size = mixture.standard(len(mode.point)).guarded(), importance.FIRST_POINTS
     sample = importance.Sample(log_density, proposal, warp, rng)
-    if not (found := sample.grown(size)).effective_size > _LEAST_EFFICIENCY * len(found.weights):
+    if not (found := sample.grown(size)).efficiency > _LEAST_EFFICIENCY:
         raise PoorOverlap("The density is far from normal around its mode.")
     scores = warp.scores_of(draws := draws[spread(len(draws), min(_DRAWS, effort.draws))])
     at_draws = log_density(draws) + warp(scores)[1] - proposal.log_density(scores)
