@@ -31,7 +31,11 @@ SINGLE = [
     for name, model in zoo.MODELS.items()
     for option in (("",) if name == "count_mixture" else OPTIONS.get(model.family, GENERAL_NOISES))
 ]
-BY_CONDITION = ["michaelis_menten:differ=Vm+K", "hill:differ=top+K", "exponential_decay:differ=amplitude+rate"]
+BY_CONDITION = [
+    f"{name}:differ={'+'.join(model.curve_parameters[-2:])}"
+    for name, model in zoo.MODELS.items()
+    if model.family == "curves"
+]
 SETS = [
     "same_mean,different_means,different_sds,different_means_and_sds,effect_size",
     "same_mean,effect_size:greater,effect_size:less",
