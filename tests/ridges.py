@@ -26,7 +26,7 @@ def _normal_grid(count):
     return z, stats.norm.logpdf(z) + np.log(z[1] - z[0])
 
 
-def _bases(name, x, typical, priors):
+def _bases(name, x, typical, priors, is_at_ends):
     """On a grid of the other parameters: the curve for each coefficient, and the log prior mass of the grid's cell."""
     if name == "power_law":  # x includes 0, so the exponent is half-normal
         t = np.linspace(-16, 2, 2000)
@@ -36,7 +36,10 @@ def _bases(name, x, typical, priors):
     if name == "exponential_decay":
         z, weights = _normal_grid(4000)
         shape = np.exp(-np.exp(priors["rate"][0] + priors["rate"][1] * z)[:, None] * (x - x.min()))
-        return {"baseline": np.ones_like(shape), "amplitude": shape}, weights
+        if not is_at_ends:
+            return {"baseline": np.ones_like(shape), "amplitude": shape}, weights
+        shape = (shape - shape[:, -1:]) / (1 - shape[:, -1:])
+        return {"baseline": 1 - shape, "amplitude": shape}, weights
     (z, first), (w, second) = _normal_grid(900), _normal_grid(700)
     middle, n = np.meshgrid(priors["K"][0] + priors["K"][1] * z, np.exp(priors["n"][1] * w), indexing="ij")
     rising = special.log_expit(n.reshape(-1, 1) * (np.log(np.maximum(x, 1e-300)) - middle.reshape(-1, 1)))
@@ -46,10 +49,11 @@ def _bases(name, x, typical, priors):
 
 def log_evidence(name, x, y, priors):
     """Under normal noise the coefficients integrate out in closed form. The rest is by quadrature."""
+    is_at_ends = any(" at " in text for text in priors.values())
     priors = {key: parse(text, key, is_plateau=True).arguments for key, text in priors.items()}
     distinct, cell, counts = np.unique(x, return_inverse=True, return_counts=True)
     means = np.bincount(cell, y) / counts
-    bases, weights = _bases(name, distinct, stats.gmean(x[x > 0]), priors)
+    bases, weights = _bases(name, distinct, stats.gmean(x[x > 0]), priors, is_at_ends)
     design = np.stack(list(bases.values()), axis=-1)
     centres, scales = np.array([priors[key] for key in bases]).T
     residuals = (means - design @ centres) * counts**0.5

@@ -14,6 +14,7 @@ from pymodels.models.priors import parse
 
 X = np.linspace(0.5, 12, 40)
 Y = 2 + 5 * X / (3 + X) + np.random.default_rng(0).normal(0, 0.2, 40)
+PLAIN = {"baseline": "normal(5, 8)", "amplitude": "normal(0, 16)"}  # for the coefficients, and not at an x
 
 
 @pytest.mark.parametrize("count", [24, 600])
@@ -21,7 +22,7 @@ Y = 2 + 5 * X / (3 + X) + np.random.default_rng(0).normal(0, 0.2, 40)
 def test_the_evidence_is_right_where_the_data_leave_the_shape_open(case, count):
     name, x, y = ridges.simulated(case, count, 0)
     fit = zoo.get(name).fit(x=x, y=y, seed=1)
-    assert fit.fitted.problem.data["R"] or name == "hill"  # the change of variables is in use
+    assert fit.fitted.problem.data["R"] or name != "power_law"  # the others' priors at the ends of x leave no ridge
     assert abs(fit.evidence().log_z - ridges.log_evidence(name, x, y, fit.priors)) < 4 * fit.evidence().se < 0.02
 
 
@@ -32,10 +33,10 @@ def test_the_evidence_is_right_where_the_data_leave_the_shape_open(case, count):
         ("power_law", {"height": "normal(5, 1)"}),
         ("power_law", {"height": "lognormal(1, 1)"}),
         ("power_law", {"height": "uniform(1, 10)"}),
-        ("exponential_decay", {}),
+        ("exponential_decay", PLAIN),
         ("hill", {"bottom": "normal(2, 1)", "top": "cauchy(7, 3)"}),
         ("hill", {"bottom": "uniform(0, 5)", "top": "normal(7, 3)"}),
-        ("exponential_decay:lognormal", {}),
+        ("exponential_decay:lognormal", PLAIN | {"baseline": "normal(5, 8) T[0, ]"}),
     ],
 )
 def test_the_change_of_variables_keeps_the_prior(name, priors):
@@ -54,7 +55,7 @@ def test_the_change_of_variables_keeps_the_prior(name, priors):
 
 def test_sensitivity_follows_priors_whose_scale_is_part_of_the_change_of_variables():
     name, x, y = ridges.simulated("exponential_decay, no signal", 24, 0)
-    result = compare(["constant", name], x=x, y=y, seed=1)
+    result = compare(["constant", name], x=x, y=y, priors=PLAIN | {"baseline": "normal(50, 8)"}, seed=1)
     found, priors = result.sensitivity("amplitude", [0.5, 0.8, 10]), result.fits[name].priors
     assert set(found.methods[name]) == {"reweighted"}
     for factor, log_z, se in zip(found.factors, found.log_evidence[name], found.se[name], strict=True):

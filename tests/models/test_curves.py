@@ -364,3 +364,13 @@ def test_any_text_is_read_or_refused(pieces):
     except InputError:
         return
     assert all(name in text for name in curves.names(tree))
+
+
+@pytest.mark.parametrize(("name", "sign"), [("exponential_decay", -1), ("exponential_growth", 1)])
+def test_an_exponential_that_has_barely_bent_does_not_invent_its_baseline(name, sign):
+    x, held = np.repeat(np.linspace(0, 1, 8), 3), 0
+    for seed in range(8):
+        y = np.random.default_rng(seed).normal(10 + 90 * np.exp(sign * 0.3 * x), 2)
+        fit = zoo.get(name).fit(x=x, y=y, seed=seed)
+        held += fit.summary().loc["baseline", "2.5%"] < 10 < fit.summary().loc["baseline", "97.5%"]
+    assert held >= 6

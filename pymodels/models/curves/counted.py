@@ -13,6 +13,7 @@ from pymodels.models.noises import Noise
 from pymodels.models.priors import Prior
 
 _PROBABILITY = "uniform(0, 1)"
+_DIFFERENCE = "amplitude"  # which stands for a plateau, but may be negative
 _RATE = "lognormal(log(y_mean), 2)"  # within a factor of 50 of the mean rate, in 19 cases of 20
 
 
@@ -28,7 +29,7 @@ def levels(model: Declaration) -> list[str]:
     """The parameters of a zoo curve that are values of the curve, and so must lie in its range."""
     if not (model.noise.is_discrete and zoo_frame.holds(model.path)):
         return []
-    return [name for name in model.curve_parameters if name in (*model.plateaus, "phi", "baseline")]
+    return [name for name in model.curve_parameters if name in {*model.plateaus, "phi", "baseline"} - {_DIFFERENCE}]
 
 
 def defaults(model: Declaration) -> dict[str, str]:
@@ -37,7 +38,10 @@ def defaults(model: Declaration) -> dict[str, str]:
         raise InputError(
             f"In {model.name}, dispersion needs another name: the {model.noise.name} family uses that one."
         )
-    of_levels = dict.fromkeys(levels(model), _PROBABILITY if model.noise.has_trials else _RATE)
+    level = _PROBABILITY if model.noise.has_trials else _RATE
+    of_levels = dict.fromkeys(levels(model), level)
+    if of_levels and _DIFFERENCE in model.plateaus:  # with the baseline it makes a level, at one end of x
+        of_levels[_DIFFERENCE] = f"{level} at {('x_min', 'x_max')[model.plateaus.index(_DIFFERENCE)]}"
     return of_levels | ({"dispersion": str(outcomes.DISPERSION)} if model.noise.has_dispersion else {})
 
 

@@ -148,8 +148,8 @@ exponential_decay = _declare(
     "curves",
     "baseline + amplitude * exp(-rate * (x - smallest x))",
     needs="x",
-    baseline=_PLATEAU,
-    amplitude="normal(0, 2 * y_range)",
+    baseline=_LAST_PLATEAU,
+    amplitude=_FIRST_PLATEAU,
     rate="lognormal(-log(x_span), 1.5)",
     ridge="baseline amplitude",
 )
@@ -158,8 +158,8 @@ exponential_growth = _declare(
     "curves",
     "baseline + amplitude * exp(rate * (x - largest x))",
     needs="x",
-    baseline=_PLATEAU,
-    amplitude="normal(0, 2 * y_range)",
+    baseline=_FIRST_PLATEAU,
+    amplitude=_LAST_PLATEAU,
     rate="lognormal(-log(x_sd), 1)",
     ridge="baseline amplitude",
 )
