@@ -11,7 +11,7 @@ from pymodels.base.arrays import NO_ROWS, Floats, Ints, generator, spread
 from pymodels.base.errors import ModelError
 from pymodels.data.observations import Observations
 from pymodels.engine.density import Density
-from pymodels.models import censoring, frame, zoo_frame
+from pymodels.models import frame, zoo_frame
 from pymodels.models.curves import counted, unknowns
 from pymodels.models.curves.feed import CurveCells, CurveFeed
 from pymodels.models.declaration import Declaration
@@ -19,7 +19,8 @@ from pymodels.models.noises import NORMAL
 from pymodels.models.priors import Prior
 from pymodels.models.problem import Problem
 from pymodels.models.zoo import support
-from pymodels.models.zoo.cells import FEW_ROWS, SHORTCUT_TOLERANCE
+from pymodels.models.zoo.cells import FEW_ROWS
+from pymodels.models.zoo.scaled import Scaled
 
 _TRIED = 256  # draws of the prior, and values of x, at which a user's curve is tried
 _NOTED_LOSS = 0.1  # of the prior's mass, which then costs a tenth of a unit of log evidence
@@ -28,7 +29,7 @@ _PLATEAU_TOLERANCE = 1e-6  # of the prior's scale: rounding
 
 def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str, Prior]) -> "Framed":
     model = unknowns.with_noise_fixed(model, data, priors)
-    support.check(model, "curves", data)
+    Framed.check(model, data)
     statistics = support.statistics("curves", model.noise, data)
     chosen = unknowns.priors(model, data, priors, statistics)
     if zoo_frame.holds(model.path):
@@ -36,26 +37,23 @@ def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str,
     return Framed(model, seed, data, chosen, statistics)
 
 
-class Framed(Problem):
-    given: Observations
-    family = "curves"
+class Framed(Scaled):
     follows_y = True
 
-    def __init__(
-        self,
-        model: Declaration,
-        seed: int,
-        observations: Observations,
-        priors: Mapping[str, Prior],
-        statistics: Mapping[str, float],
-        exact: bool = False,
-    ) -> None:
-        super().__init__(model, model.source(), seed)
-        self.given, self.chosen, self.statistics = observations, priors, statistics
-        self.cells_are_alike = observations.y_error is None and not (observations.units or np.ptp(observations.per_row))
-        self.feed = CurveFeed(observations, model.noise)
+    @staticmethod
+    def check(model: Declaration, data: Observations) -> None:
+        support.check(model, "curves", data)
+
+    def _sampled_data(self, exact: bool) -> dict[str, Any]:
+        given = self.given
+        self.cells_are_alike = given.y_error is None and not (given.units or np.ptp(given.per_row))
+        self.feed = CurveFeed(given, self.model.noise)
         self._used = self.feed.exact if exact else self.feed.fewer
-        self.data = self._data(self._used)
+        return self._data(self._used)
+
+    @property
+    def _takes_shortcut(self) -> bool:
+        return self._used is not self.feed.exact
 
     @property
     def differing(self) -> tuple[str, ...] | None:
@@ -74,11 +72,7 @@ class Framed(Problem):
     @property
     def priors(self) -> dict[str, str]:
         fixed = {name: f"{name} = {value:.15g};" for name, value in self.model.fixed.items()}
-        return {name: str(prior) for name, prior in self.chosen.items()} | fixed
-
-    @property
-    def size(self) -> int:
-        return len(self.given.y)
+        return super().priors | fixed
 
     @cached_property
     def _places(self) -> dict[str, range]:
@@ -333,10 +327,6 @@ class Framed(Problem):
         points[:, self._mapped] = 0
         return points
 
-    def _again(self, seed: int, data: Observations, priors: Mapping[str, Prior], exact: bool = False) -> "Framed":
-        support.check(self.model, "curves", data)
-        return Framed(self.model, seed, data, priors, self.statistics, exact)
-
     def guide(self) -> Density | None:
         """Proportional noise has a barrier wherever the curve meets zero. An sd proportional to y itself has none."""
         if not self.model.noise.has_barriers:
@@ -347,15 +337,5 @@ class Framed(Problem):
         no_limits = {"L": 0, "limits": np.zeros((3, 0)), "limit_key": NO_ROWS, "limit_x": np.zeros(0)}
         return self.bind({**self.data, **no_limits, "noise": NORMAL.code, "cells": weighted})
 
-    def refined(self, points: Floats) -> Problem | None:
-        if self._used is self.feed.exact:
-            return None
-        gap = abs(self.bind(self._data(self.feed.exact))(points) - self.density(points)).max()
-        return None if gap < SHORTCUT_TOLERANCE else self._again(self.seed, self.given, self.chosen, exact=True)
-
-    def with_y(self, y: Floats, seed: int) -> Problem:
-        return self._again(seed, censoring.as_recorded(self.given, y), self.chosen)
-
-    def widened(self, names: list[str], factor: float) -> Problem:
-        priors = {name: prior.widened(factor) if name in names else prior for name, prior in self.chosen.items()}
-        return self._again(self.seed, self.given, counted.within_range(self.model, priors))
+    def _allowed(self, priors: Mapping[str, Prior]) -> Mapping[str, Prior]:
+        return counted.within_range(self.model, priors)

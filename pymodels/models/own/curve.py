@@ -10,7 +10,6 @@ from pymodels.data.observations import Observations
 from pymodels.models.curves import binding
 from pymodels.models.declaration import Declaration
 from pymodels.models.priors import Prior
-from pymodels.models.zoo import support
 
 _DRAWS, _PLACES = 32, 64  # of the prior, and values of x, at which the function is tried
 _SOLVER_ERROR = 1e-3  # of the curve's range. A solver's values change a little with the times that are asked for
@@ -40,10 +39,6 @@ class OwnCurve(binding.Framed):
 
     def predict(self, points: Floats, seed: int, which: Ints | None = None, x: Floats | None = None) -> Floats:
         return super().predict(points, seed, which) if x is None else self.along(points, x, seed=seed or 1)
-
-    def _again(self, seed: int, data: Observations, priors: Mapping[str, Prior], exact: bool = False) -> "OwnCurve":
-        support.check(self.model, "curves", data)
-        return OwnCurve(self.model, seed, data, priors, self.statistics, exact)
 
     def _check_equation(self) -> None:
         points = self._plain_points(self._from_prior(generator(0, "trying"), _DRAWS))

@@ -15,16 +15,17 @@ from pymodels.models.declaration import Declaration
 from pymodels.models.priors import Prior
 from pymodels.models.problem import Problem
 from pymodels.models.zoo import coordinates, support
-from pymodels.models.zoo.cells import FEW_ROWS, SHORTCUT_TOLERANCE, Cells
+from pymodels.models.zoo.cells import FEW_ROWS, Cells
 from pymodels.models.zoo.declarations import OPTIONAL
 from pymodels.models.zoo.feed import Feed
+from pymodels.models.zoo.scaled import Scaled
 from pymodels.models.zoo.template import choose_priors, is_one_sided
 
 _UNUSED = Prior("exponential", (1.0,))  # fills the place of a prior whose parameter has no entries
 
 
 def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str, Prior]) -> "Templated":
-    support.check(model, str(model.family), data)
+    Templated.check(model, data)
     if "unequal" in model.options and "spread" not in model.priors:
         raise InputError(f"{model.name}: unequal is an option of same_mean and effect_size.")
     statistics = support.statistics(str(model.family), model.noise, data)
@@ -33,29 +34,25 @@ def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str,
     return Templated(model, seed, data, chosen, statistics)
 
 
-class Templated(Problem):
-    given: Observations
-    cells_are_alike = True
+class Templated(Scaled):
+    @staticmethod
+    def check(model: Declaration, data: Observations) -> None:
+        support.check(model, str(model.family), data)
 
-    def __init__(
-        self,
-        model: Declaration,
-        seed: int,
-        observations: Observations,
-        priors: Mapping[str, Prior],
-        statistics: Mapping[str, float],
-        exact: bool = False,
-    ) -> None:
-        super().__init__(model, model.source(), seed)
-        self.given, self.family, self.chosen, self.statistics = observations, str(model.family), priors, statistics
+    def _sampled_data(self, exact: bool) -> dict[str, Any]:
+        model, observations = self.model, self.given
         if not censoring.reads_limits(self.source):
             censoring.refuse(model.name, observations)
-        self._feed = Feed(model, observations, statistics)
+        self._feed = Feed(model, observations, self.statistics)
         self._check_effects()
         self._used_cells = self._feed.exact_cells if exact else self._feed.fewer_cells()
-        self.data = self._data(self._used_cells)
         if "delta" in self.chosen and len(observations.labels) == 2 and observations.shape == "groups":
             self.note = f"delta is {observations.labels[1]} minus {observations.labels[0]}, in sds."
+        return self._data(self._used_cells)
+
+    @property
+    def _takes_shortcut(self) -> bool:
+        return self._used_cells is not self._feed.exact_cells
 
     @property
     def notes(self) -> list[str]:
@@ -84,14 +81,6 @@ class Templated(Problem):
     @cached_property
     def _every_row(self) -> Density:
         return self._generating(self._feed.distinct[0])
-
-    @property
-    def priors(self) -> dict[str, str]:
-        return {name: str(prior) for name, prior in self.chosen.items()}
-
-    @property
-    def size(self) -> int:
-        return len(self.given.y)
 
     def log_lik(self, points: Floats, which: Ints | None = None) -> Floats:
         rows, places = self._feed.distinct
@@ -125,20 +114,3 @@ class Templated(Problem):
         """The bound of a one-sided effect is the hypothesis, and no accident of the prior."""
         side = "delta" if is_one_sided(self.model) else ""
         return {name: prior.limits for name, prior in self.chosen.items() if name != side}
-
-    def _again(self, seed: int, data: Observations, priors: Mapping[str, Prior], exact: bool = False) -> "Templated":
-        support.check(self.model, self.family, data)
-        return Templated(self.model, seed, data, priors, self.statistics, exact)
-
-    def refined(self, points: Floats) -> Problem | None:
-        if self._used_cells is self._feed.exact_cells:
-            return None
-        gap = abs(self.bind(self._data(self._feed.exact_cells))(points) - self.density(points)).max()
-        return None if gap < SHORTCUT_TOLERANCE else self._again(self.seed, self.given, self.chosen, exact=True)
-
-    def with_y(self, y: Floats, seed: int) -> Problem:
-        return self._again(seed, censoring.as_recorded(self.given, y), self.chosen)
-
-    def widened(self, names: list[str], factor: float) -> Problem:
-        priors = {name: prior.widened(factor) if name in names else prior for name, prior in self.chosen.items()}
-        return self._again(self.seed, self.given, priors)

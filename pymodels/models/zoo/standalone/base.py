@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,6 +16,7 @@ from pymodels.models.priors import Prior
 from pymodels.models.problem import Problem
 from pymodels.models.stan_text import Program
 from pymodels.models.zoo import coordinates
+from pymodels.models.zoo.scaled import Scaled
 from pymodels.models.zoo.template import choose_priors
 
 type Rows = dict[str, np.ndarray]
@@ -51,35 +51,17 @@ def limited(model: Declaration, name: str, prior: Prior, low: float, high: float
         raise InputError(f"The prior {prior} has no mass where {name} can lie in {model.name}.") from None
 
 
-class Standalone(Problem):
-    """`statistics` are of the data that the priors were scaled to. They stay as they are under `with_y`."""
-
-    given: Observations
-    cells_are_alike = True
+class Standalone(Scaled):
     shown: tuple[str, ...] = ()  # the variables that a summary lists
 
-    def __init__(
-        self,
-        model: Declaration,
-        seed: int,
-        observations: Observations,
-        priors: Mapping[str, Prior],
-        statistics: Mapping[str, float],
-    ) -> None:
-        super().__init__(model, model.source(), seed)
-        self.given, self.family, self.chosen, self.statistics = observations, str(model.family), priors, statistics
-        self.data = self._data(self._summed)
+    def _sampled_data(self, exact: bool) -> dict[str, Any]:
+        return self._data(self._summed)
 
     @classmethod
     def of(cls, model: Declaration, seed: int, data: Observations, priors: Mapping[str, Prior]) -> Self:
         cls.check(model, data)
         statistics = cls.describe(model, data)
         return cls(model, seed, data, cls.choose(model, priors, statistics), statistics)
-
-    @staticmethod
-    @abstractmethod
-    def check(model: Declaration, data: Observations) -> None:
-        """Refuse data that the model cannot describe."""
 
     @staticmethod
     def describe(model: Declaration, data: Observations) -> dict[str, float]:
@@ -130,14 +112,6 @@ class Standalone(Problem):
     def _every_row(self) -> Density:
         return self.bind(self._data(self._distinct[0], scores=1))
 
-    @property
-    def priors(self) -> dict[str, str]:
-        return {name: str(prior) for name, prior in self.chosen.items()}
-
-    @property
-    def size(self) -> int:
-        return len(self.given.y)
-
     def named_columns(self) -> dict[str, range] | None:
         return {name: self.outputs.layout.generated[name] for name in self.shown}
 
@@ -175,12 +149,3 @@ class Standalone(Problem):
     def bounds(self) -> dict[str, tuple[Floats | float, Floats | float]]:
         """The bound of a one-sided effect is the hypothesis, and no accident of the prior."""
         return {name: prior.limits for name, prior in self.chosen.items() if name not in ("delta", "rho")}
-
-    def with_y(self, y: Floats, seed: int) -> Self:
-        data = replace(self.given, y=y)
-        self.check(self.model, data)
-        return type(self)(self.model, seed, data, self.chosen, self.statistics)
-
-    def widened(self, names: list[str], factor: float) -> Self:
-        priors = {name: prior.widened(factor) if name in names else prior for name, prior in self.chosen.items()}
-        return type(self)(self.model, self.seed, self.given, priors, self.statistics)

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from pymodels.engine.density import Density
 from pymodels.models.declaration import Declaration
 from pymodels.models.noises import NEGATIVE_BINOMIAL
 from pymodels.models.priors import Prior
-from pymodels.models.problem import Problem
 from pymodels.models.stan_text import Program, Table
 from pymodels.models.zoo import declarations, support
 from pymodels.models.zoo.standalone.base import UNUSED, Rows, Standalone, every, limited, require
@@ -124,7 +123,7 @@ class Mixture(Standalone):
     def outputs(self) -> Density:
         return self.bind(self._data(self._taken(), describes=1))
 
-    def refined(self, points: Floats) -> Problem | None:
+    def refined(self, points: Floats) -> Self | None:
         data = self._data(self._distinct[0])
         if (
             data["C"] == self.data["C"]

@@ -117,18 +117,12 @@ class Proportion(_Counted):
 
 
 class Contingency(_Counted):
-    def __init__(
-        self,
-        model: Declaration,
-        seed: int,
-        observations: Observations,
-        priors: Mapping[str, Prior],
-        statistics: Mapping[str, float],
-    ) -> None:
-        """Its `statistics` are the value of y for each category, under its label."""
-        self._groups = len(observations.labels) if model.has_effect else 1
-        limits.enforce("parameters", self._groups * (len(statistics) - 1))
-        super().__init__(model, seed, observations, priors, statistics)
+    """Its `statistics` are the value of y for each category, under its label."""
+
+    def _sampled_data(self, exact: bool) -> dict[str, Any]:
+        self._groups = len(self.given.labels) if self.model.has_effect else 1
+        limits.enforce("parameters", self._groups * (len(self.statistics) - 1))
+        return super()._sampled_data(exact)
 
     @staticmethod
     def check(model: Declaration, data: Observations) -> None:
