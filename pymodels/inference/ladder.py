@@ -33,6 +33,8 @@ _MOST_RETRIES = 6  # enough for each remedy, and for a second extension
 _RETUNING = 100  # transitions in which chains that go on adapt their step size to the metric of their draws
 _MARGIN = 1.5  # times the length that should just suffice, since an effective sample size is itself noisy
 _MOST_GROWTH, _MOST_THIN = 4, 16  # times their length: in one extension, and in all
+_MOST_GRADIENTS = 2**24  # in a longer run: twice what Stan's defaults take at their worst
+_COSTLIER = 2  # times the gradients, that smaller steps take at least
 _UNSETTLED_R_HAT = 1.2  # chains this far apart may still be warming up, so their draws are not kept
 _HOPELESS_R_HAT = 1.3  # after a second warm-up, no affordable length will mend this
 _HOPELESS_NECK = 0.3  # unexplored after smaller steps: far more than the smallest may leave
@@ -220,7 +222,10 @@ def climb_ladder(
         masses = starts.rough_masses(density, chains.points)
         stuck, diverged = starts.negligible(masses, masses.max(), d), unexplored > rung.unexplored
         lacking = shortfall(found, d if watched is None else len(watched))
-        growth = int(min(max(2, np.ceil(min(_MARGIN * lacking, _MOST_GROWTH))), most_thin // rung.thin))
+        affordable = _MOST_GRADIENTS // max(1, chains.statistics["n_steps"].sum())  # as a thinning
+        growth = int(
+            min(max(2, np.ceil(min(_MARGIN * lacking, _MOST_GROWTH))), min(most_thin, affordable) // rung.thin)
+        )
         unsettled = found.r_hat > _UNSETTLED_R_HAT
 
         if untried and unsettled and starts.negligible(masses, untried.log_mass, d).all():
@@ -232,12 +237,13 @@ def climb_ladder(
         elif warmed_again and found.r_hat > _HOPELESS_R_HAT and LONG not in retries:
             break
         elif diverged:
-            if not smaller_steps or (unexplored > _HOPELESS_NECK and rung.adapt_delta > FULL.adapt_delta):
+            is_hopeless = unexplored > _HOPELESS_NECK and rung.adapt_delta > FULL.adapt_delta
+            if not smaller_steps or is_hopeless or affordable < _COSTLIER * rung.thin:
                 break
             _tell(found, "Trying again with smaller steps.")
             rung = smaller_steps.pop(0)._replace(thin=rung.thin)
             chains, warmed_again = ladder.afresh(chains, stuck, rung, unsettled), warmed_again or unsettled
-        elif LONG in retries and rung.thin < LONG.thin:
+        elif LONG in retries and rung.thin < LONG.thin <= affordable:
             _tell(found, f"Running them {LONG.thin} times as long, to cross between the modes.")
             rung = LONG._replace(adapt_delta=max(LONG.adapt_delta, rung.adapt_delta), unexplored=rung.unexplored)
             chains = ladder.afresh(chains, stuck, rung)
