@@ -374,3 +374,8 @@ def test_an_exponential_that_has_barely_bent_does_not_invent_its_baseline(name, 
         fit = zoo.get(name).fit(x=x, y=y, seed=seed)
         held += fit.summary().loc["baseline", "2.5%"] < 10 < fit.summary().loc["baseline", "97.5%"]
     assert held >= 6
+
+
+def test_a_zero_under_proportional_noise_is_refused():
+    with pytest.raises(InputError, match="a y that is not 0"):
+        zoo.get("linear:proportional").fit(x=[1, 2, 3, 4, 5], y=[0, 1.1, 1.9, 3.2, 4])

@@ -34,6 +34,7 @@ _CURVE_LOW, _CURVE_HIGH = 1e-6, 10  # times the sd of y, nearly all of which a c
 _PROPORTIONAL_HIGH = 1  # noise larger than the curve hides its sign, which makes a mode of each way to cross zero
 _BELOW_GROUP, _BELOW_GROUP_WITH_TAILS = 10, 1000  # divide the least group's sd, which an outlier inflates
 _ABOVE_ALL = 20  # times the scatter of all the data
+_NEAR_ZERO = 1e-140  # the square of a smaller sd is lost to floating point
 _EXCLUDED = 10  # a bound on sigma this many times beyond the data's scatter is a mistake
 
 
@@ -78,6 +79,9 @@ def check(model: Declaration, family: str, data: Observations) -> None:
     if data.x is not None and "doses" in model.needs:
         need = "an x that is not negative (for logs of doses, give log_x=, --log-x)"
         every(data.x >= 0, data.x, data.x_name, need)
+    if model.noise.has_barriers:  # the density of a zero has no bound as the curve nears it
+        is_usable = (abs(data.y) > _NEAR_ZERO) | (censoring.sides(data) != 0)
+        every(is_usable, data.y, data.y_name, "a y that is not 0 (for one below a limit, write it as <0.05)")
     if data.x is not None and "origin" in model.needs and model.noise.is_relative:
         every(data.x > 0 if model.noise.is_logged else data.x != 0, data.x, data.x_name, "a mean above zero")
     count = len(set(model.curve_parameters) - set(model.fixed))
