@@ -14,6 +14,7 @@ from pymodels.evidence.latent import Marginal
 from pymodels.evidence.modes import Mode
 
 _PLAIN_FIRST = 20  # dimensions, up to which a plain bridge seldom leaves anything to gain
+_CHEAP_BLOCK = 2  # coordinates, up to which integrating the blocks out gives more for its time than a warp
 _MOST_BRIDGED = 200  # dimensions, above which one seldom overlaps
 _FAIR_SE, _FAIR_SE_IF_LARGE = 0.01, 0.025  # of a Bayes factor: no further estimator is tried by default
 _REPEATS, _SLIGHT_NOISE = 16, 0.2  # estimates of one log density, and an sd of them that costs 4% of the points
@@ -24,8 +25,8 @@ _HELD = 10**7  # numbers in the draws that fit the normal approximation, unless 
 _FITTING_DRAWS_A_DIMENSION = 5  # of those that are shared
 
 
-def _whitening(gradient: Gradient, draws: Floats) -> whitening.Whitening:
-    found = blocks.find(gradient, draws[0], draws[-1])
+def _whitening(gradient: Gradient, draws: Floats, found: blocks.Blocks | None = None) -> whitening.Whitening:
+    found = found or blocks.find(gradient, draws[0], draws[-1])
     draws = draws[spread(len(draws), max(_HELD // draws.shape[1], _FITTING_DRAWS_A_DIMENSION * len(found.shared)))]
     slopes = np.concatenate([gradient(draws[batch])[1] for batch in in_batches(*draws.shape)])
     usable = np.isfinite(slopes).all(axis=1)
@@ -92,12 +93,13 @@ def _estimators(
     def plain() -> Integral:
         return bridge(log_density, draws, rng, hopeful, gradient)
 
-    if mode and d <= warped_bridge.MOST_DIMENSIONS:
+    first, second = (half.reshape(-1, d) for half in np.array_split(draws, 2, axis=1))
+    found = blocks.find(gradient, first[0], first[-1]) if d > _PLAIN_FIRST else None
+    if mode and d <= warped_bridge.MOST_DIMENSIONS and not (found and 0 < found.largest <= _CHEAP_BLOCK):
         yield lambda: warped_bridge.integrate(log_density, gradient, mode, draws.reshape(-1, d), rng, effort)
     if d <= _PLAIN_FIRST:
         yield plain
-    first, second = (half.reshape(-1, d) for half in np.array_split(draws, 2, axis=1))
-    fitted = _whitening(gradient, first)
+    fitted = _whitening(gradient, first, found)
     shared = fitted.blocks.shared
     if fitted.blocks.by_size and 0 < len(shared) <= _MOST_BRIDGED:
         yield lambda: _marginal_integral(Marginal(log_density, gradient, fitted, rng), shared, draws, rng, hopeful)
