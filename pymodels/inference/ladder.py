@@ -77,6 +77,11 @@ def _is_narrow(covariance: Floats) -> bool:
     return bool((covariance if covariance.ndim == 1 else np.linalg.eigvalsh(covariance)).min() < _NARROW)
 
 
+def _has_ridge(covariance: Floats) -> bool:
+    sds = np.sqrt(np.diag(covariance))
+    return bool(np.linalg.eigvalsh(covariance / np.outer(sds, sds)).min() < _RIDGE)
+
+
 def _covariance_within(points: Floats) -> Floats | None:
     """Of the chains about their own means: whole where that pays, or else the variances. None if they never moved."""
     d, variances = points.shape[2], np.mean([chain.var(axis=0) for chain in points], axis=0)
@@ -85,8 +90,7 @@ def _covariance_within(points: Floats) -> Floats | None:
     if d > _DENSE_FROM_DRAWS and (d > _DENSE_IF_RIDGED or points[..., 0].size < _DRAWS_FOR_DENSE * d):
         return variances
     covariance = np.mean([np.atleast_2d(np.cov(chain.T)) for chain in points], axis=0)
-    least = np.linalg.eigvalsh(covariance / np.sqrt(np.outer(variances, variances))).min()
-    return covariance if d <= _DENSE_FROM_DRAWS or least < _RIDGE else variances
+    return covariance if d <= _DENSE_FROM_DRAWS or _has_ridge(covariance) else variances
 
 
 @dataclass
@@ -132,6 +136,8 @@ class _Ladder:
         if mode and (fallback.ndim == 1 or starts.may_lead(self.density, mode, fallback)):
             return self.from_mode(mode), FULL
         at = starts.ordinary(self.density, fallback, self.shape[0])
+        if mode and mode.smooth and len(mode.point) <= _DENSE_FROM_DRAWS and _has_ridge(mode.covariance):
+            return self.draw(FULL, at, np.eye(len(mode.point)), adapt=True), FULL
         return self.draw(FULL, at, starts.first_variances(self.density, at, self.rng), adapt=True), FULL
 
     def _resumed(self, chains: Chains, stuck: np.ndarray) -> tuple[Floats, Floats | None]:
