@@ -29,6 +29,10 @@ class Program:
     server: Path
 
 
+_checked: dict[str, Program] = {}  # by the program's text
+jobs.when_idle.append(_checked.clear)
+
+
 def _run(
     what: str, command: list[str], accepted: tuple[int, ...] = (0,), **options: Any
 ) -> subprocess.CompletedProcess[str]:
@@ -129,12 +133,17 @@ def _build_with_fallback(tools: Toolchain, source: Source, failed: tuple[Path, .
 
 
 def build(source: Source) -> Program:
-    """The program's executables, from the cache if they are there."""
-    return _build_with_fallback(toolchain.require(), source)
+    """The program's executables, from the cache if they are there. Within a job, the cache is checked once."""
+    with jobs.job():
+        if not (program := _checked.get(source.text)):
+            program = _checked[source.text] = _build_with_fallback(toolchain.require(), source)
+        return program
 
 
 def build_all(sources: Iterable[Source]) -> None:
     """Fill the cache on all cores. A program that fails is left for `build` to report to whoever needs it."""
+    if not (sources := [source for source in sources if source.text not in _checked]):
+        return
     tools = toolchain.require()
     unique = {_location(tools, source): source for source in sources}
     missing = [source for folder, source in unique.items() if not cache.intact(folder)]

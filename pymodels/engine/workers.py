@@ -28,7 +28,7 @@ _REPLY = struct.Struct("3q")  # whether the request failed, and how many doubles
 
 class Worker:
     def __init__(self, server: Path) -> None:
-        self.server = server
+        self.server = str(server)
         self.loaded: object = None  # identifies the data that the process holds
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(
@@ -93,8 +93,9 @@ jobs.when_idle.append(_trim)
 @contextmanager
 def lease(server: Path, data: object) -> Iterator[Worker]:
     """A process of this program, preferably one that already holds this data."""
+    name = str(server)
     with _lock:
-        candidates = [worker for worker in _idle if worker.server == server]
+        candidates = [worker for worker in _idle if worker.server == name]
         found = next((worker for worker in candidates if worker.loaded is data), next(iter(candidates), None))
         if found:
             _idle.remove(found)
