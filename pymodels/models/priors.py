@@ -6,7 +6,7 @@ import operator
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,7 +124,7 @@ class Prior:
     @cached_property
     def _frame(self) -> tuple[float, float]:
         """The centre and scale of the map from a free number."""
-        first, median, third = self.quantile(np.array([0.25, 0.5, 0.75]))
+        first, median, third = _quartiles(self)
         distance = min(abs(median - bound) for bound in self.support)
         return median, max(distance if math.isfinite(distance) else (third - first) / 2, _SMALLEST)
 
@@ -176,6 +176,17 @@ class Prior:
         return replace(self, arguments=tuple(map(short, self.arguments)))
 
 
+@lru_cache
+def _quartiles(prior: Prior) -> Floats:
+    """The models of a comparison share most priors, and a call to SciPy takes longer than the rest of making one."""
+    return prior.quantile(np.array([0.25, 0.5, 0.75]))
+
+
+@lru_cache
+def _expression(text: str) -> ast.expr:
+    return ast.parse(text.strip(), mode="eval").body
+
+
 def _shortest(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
@@ -201,7 +212,7 @@ def parse(
     """`statistics` are the summaries of the data that a default prior may name."""
 
     def number(part: str) -> float:
-        return _number(ast.parse(part.strip(), mode="eval").body, statistics or {})
+        return _number(_expression(part), statistics or {})
 
     try:
         short = isinstance(text, str) and len(text) <= _LONGEST
