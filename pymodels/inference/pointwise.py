@@ -2,8 +2,9 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from pymodels.evidence.modes import Mode
 type LogLik = Callable[[Floats, Ints | None], Floats]
 
 _BLOCK = 2**18  # values of log_lik that are summed at once, which fit in a processor's cache
+_FEWEST_ROWS = 4  # of a block, whose mean keeps the sums from overflowing
 _WHOLE = 2**22  # values that are smoothed at once: 32 MB
 _MOST_CELLS = 5e8  # draws times observations, past which the draws are thinned to save time
 _FEWEST_DRAWS = 500  # that thinning leaves, so that a tail can still be fitted
@@ -129,18 +131,18 @@ def smoothed_weights(log_lik: Floats, r_eff: float) -> tuple[Floats, Floats]:
     return weights, k
 
 
-def _moments(log_lik: LogLik, points: Floats, size: int) -> tuple[Floats, Floats, Floats, Floats]:
-    """In one pass over the draws: lppd, the variance, LOO with raw weights, and each draw's total."""
-    reference = log_lik(points[spread(len(points), 4)], None).mean(axis=0)
-    sums, totals, rows = np.zeros((4, size)), [], max(4, _BLOCK // size)
-    for start in range(0, len(points), rows):
-        block = log_lik(points[start : start + rows], None)
+def _moments(blocks: Iterator[Floats]) -> tuple[Floats, Floats, Floats, Floats]:
+    """In one pass over blocks of draws: lppd, the variance, LOO with raw weights, and each draw's total."""
+    first = next(blocks)
+    reference, sums, totals = first.mean(axis=0), np.zeros((4, first.shape[1])), []
+    for block in chain([first], blocks):
         totals.append(block.sum(axis=1))
-        block -= reference
+        block = block - reference
         ratio = np.exp(block)
         sums += [block.sum(axis=0), np.einsum("ij,ij->j", block, block), ratio.sum(axis=0), (1 / ratio).sum(axis=0)]
-    mean, square, up, down = sums / len(points)
-    variance = (square - mean**2) * len(points) / (len(points) - 1)
+    count = sum(map(len, totals))
+    mean, square, up, down = sums / count
+    variance = (square - mean**2) * count / (count - 1)
     return reference + np.log(up), variance, reference - np.log(down), np.concatenate(totals)
 
 
@@ -156,8 +158,12 @@ def score(
     thinned = len(points) * size > _MOST_CELLS and not everywhere
     points = points[spread(len(points), max(_FEWEST_DRAWS, int(_MOST_CELLS / size)))] if thinned else points
     screened = points[spread(len(points), first_pass or len(points))]
+    rows = max(_FEWEST_ROWS, _BLOCK // size)
+    held = log_lik(points, None) if len(screened) == len(points) <= _WHOLE // size else None  # to be evaluated once
+    parts = (slice(start, start + rows) for start in range(0, len(screened), rows))
+    blocks = (log_lik(screened[part], None) if held is None else held[part] for part in parts)
     with np.errstate(all="ignore"):
-        lppd, variance, loo, totals = _moments(log_lik, screened, size)
+        lppd, variance, loo, totals = _moments(blocks)
     if not np.isfinite(totals).all():
         raise Refusal(
             f"log_lik[{np.isfinite(variance).argmin() + 1}] is not finite at some draws, so LOO is undefined."
@@ -167,7 +173,7 @@ def score(
     chosen = np.union1d(np.argsort(-influence)[:_LEAST_SMOOTHED], np.flatnonzero(everywhere | (influence > _MILD)))
     pareto_k, step = np.full(size, np.nan), max(1, _WHOLE // len(points))
     for which in np.split(chosen, range(step, len(chosen), step)):
-        block = np.ascontiguousarray(log_lik(points, which).T)
+        block = np.ascontiguousarray((log_lik(points, which) if held is None else held[:, which]).T)
         weights, pareto_k[which] = smoothed_weights(block, r_eff)
         lppd[which], loo[which] = (
             log_mean_exp(block, axis=1),
