@@ -247,7 +247,9 @@ def distinct_smooth(log_density: LogDensity, modes: Sequence[Mode]) -> list[Mode
     )
 
 
-def survey(log_density: LogDensity, gradient: Gradient, candidates: Floats, starts: int) -> list[Mode]:
+def survey(
+    log_density: LogDensity, gradient: Gradient, candidates: Floats, starts: int, mirrors: bool = True
+) -> list[Mode]:
     """Climb from the best candidates and from arbitrary ones; look much harder once there is a second mode."""
     if candidates.shape[1] > SEARCHED_UP_TO:
         return []
@@ -256,7 +258,7 @@ def survey(log_density: LogDensity, gradient: Gradient, candidates: Floats, star
     best = np.argsort(-heights)[: starts // 2]
     order = np.concatenate([best, np.setdiff1d(np.arange(len(candidates)), best)])
     modes = climb(log_density, gradient, candidates[order[:starts]])
-    if modes:  # a sign that is not identified is the commonest cause of a second mode
+    if modes and mirrors:  # a sign that is not identified is the commonest cause of a second mode
         d, point = candidates.shape[1], modes[0].point
         mirrored = point * np.concatenate([-np.ones((1, d)), 1 - 2 * np.eye(d)])
         alike = log_density(mirrored) > modes[0].log_density - _FAR_BELOW
