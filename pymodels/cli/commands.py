@@ -181,13 +181,9 @@ def _deliver(writers: dict[str, Callable[[str], object]], text: Callable[[], obj
 def run_demo(out: str, seed: int, gradients: str | None = None, spindles: str | None = None) -> int:
     from pymodels.studies import demo
 
-    parts = []
-    try:
-        for part in demo.run(Path(out), gradients, spindles, seed):
-            parts.append(part)
-    finally:  # printing waits for the reports, and a failure loses none of what was finished
-        for part in parts:
-            show(part)
+    for part in demo.run(Path(out), gradients, spindles, seed):
+        show(part)
+        sys.stdout.flush()
     return 0
 
 

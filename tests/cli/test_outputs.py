@@ -112,13 +112,13 @@ def test_a_name_that_promises_nothing_else_will_do(name, tmp_path):
     assert files.check_report_path(tmp_path / name) is None
 
 
-def test_the_demo_prints_last_and_keeps_what_was_finished(monkeypatch, capsys):
+def test_the_demo_prints_each_part_as_it_finishes(monkeypatch, capsys):
     def run(*_):
         yield "The first part"
-        assert not capsys.readouterr().out
+        assert capsys.readouterr().out == "The first part\n"
         raise InputError("Cannot write the report.")
 
     monkeypatch.setattr("pymodels.studies.demo.run", run)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     assert main(["demo"]) == 1
-    assert capsys.readouterr() == ("The first part\n", "pymodels: Cannot write the report.\n")
+    assert capsys.readouterr() == ("", "pymodels: Cannot write the report.\n")
