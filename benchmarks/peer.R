@@ -1,5 +1,6 @@
 # The R peers. Usage:
 #   Rscript peer.R evidence MODEL.stan DATA.json SEEDS   prints Warp-III's estimate and seconds for each seed
+#   Rscript peer.R draws MODEL.stan DATA.json FILE...    the same for each file of unconstrained draws, in four chains
 #   Rscript peer.R table STAN_FOLDER DATA.json           prints the seconds and least ESS of the spindle comparison
 #   Rscript peer.R turtles                               prints the turtles data as Stan JSON
 suppressMessages({library(rstan); library(bridgesampling); library(loo); library(jsonlite)})
@@ -32,6 +33,17 @@ if (arguments[1] == "turtles") {
     fit <- sampling(model, fromJSON(arguments[3]), seed = seed, refresh = 0)
     set.seed(seed)
     taken <- seconds(estimate <- bridge_sampler(fit, method = "warp3", silent = TRUE))
+    cat("result", format(estimate$logml, digits = 12), taken, "\n")
+  }
+} else if (arguments[1] == "draws") {
+  fit <- suppressMessages(sampling(compiled(arguments[2]), fromJSON(arguments[3]), chains = 0))
+  for (file in arguments[-(1:3)]) {
+    draws <- as.matrix(read.csv(file, header = FALSE))
+    chains <- coda::as.mcmc.list(lapply(split(seq_len(nrow(draws)), gl(4, nrow(draws) / 4)), function(rows) coda::mcmc(draws[rows, ])))
+    bound <- setNames(rep(Inf, ncol(draws)), colnames(draws))
+    density <- function(point, data) tryCatch(log_prob(fit, point), error = function(e) -Inf)
+    taken <- seconds(estimate <- bridge_sampler(chains, log_posterior = density, data = NULL, lb = -bound, ub = bound,
+                                                method = "warp3", silent = TRUE))
     cat("result", format(estimate$logml, digits = 12), taken, "\n")
   }
 } else {

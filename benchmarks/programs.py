@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import tempfile
 from collections.abc import Collection
 from pathlib import Path
 from unittest import mock
@@ -10,7 +11,7 @@ from unittest import mock
 import cmdstanpy
 import numpy as np
 from arviz_stats.base import array_stats
-from common import show, timed
+from common import HERE, rscript, run, show, timed
 
 from pymodels.analysis import estimates, fitting, scores
 from pymodels.base.arrays import generator
@@ -155,14 +156,44 @@ def coverage(folder, programs, seeds, timeout):
     return rows
 
 
-def main(folder, evidence_of: Collection[str] = (), only: Collection[str] = (), timeout=60.0, plain=False, seeds=0):
+def beside_warp(folder, programs, seeds, timeout):
+    """R's Warp-III on the draws of pymodels. It lacks the constants, so it is judged by its sd, which is kind to it."""
+    rows = []
+    for name, expected in programs.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            files, ours = [Path(scratch, f"{seed}.csv") for seed in range(seeds)], []
+            for seed, file in enumerate(files, 1):
+                options = Options.of({"timeout": timeout, "seed": seed})
+                fit, _, of_prior = sampled(prepared(folder, name, options), options)
+                np.savetxt(file, fit.problem.to_stated(fitting.points(fit)), delimiter=",")
+                seconds, found = timed(scores.evidence, fit)
+                ours.append((found.log_z - expected["log_evidence"], seconds + of_prior))
+            said = run(rscript(), HERE / "peer.R", "draws", folder / f"{name}.stan", folder / f"{name}.json", *files)
+        theirs = np.array([line.split()[1:] for line in said.splitlines() if line.startswith("result")], float).T
+        errors, seconds = np.array(ours).T
+        rmse, sd = np.mean(errors**2) ** 0.5, theirs[0].std(ddof=1)
+        row = {"program": name, "parameters": fit.problem.density.dimension, "Warp-III's sd": sd, "RMSE": rmse}
+        rows.append(row | {"error ratio": sd / rmse, "time ratio": np.median(theirs[1]) / np.median(seconds)})
+    show(f"Beside R's Warp-III, over {seeds} seeds", rows)
+    return rows
+
+
+def main(
+    folder,
+    evidence_of: Collection[str] = (),
+    only: Collection[str] = (),
+    timeout=60.0,
+    plain=False,
+    seeds=0,
+    warp=False,
+):
     """Only the programs in `evidence_of` are sampled. `timeout` is in seconds, for each part of each program."""
     folder, options, rows = Path(folder), Options.of({"timeout": timeout}), []
     programs = json.loads((folder / "expected.json").read_text())
     programs = {name: expected for name, expected in programs.items() if not only or name in only}
     if seeds:
         referenced = {name: expected for name, expected in programs.items() if "log_evidence" in expected}
-        return coverage(folder, referenced, seeds, timeout)
+        return (beside_warp if warp else coverage)(folder, referenced, seeds, timeout)
     for name, expected in programs.items():
         problem = prepared(folder, name, options)
         row = {"program": name, "prior": attempt(prior, problem, expected, timeout), "log_lik": "", "evidence": ""}
@@ -187,5 +218,6 @@ if __name__ == "__main__":
     parser.add_argument("--timeout", type=float, default=60.0)
     parser.add_argument("--plain", action="store_true", help="also time plain cmdstanpy on those that are sampled")
     parser.add_argument("--seeds", type=int, default=0, metavar="N", help="only the coverage of those with a reference")
+    parser.add_argument("--warp", action="store_true", help="with --seeds: beside R's Warp-III on the same draws")
     given = parser.parse_args()
-    main(given.folder, given.evidence, given.only, given.timeout, given.plain, given.seeds)
+    main(given.folder, given.evidence, given.only, given.timeout, given.plain, given.seeds, given.warp)
