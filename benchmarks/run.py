@@ -8,6 +8,7 @@ import checks
 import curves
 import designs
 import discoveries
+import features
 import mixtures
 import outcomes
 import speed
@@ -17,7 +18,7 @@ import verdicts
 PARTS = (
     speed.PARTS | accuracy.PARTS | calibration.PARTS | discoveries.PARTS | designs.PARTS | curves.PARTS | outcomes.PARTS
 )
-PARTS |= mixtures.PARTS
+PARTS |= mixtures.PARTS | features.PARTS
 PARTS |= {"checks": checks.main, "spreads": verdicts.spreads, "shapes": verdicts.shapes, "units": units.main}
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import tempfile
 from functools import cache
@@ -228,17 +229,23 @@ def peers():
     show("Other peers, on the spindle comparison", rows)
 
 
+def compiled_as_usual(path):
+    """By cmdstanpy, with the compiler that pymodels uses."""
+    tools = toolchain.require()
+    with mock.patch.dict(os.environ, tools.environment | {"CMDSTAN": str(tools.folder), "CXX": tools.compile[0]}):
+        return cmdstanpy.CmdStanModel(stan_file=path).exe_file
+
+
 def editing():
     """From a changed text to the new table, beside cmdstanpy's compile and fit. Nothing has seen these texts before."""
     frame, columns, stan_data = simulate("michaelis_menten", 30)
-    power, tools = RNG.uniform(0.9, 1.1), toolchain.require()
+    power = RNG.uniform(0.9, 1.1)
     text = (HERE / "stan" / "michaelis_menten.stan").read_text().replace("K + x", f"K + {power} * x")
     for name in ("theirs", "ours"):
         (FOLDER / f"{name}.stan").write_text(text)
 
     def theirs():
-        with mock.patch.dict(os.environ, tools.environment | {"CMDSTAN": str(tools.folder), "CXX": tools.compile[0]}):
-            baseline.fit(cmdstanpy.CmdStanModel(stan_file=FOLDER / "theirs.stan").exe_file, stan_data)
+        baseline.fit(compiled_as_usual(FOLDER / "theirs.stan"), stan_data)
 
     priors = {"Vm": "lognormal(2, 1)", "K": "lognormal(0, 2)"}
     edited = {"a curve": Model.from_curve(f"Vm * x / (K + {power} * x)", priors=priors), "a file": FOLDER / "ours.stan"}
@@ -257,10 +264,20 @@ def editing():
 
 
 def first_demo():
+    """From an empty cache, with the toolchain at hand, beside cmdstanpy's compile of one plain program."""
+    tools, program = toolchain.require(), FOLDER / "first.stan"
+    program.write_text((HERE / "stan" / "different_means.stan").read_text())
+    slow = timed(compiled_as_usual, program)[0]
     with tempfile.TemporaryDirectory() as cache_folder:
-        seconds, peak, _ = watched("env", f"PYMODELS_CACHE={cache_folder}", *PYMODELS, "demo", "--out", FOLDER)
-    again, _, _ = watched(*PYMODELS, "demo", "--out", FOLDER)
-    show("pymodels demo", [{"with an empty cache s": seconds, "peak GB": peak, "compiled s": again}])
+        variables = os.environ | {"PYMODELS_CACHE": cache_folder, "CMDSTAN": str(tools.folder)}
+        command = [*PYMODELS, "demo", "--out", FOLDER]
+        with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE) as demo:
+            first = timed(demo.stdout.readline)[0]
+            rest = timed(demo.communicate)[0]
+    show(
+        "pymodels demo",
+        [{"usual compile s": slow, "first verdict s": first, "ratio": slow / first, "all s": first + rest}],
+    )
 
 
 PARTS = {part.__name__: part for part in (tables, report, scale, start_up, screen, peers, editing, first_demo)}
