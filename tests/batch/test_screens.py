@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import ridges
 from helpers import COMMAND, PROGRAMS, cli, log_odds_of_one_mean, screen_table
 from processes import wait_for
 
-from pymodels import InputError, calibrate, compare, compare_many, compare_pairs, dataset
+from pymodels import InputError, calibrate, compare, compare_many, compare_pairs, dataset, zoo
 from pymodels.batch import scoring
 from pymodels.engine import cache, toolchain
 
@@ -80,8 +81,9 @@ def test_each_level_gets_the_curves_that_suit_it():
     data = pd.concat([data, data[data.s == "decay"].assign(s="shifted", x=lambda rows: rows.x - 5)])
     table = compare_many(None, data, each="s", x="x", y="y").set_index(["s", "model"]).sort_index()
     assert table.probability["decay"].idxmax() == "exponential_decay"
-    gain = table.log_evidence["decay", "exponential_decay"] - table.log_evidence["decay", "linear"]
-    assert gain == pytest.approx(16, abs=0.5)
+    x, y = data.loc[data.s == "decay", ["x", "y"]].to_numpy().T
+    exact = ridges.log_evidence("exponential_decay", x, y, zoo.exponential_decay.fit(x=x, y=y).priors)
+    assert table.log_evidence["decay", "exponential_decay"] == pytest.approx(exact, abs=0.02)
     assert "does not suit" in table.note["shifted", "hill"]
     assert table.probability["shifted"].sum() == pytest.approx(1)
     assert table.discovery.all()
