@@ -109,9 +109,17 @@ def _build_with(tools: Toolchain, source: Source) -> Program:
             with progress.step(f"Compiling {source.name} (once)"):
                 command = [*tools.compile, *header, "-x", "c++", str(scratch / "model.hpp"), "-o", compiled]
                 jobs.parallel(lambda task: task(), [lambda: _tool(tools, command, scratch), lambda: _glue(tools)])
-            for target, main in (("sampler", tools.main), ("server", str(_glue(tools)))):
-                _tool(tools, [*tools.link, compiled, main, *tools.libraries, "-o", str(scratch / target)], scratch)
+            mains = {"sampler": tools.main, "server": str(_glue(tools))}
+
+            def link(target: str) -> None:
+                _tool(
+                    tools,
+                    [*tools.link, compiled, mains[target], *tools.libraries, "-o", str(scratch / target)],
+                    scratch,
+                )
                 (scratch / target).replace(folder / target)
+
+            jobs.parallel(link, mains)
         _run("The compiled program", [str(folder / "server")])  # with no requests, it only loads its libraries
         return ["sampler", "server"]
 
