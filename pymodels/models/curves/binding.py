@@ -165,14 +165,20 @@ class Framed(Scaled):
         return self.bind(self._data(self._used.emptied(), **wanted))
 
     @cached_property
+    def _by_curve(self) -> tuple[Ints, Ints]:
+        """The rows with each curve's together, as the frame scores them quickest, and each row's place among them."""
+        order = np.argsort(self.feed.curve, kind="stable")
+        return order, np.argsort(order)
+
+    @cached_property
     def _every_row(self) -> Density:
-        return self._generating(rows=np.arange(self.size))
+        return self._generating(rows=self._by_curve[0])
 
     def log_lik(self, points: Floats, which: Ints | None = None) -> Floats:
         if which is not None and self.size > FEW_ROWS:
             density = self._generating(rows=which)
             return density.values(points, density.layout.generated["log_lik"])
-        columns = np.array(self._every_row.layout.generated["log_lik"])
+        columns = self._every_row.layout.generated["log_lik"].start + self._by_curve[1]
         return self._every_row.values(points, columns if which is None else columns[which])
 
     def predict(self, points: Floats, seed: int, which: Ints | None = None, x: Floats | None = None) -> Floats:
