@@ -35,7 +35,9 @@ _DRAWS_A_DIMENSION = 20  # in each half at least, to fit a covariance
 _GRADIENTS_ABOVE = 5  # dimensions; in fewer, the draws alone give a good covariance
 
 
-type Method = Literal["", "exact", "quadrature", "importance", "tempering", "bridge", "warped", "blocks", "annealing"]
+type Method = Literal[
+    "", "exact", "quadrature", "importance", "tempering", "bridge", "warped", "warped_bridge", "blocks", "annealing"
+]
 """What estimated an integral. It is empty for a prior's mass, and in files that were saved without it."""
 
 

@@ -30,12 +30,12 @@ def integrate(
     at_draws = log_density(draws) + warp(scores)[1] - proposal.log_density(scores)
     most = effort.evaluations if effort.is_asked_for else min(effort.evaluations, _POINTS_A_GRADIENT * effort.gradients)
     while True:
-        count, best, overlap = len(found.weights), found.integral, 1.0
+        count, best, overlap = len(found.weights), replace(found.integral, method="warped"), 1.0
         largest = max(found.weights.max(), np.exp(at_draws.max() - best.log_value))
         if not largest <= importance.largest_allowed(count):
             at_points = np.log(found.weights).reshape(-1, REPLICATES).T + best.log_value
             log_value, se, overlap = bridge.between([(at_draws, at_points)])
-            best = replace(best, log_value=log_value, se=se, method="warped")
+            best = replace(best, log_value=log_value, se=se, method="warped_bridge")
         if best.se <= effort.target_se or 2 * count > most:
             return bridge.vouched(best, overlap)
         size *= _GROWTH if _GROWTH * count <= most else 2

@@ -12,13 +12,15 @@ from pymodels.models.noises import NOISES
 _MOST_NAMED = 4  # models in one sentence
 _IMPORTANCE = "adaptive importance sampling (Cappé et al. 2008)"
 _TEMPERED = f"{_IMPORTANCE} from a proposal found by tempering (Del Moral et al. 2006)"
+_WARPED = "a normal that was warped to the posterior's shape"
 _ESTIMATORS = {
     "exact": "its closed form",
     "quadrature": "quadrature",
     "importance": f"{_IMPORTANCE} with randomised Sobol points",
     "tempering": _TEMPERED,
     "bridge": "bridge sampling (Meng & Wong 1996) with Warp-III symmetrisation (Meng & Schilling 2002)",
-    "warped": "bridge sampling (Meng & Wong 1996) from a normal that was warped to the posterior's shape",
+    "warped": f"importance sampling from {_WARPED}, with its weights checked at the draws",
+    "warped_bridge": f"bridge sampling (Meng & Wong 1996) from {_WARPED}",
     "blocks": "integrating out independent blocks of parameters by importance sampling around their Laplace fits, and"
     " then the shared parameters by Monte Carlo",
     "annealing": "annealed importance sampling (Neal 2001) in both directions, joined by a bridge (Bennett 1976)",

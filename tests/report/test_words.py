@@ -119,7 +119,7 @@ def test_the_methods_are_those_of_the_run(tmp_path):
         "All models had normal noise.",
         "prior odds were 3 for same_mean and 1 for effect_size",
         "NUTS (Hoffman & Gelman 2014), in 2 chains of 500 draws",
-        "came from adaptive importance sampling",
+        "came from importance sampling from a normal that was warped",
         str(chained.sensitivity()),
     ):
         assert part in text
