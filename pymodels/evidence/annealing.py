@@ -131,7 +131,13 @@ def _tuned(start: Callable[[int, bool], _Paths], budget: int) -> tuple[_Schedule
 
 
 def anneal(
-    gradient: Gradient, fitted: Whitening, draws: Floats, rng: np.random.Generator, target_se: float, budget: int
+    gradient: Gradient,
+    fitted: Whitening,
+    draws: Floats,
+    rng: np.random.Generator,
+    target_se: float,
+    budget: int,
+    may_overrun: bool = True,
 ) -> Integral:
     """`draws` took no part in the fit. `budget` counts gradients, and is overrun only while the error is rough."""
     d, used = draws.shape[1], rng.permutation(len(draws))
@@ -152,7 +158,8 @@ def anneal(
         in_order = weights[1][np.argsort(starts, kind="stable")]  # so that batches show how the draws are correlated
         log_value, se, overlap = bridge.between([(in_order, weights[0].reshape(REPLICATES, -1))])
         wanted = count * np.nan_to_num((se / target_se) ** 2, nan=np.inf)
-        needed = min(_MOST_OVERRUN * most, _MARGIN * wanted * (target_se / ROUGH_SE) ** 2) if not se <= ROUGH_SE else 0
+        overruns = may_overrun and not se <= ROUGH_SE
+        needed = min(_MOST_OVERRUN * most, _MARGIN * wanted * (target_se / ROUGH_SE) ** 2) if overruns else 0
         more_paths = max(min(most, _MARGIN * wanted), needed)
         if se <= target_se or more_paths < count + REPLICATES:
             return bridge.vouched(

@@ -36,7 +36,17 @@ _GRADIENTS_ABOVE = 5  # dimensions; in fewer, the draws alone give a good covari
 
 
 type Method = Literal[
-    "", "exact", "quadrature", "importance", "tempering", "bridge", "warped", "warped_bridge", "blocks", "annealing"
+    "",
+    "exact",
+    "quadrature",
+    "importance",
+    "tempering",
+    "bridge",
+    "warped",
+    "warped_bridge",
+    "mixture_bridge",
+    "blocks",
+    "annealing",
 ]
 """What estimated an integral. It is empty for a prior's mass, and in files that were saved without it."""
 

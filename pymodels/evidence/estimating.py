@@ -8,7 +8,7 @@ import numpy as np
 from pymodels.base import progress
 from pymodels.base.arrays import Floats, Gradient, LogDensity, in_batches, spread
 from pymodels.base.errors import Refusal
-from pymodels.evidence import annealing, blocks, importance, proposal, warped_bridge, whitening
+from pymodels.evidence import annealing, blocks, importance, mixture_bridge, proposal, warped_bridge, whitening
 from pymodels.evidence.bridge import Effort, Integral, PoorOverlap, bridge
 from pymodels.evidence.latent import Marginal
 from pymodels.evidence.modes import Mode
@@ -87,7 +87,9 @@ def _estimators(
     rng: np.random.Generator,
     effort: Effort,
     mode: Mode | None,
+    earlier: list[Integral],
 ) -> Iterator[Callable[[], Integral]]:
+    """`earlier` holds what those before have found."""
     d, hopeful = draws.shape[2], replace(effort, worthless_se=max(annealing.ROUGH_SE, effort.target_se))
 
     def plain() -> Integral:
@@ -105,11 +107,14 @@ def _estimators(
         yield lambda: _marginal_integral(Marginal(log_density, gradient, fitted, rng), shared, draws, rng, hopeful)
     elif _PLAIN_FIRST < d <= _MOST_BRIDGED:
         yield plain
+    if d <= mixture_bridge.MOST_DIMENSIONS:
+        yield lambda: mixture_bridge.integrate(log_density, draws, rng, hopeful)
 
     def annealed() -> Integral:
         target_se = effort.target_se if effort.is_asked_for else _FAIR_SE
+        is_needed = all(one.se > annealing.ROUGH_SE for one in earlier)
         with progress.step("Annealing, since no simple proposal is close to the posterior", after=2):
-            return annealing.anneal(gradient, fitted, second, rng, target_se, effort.gradients)
+            return annealing.anneal(gradient, fitted, second, rng, target_se, effort.gradients, is_needed)
 
     yield annealed
 
@@ -123,10 +128,10 @@ def integrate(
     mode: Mode | None = None,
 ) -> Integral:
     """`draws` are chain, draw, coordinate. `mode` is theirs, if it is known."""
-    found, refusal = [], None
+    found, refusal = list[Integral](), None
     fair_se = _FAIR_SE if draws.shape[2] <= _PLAIN_FIRST or effort.is_asked_for else _FAIR_SE_IF_LARGE
     with np.errstate(all="ignore"):
-        for estimator in _estimators(log_density, gradient, draws, rng, effort, mode):
+        for estimator in _estimators(log_density, gradient, draws, rng, effort, mode, found):
             try:
                 found.append(estimator())
             except PoorOverlap as error:

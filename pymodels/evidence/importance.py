@@ -49,6 +49,11 @@ class Weighted:
     def efficiency(self) -> float:
         return self.effective_size / len(self.weights)
 
+    @property
+    def log_ratios(self) -> Floats:
+        """Of the density to the proposal, as a bridge takes them: replicates by points."""
+        return np.log(self.weights).reshape(-1, REPLICATES).T + self.integral.log_value
+
     def can_give(self, draws: int) -> bool:
         return bool(self.weights.max() * draws <= len(self.weights) or self.effective_size >= POINTS_A_DRAW * draws)
 

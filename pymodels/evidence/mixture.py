@@ -91,7 +91,7 @@ def _em_step(mixture: Mixture, points: Floats, weights: Floats) -> Mixture:
     return Mixture(tuple(parts), _floored(claims.sum(axis=1)))
 
 
-def clustered(points: Floats, count: int, rng: np.random.Generator) -> Mixture:
+def clustered(points: Floats, count: int, rng: np.random.Generator, steps: int = _EM_STEPS) -> Mixture:
     """Fitted to equally weighted points. Each part starts far from the others (Arthur & Vassilvitskii 2007)."""
     whole = proposals.around_mode(points.mean(axis=0), np.atleast_2d(np.cov(points.T)))
     parts, gaps = [], np.ones(len(points))
@@ -99,7 +99,7 @@ def clustered(points: Floats, count: int, rng: np.random.Generator) -> Mixture:
         parts.append(replace(whole, centre=rng.choice(points, p=gaps / gaps.sum()), factor=whole.factor * _FIRST_WIDTH))
         gaps = np.minimum(gaps if len(parts) > 1 else np.inf, parts[-1].squared_radius(points))
     mixture = Mixture(tuple(parts), np.full(count, 1 / count))
-    for _ in range(_EM_STEPS):
+    for _ in range(steps):
         mixture = _em_step(mixture, points, np.ones(len(points)))
     return mixture
 

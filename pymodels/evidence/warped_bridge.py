@@ -6,7 +6,7 @@ import numpy as np
 
 from pymodels.base.arrays import Floats, Gradient, LogDensity, spread
 from pymodels.evidence import bridge, importance, mixture, warping
-from pymodels.evidence.bridge import REPLICATES, Effort, Integral, PoorOverlap
+from pymodels.evidence.bridge import Effort, Integral, PoorOverlap
 from pymodels.evidence.modes import Mode
 
 MOST_DIMENSIONS = 100  # a warp takes the square of their number in gradients, and its cube at every point
@@ -33,8 +33,7 @@ def integrate(
         count, best, overlap = len(found.weights), replace(found.integral, method="warped"), 1.0
         largest = max(found.weights.max(), np.exp(at_draws.max() - best.log_value))
         if not largest <= importance.largest_allowed(count):
-            at_points = np.log(found.weights).reshape(-1, REPLICATES).T + best.log_value
-            log_value, se, overlap = bridge.between([(at_draws, at_points)])
+            log_value, se, overlap = bridge.between([(at_draws, found.log_ratios)])
             best = replace(best, log_value=log_value, se=se, method="warped_bridge")
         if best.se <= effort.target_se or 2 * count > most:
             return bridge.vouched(best, overlap)

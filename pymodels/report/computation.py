@@ -21,6 +21,7 @@ _ESTIMATORS = {
     "bridge": "bridge sampling (Meng & Wong 1996) with Warp-III symmetrisation (Meng & Schilling 2002)",
     "warped": f"importance sampling from {_WARPED}, with its weights checked at the draws",
     "warped_bridge": f"bridge sampling (Meng & Wong 1996) from {_WARPED}",
+    "mixture_bridge": "bridge sampling (Meng & Wong 1996) from a mixture that was fitted to the draws",
     "blocks": "integrating out independent blocks of parameters by importance sampling around their Laplace fits, and"
     " then the shared parameters by Monte Carlo",
     "annealing": "annealed importance sampling (Neal 2001) in both directions, joined by a bridge (Bennett 1976)",

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from pymodels import Refusal
-from pymodels.evidence import modes
+from pymodels.evidence import mixture_bridge, modes
 from pymodels.evidence.bridge import Effort, Integral, bridge, light_mode, total
 from pymodels.evidence.prior_mass import WrittenPrior, measure
 from pymodels.models.zoo import cells
@@ -164,3 +164,19 @@ def test_compressed_cells_keep_a_smooth_curves_likelihood(seed, half, logged):
     assert len(few.key) < 250
     assert squares.sum() == pytest.approx(((y - curve) ** 2).sum(), rel=1e-8)
     assert (squares / at_cells**2).sum() == pytest.approx(((y / curve - 1) ** 2).sum(), rel=1e-6)
+
+
+@np.errstate(all="ignore")
+def test_a_mixture_bridge_has_honest_errors_on_lumps_that_defeat_one_proposal():
+    shifts, shares = np.array([[0.0] * 6, [9, -9, 0, 0, 0, 0], [0, 0, 7, 7, 7, 0]]), np.array([0.6, 0.3, 0.1])
+
+    def lumps(points):
+        return special.logsumexp([log_gamma(points - shift) for shift in shifts], b=shares[:, None], axis=0)
+
+    rng, misses = np.random.default_rng(0), []
+    for _ in range(40):
+        draws = draws_of_log_gamma(rng, 6, 0.5) + rng.choice(shifts, (4, 1000), p=shares)
+        found = mixture_bridge.integrate(lumps, draws, rng, QUICK)
+        misses.append((found.log_value - 6 * np.log(2)) / found.se)
+    assert 0.6 < np.sqrt(np.mean(np.square(misses))) < 1.4
+    assert found.se < bridge(lumps, draws, rng, QUICK).se / 3
