@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -38,6 +39,7 @@ _ROUGH_THINNING = 20  # a rough mass needs the density at only one draw in so ma
 _START_THINNING = 1000  # about one climb for each chain
 _LEAST_STAY = 1 / 4  # of a run's draws must lie in the mode where it started, to stand for that mode
 _VISITS_SHORTFALL = 3  # times fewer visits than a mode's Laplace mass predicts, which is more than Laplace errs by
+_BRIEF_STAY = 10  # draws. Chains that stay no longer in a mode visit it often enough to weigh it
 _SHARES_SE = 1e-3  # of the regions' integrals; the draws that they mix cannot show a finer share
 _APART_R_HAT = 1.05  # chains this far apart may lie in different modes
 
@@ -261,12 +263,34 @@ def _pick(runs: list[Chains], which: np.ndarray) -> Chains:
     )
 
 
+def _visits_all(modes: list[Mode], visits: np.ndarray) -> bool:
+    lightness = np.array([mode.log_mass - modes[0].log_mass for mode in modes])
+    expected = special.softmax(lightness) * visits.sum()
+    return not ((visits < expected / _VISITS_SHORTFALL) & (lightness >= _SLIGHT)).any()
+
+
+def _crosses_freely(run: Run, density: Density, modes: list[Mode]) -> bool:
+    """Whether the valleys are no barrier to these chains, as is usual among the many modes of a mixture."""
+    points = run.chains.points.reshape(-1, density.dimension)
+    nearest = search.nearest(modes, points)
+    visits, entries = (np.bincount(at, minlength=len(modes)) for at in (nearest, nearest[1:][np.diff(nearest) != 0]))
+    are_brief = (visits <= _BRIEF_STAY * entries)[np.arange(len(modes)) != visits.argmax()].all()
+    return are_brief and _visits_all(modes, visits) and not search.missed(density, modes, points, modes[0].log_mass)
+
+
 def _by_region(
     problem: Problem, modes: list[Mode], separate: list[Mode], shape: tuple[int, int], rng: np.random.Generator
 ) -> Posterior:
     """Sample around each mode, and mix the draws in proportion to each region's integral."""
     density, runs = problem.folded, dict[int, Run]()
     lead = f"The posterior has {len(separate)} separate modes."
+    are_joined = False
+
+    def judge(run: Run, index: int) -> Run:
+        nonlocal are_joined
+        are_joined = not index and _crosses_freely(run, density, separate)
+        return run if are_joined else _restricted(run, density, separate, index)
+
     for index, mode in enumerate(separate):
         lightness = mode.log_mass - separate[0].log_mass
         if lightness < _TINY:
@@ -278,9 +302,11 @@ def _by_region(
             mode.point,
             shape,
             rng,
-            judge=lambda run, index=index: _restricted(run, density, separate, index),  # type: ignore[misc]
+            judge=partial(judge, index=index),
             give_up=lambda run, slight=lightness < _SLIGHT: slight or len(separate) > _MOST_MODES,  # type: ignore[misc]
         )
+        if are_joined:
+            return Posterior(run.chains, run.diagnostics, modes, separate)
         if len(separate) > _MOST_MODES:
             return Posterior(run.chains, run.diagnostics, modes).failed(
                 Cause.TOO_MANY_MODES, f"{lead} Constrain the parameters to leave one."
@@ -321,15 +347,13 @@ def _together(
 
     Each region still gets its own integral: chains can seem to converge with too few visits to a light mode.
     """
-    density, lightness = problem.folded, np.array([mode.log_mass - separate[0].log_mass for mode in separate])
+    density = problem.folded
 
     def by_mode(run: Run) -> list[Floats]:
         return _by_mode(separate, run.chains.points.reshape(-1, density.dimension))
 
     def visits_all(run: Run) -> Run:
-        visits = np.array([len(draws) for draws in by_mode(run)])
-        expected = special.softmax(lightness) * visits.sum()
-        if ((visits < expected / _VISITS_SHORTFALL) & (lightness >= _SLIGHT)).any():
+        if not _visits_all(separate, np.array([len(draws) for draws in by_mode(run)])):
             return replace(
                 run,
                 diagnostics=run.diagnostics.failed(Cause.MISSED_A_MODE, "The chains seldom reach one of the modes."),

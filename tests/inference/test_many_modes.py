@@ -4,12 +4,13 @@ import json
 
 import numpy as np
 import pytest
-from helpers import PROGRAMS
+from helpers import PROGRAMS, log_integral
 from scipy import special, stats
 
 from pymodels import Model
 from pymodels.evidence import importance, tempering
 from pymodels.evidence.bridge import Effort
+from pymodels.inference.ladder import QUICK
 
 MIXTURE = Model.from_file(PROGRAMS / "galaxies.stan")
 
@@ -45,6 +46,14 @@ def test_every_labelling_is_counted_once_whether_or_not_they_overlap(gap, sample
     y = np.random.default_rng(0).normal(12, 2, 10) + gap * (np.arange(10) < 4)
     found = MIXTURE.fit({"N": 10, "K": 2, "y": y}, seed=1, sampler=sampler).evidence()
     assert abs(found.log_z - by_allocations(y, 2)) < 4 * found.se < 0.1
+
+
+def test_modes_that_the_chains_cross_freely_need_no_chains_of_their_own():
+    fit = Model.from_file(PROGRAMS / "humps.stan").fit({"y": 1.0}, seed=1)
+    x = np.linspace(-6, 6, 2001)
+    exact = log_integral(stats.norm.logpdf(x, 0.1) + stats.norm.logpdf(1.0, np.cos(4 * x), 1.1), x)
+    assert fit.diagnostics.sampler == QUICK.name and "separate modes" in str(fit)
+    assert abs(fit.evidence().log_z - exact) < 4 * fit.evidence().se < 0.01
 
 
 @pytest.mark.quick
