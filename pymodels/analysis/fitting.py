@@ -18,7 +18,7 @@ from pymodels.engine.density import to_json
 from pymodels.engine.source import Source
 from pymodels.evidence import modes as search
 from pymodels.evidence.modes import Mode
-from pymodels.inference import drawing, imported, normalising, posterior, variables
+from pymodels.inference import drawing, imported, normalising, posterior, regions, variables
 from pymodels.inference.convergence import IMPORTED, Cause, diagnose
 from pymodels.inference.ladder import DIVERGENT_SHARE, share_at_walls
 from pymodels.inference.posterior import Posterior
@@ -197,7 +197,7 @@ def _found(fit: Fitted, users_draws: Any) -> Posterior:
     if problem.needs_prior_mass and not fit.obstacle and (more := _modes_from_prior(fit, found)) is not None:
         modes = search.merged(found.modes, drawing.in_order(problem, more, rng))
         if users_draws is None:
-            found = posterior.complete(problem, found, modes, shape, rng)
+            found = regions.complete(problem, found, modes, shape, rng)
     if users_draws is not None and found.diagnostics.converged and posterior.unvisited(problem.folded, found, modes):
         missed = "The posterior has a separate mode that these draws miss. Model.fit samples each mode."
         found = found.failed(Cause.MISSED_A_MODE, missed)

@@ -9,7 +9,7 @@ from pymodels.evidence import modes as search
 from pymodels.evidence import proposal
 from pymodels.evidence.bridge import Effort
 from pymodels.evidence.modes import Mode
-from pymodels.inference import posterior, relabelling
+from pymodels.inference import posterior, regions, relabelling
 from pymodels.inference.convergence import Cause
 from pymodels.inference.posterior import Posterior
 from pymodels.models.problem import Problem
@@ -73,7 +73,7 @@ def draw(
     has_modes = len(search.distinct_smooth(problem.folded, modes)) > _FEW_MODES
     if has_modes and (found := tempered(modes)):
         return found
-    found = posterior.sample(problem, modes, fallback, shape, rng)
+    found = regions.sample(problem, modes, fallback, shape, rng)
     if folds(problem, found.chains.points):
         return draw(problem, survey(problem, rng), shape, rng, effort, only_chains)
     cause = found.diagnostics.cause

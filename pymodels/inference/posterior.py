@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import special
 
 from pymodels.base import progress
 from pymodels.base.arrays import Floats, LogDensity, generator
@@ -18,8 +16,7 @@ from pymodels.evidence import modes as search
 from pymodels.evidence.bridge import Effort, Integral, bridge, light_mode, total
 from pymodels.evidence.mixture import Mixture
 from pymodels.evidence.modes import Mode
-from pymodels.inference.convergence import Cause, Diagnostics, diagnose
-from pymodels.inference.ladder import LONG, RUNGS, Run, climb_ladder, share_at_walls
+from pymodels.inference.convergence import Cause, Diagnostics
 from pymodels.models.problem import Problem
 
 IMPORTANCE = "importance sampling"
@@ -28,20 +25,13 @@ _MOST_POINTS_HELD = 2**18  # weighted points, which take 25 MB in ten dimensions
 _LOG_G_RANGE = -30.0, 90.0  # a Cauchy prior, of any scale that makes sense, has faded at both ends
 _FEWEST_GRADIENTS = 2**16  # for an integral, which otherwise takes as many as the kept draws took
 _MOST_TEMPERED = 30  # dimensions. Above, a mixture is all but never vouched for
-_MOST_MODES = 12  # each costs a run of the sampler
-_SLIGHT = np.log(1e-2)  # of the heaviest mode's mass: a lighter mode need not be sampled well
-_TINY = np.log(1e-4)  # and one lighter than this is not sampled at all
+MOST_MODES = 12  # each costs a run of the sampler
+SLIGHT = np.log(1e-2)  # of the heaviest mode's mass: a lighter mode need not be sampled well
 # Climbs in a search for modes: costly in many dimensions, and better started from the prior than from guesses.
 _STARTS_IF_LARGE, _STARTS_FROM_PRIOR, _STARTS_FROM_GUESSES = 4, 8, 16
 _FALLBACKS = 8  # best candidates, where chains start if no mode is found
 _FEWEST_TO_BRIDGE, _TO_BRIDGE_A_DIMENSION = 40, 20  # draws, half of which must fit a covariance
 _ROUGH_THINNING = 20  # a rough mass needs the density at only one draw in so many
-_START_THINNING = 1000  # about one climb for each chain
-_LEAST_STAY = 1 / 4  # of a run's draws must lie in the mode where it started, to stand for that mode
-_VISITS_SHORTFALL = 3  # times fewer visits than a mode's Laplace mass predicts, which is more than Laplace errs by
-_BRIEF_STAY = 10  # draws. Chains that stay no longer in a mode visit it often enough to weigh it
-_SHARES_SE = 1e-3  # of the regions' integrals; the draws that they mix cannot show a finer share
-_APART_R_HAT = 1.05  # chains this far apart may lie in different modes
 
 
 @dataclass(frozen=True)
@@ -63,7 +53,7 @@ class Posterior:
             return []
         nearest = search.nearest(self.separate, self.points)
         inside = [nearest == index for index in range(len(self.separate))]
-        told = sorted((draws for draws in inside if draws.mean() >= np.exp(_SLIGHT)), key=np.mean, reverse=True)
+        told = sorted((draws for draws in inside if draws.mean() >= np.exp(SLIGHT)), key=np.mean, reverse=True)
         return told if len(told) > 1 else []
 
     def failed(self, cause: Cause, problem: str) -> "Posterior":
@@ -95,11 +85,11 @@ def _within(density: Density, modes: Sequence[Mode], index: int) -> LogDensity:
     return lambda points: np.where(search.nearest(modes, points) == index, density(points), -np.inf)
 
 
-def _by_mode(modes: list[Mode], points: Floats) -> list[Floats]:
+def split_by_mode(modes: list[Mode], points: Floats) -> list[Floats]:
     return [points[search.nearest(modes, points) == index] for index in range(len(modes))]
 
 
-def _bridgeable(regions: list[Floats]) -> list[Floats | None]:
+def bridgeable(regions: list[Floats]) -> list[Floats | None]:
     """Each region's draws as one chain, or None where they are too few to fit a proposal."""
     return [
         draws[None] if len(draws) >= max(_FEWEST_TO_BRIDGE, _TO_BRIDGE_A_DIMENSION * draws.shape[1]) else None
@@ -107,7 +97,9 @@ def _bridgeable(regions: list[Floats]) -> list[Floats | None]:
     ]
 
 
-def _parts(density: Density, posterior: Posterior, rng: np.random.Generator, effort: Effort) -> list[Integral]:
+def region_integrals(
+    density: Density, posterior: Posterior, rng: np.random.Generator, effort: Effort
+) -> list[Integral]:
     if not posterior.regions:
         spent = int(np.sum(posterior.chains.statistics.get("n_steps", 0)))
         budget = effort.evaluations if effort.is_asked_for else max(spent, _FEWEST_GRADIENTS)
@@ -127,14 +119,16 @@ def integrate(density: Density, posterior: Posterior, rng: np.random.Generator, 
     if posterior.diagnostics.cause:
         raise Refusal(posterior.diagnostics.problem)
     if posterior.integral is None:
-        return total(_parts(density, posterior, rng, effort))
+        return total(region_integrals(density, posterior, rng, effort))
     is_enough = posterior.integral.se <= effort.target_se or not effort.is_asked_for
     if is_enough or effort.evaluations <= 2 * posterior.integral.evaluations:
         return posterior.integral
     # A smaller error was asked for afterwards. Bridging holds no points, so its budget can be far larger.
-    regions = _by_mode(posterior.separate, posterior.points)
-    bridged = replace(posterior, regions=_bridgeable(regions))
-    return min(posterior.integral, total(_parts(density, bridged, rng, effort)), key=lambda integral: integral.se)
+    regions = split_by_mode(posterior.separate, posterior.points)
+    bridged = replace(posterior, regions=bridgeable(regions))
+    return min(
+        posterior.integral, total(region_integrals(density, bridged, rng, effort)), key=lambda integral: integral.se
+    )
 
 
 def _weighted(
@@ -163,7 +157,7 @@ def _weighted(
         )
     if not problem.draws_from_prior or density.dimension > most or not modes:
         return None
-    modes = search.significant(density, modes)[:_MOST_MODES]
+    modes = search.significant(density, modes)[:MOST_MODES]
     warp = warping.around(density, density.gradient, modes[0]) if len(modes) == 1 else None
     return importance.sample(density, modes, rng, effort, draws, explore, warp)
 
@@ -237,172 +231,3 @@ def unvisited(density: Density, posterior: Posterior, modes: Sequence[Mode]) -> 
         entropy = 0.5 * np.linalg.slogdet(2 * np.pi * np.exp(1) * np.atleast_2d(np.cov(points.T)))[1]
         log_mass = density(points[::_ROUGH_THINNING]).mean() + entropy
     return search.missed(density, others, points, float(log_mass))
-
-
-def _restricted(run: Run, density: Density, modes: list[Mode], index: int) -> Run:
-    """Only the draws around one mode. A chain that is watched only there still has the right distribution."""
-    points = run.chains.points
-    inside = np.flatnonzero(search.nearest(modes, points.reshape(-1, points.shape[2])) == index)
-    if len(inside) < points[..., 0].size * _LEAST_STAY:
-        return replace(
-            run, diagnostics=run.diagnostics.failed(Cause.LEFT_THE_MODE, "Chains leave one of them and do not return.")
-        )
-    kept = inside[: len(inside) // len(points) * len(points)].reshape(len(points), -1)
-    chains, old = _pick([run.chains], kept), run.diagnostics
-    share = run.rung.divergent_share + share_at_walls(density, chains.points)
-    return Run(
-        chains, diagnose(chains.points, old.divergences, density.labels, old.sampler, share, run.rung.thin), run.rung
-    )
-
-
-def _pick(runs: list[Chains], which: np.ndarray) -> Chains:
-    points = np.concatenate([run.points.reshape(-1, run.points.shape[2]) for run in runs])[which]
-    names = runs[0].statistics
-    return Chains(
-        points, {name: np.concatenate([run.statistics[name].ravel() for run in runs])[which] for name in names}
-    )
-
-
-def _visits_all(modes: list[Mode], visits: np.ndarray) -> bool:
-    lightness = np.array([mode.log_mass - modes[0].log_mass for mode in modes])
-    expected = special.softmax(lightness) * visits.sum()
-    return not ((visits < expected / _VISITS_SHORTFALL) & (lightness >= _SLIGHT)).any()
-
-
-def _crosses_freely(run: Run, density: Density, modes: list[Mode]) -> bool:
-    """Whether the valleys are no barrier to these chains, as is usual among the many modes of a mixture."""
-    points = run.chains.points.reshape(-1, density.dimension)
-    nearest = search.nearest(modes, points)
-    visits, entries = (np.bincount(at, minlength=len(modes)) for at in (nearest, nearest[1:][np.diff(nearest) != 0]))
-    are_brief = (visits <= _BRIEF_STAY * entries)[np.arange(len(modes)) != visits.argmax()].all()
-    return are_brief and _visits_all(modes, visits) and not search.missed(density, modes, points, modes[0].log_mass)
-
-
-def _by_region(
-    problem: Problem, modes: list[Mode], separate: list[Mode], shape: tuple[int, int], rng: np.random.Generator
-) -> Posterior:
-    """Sample around each mode, and mix the draws in proportion to each region's integral."""
-    density, runs = problem.folded, dict[int, Run]()
-    lead = f"The posterior has {len(separate)} separate modes."
-    are_joined = False
-
-    def judge(run: Run, index: int) -> Run:
-        nonlocal are_joined
-        are_joined = not index and _crosses_freely(run, density, separate)
-        return run if are_joined else _restricted(run, density, separate, index)
-
-    for index, mode in enumerate(separate):
-        lightness = mode.log_mass - separate[0].log_mass
-        if lightness < _TINY:
-            continue
-        run = climb_ladder(
-            density,
-            problem.program,
-            mode,
-            mode.point,
-            shape,
-            rng,
-            judge=partial(judge, index=index),
-            give_up=lambda run, slight=lightness < _SLIGHT: slight or len(separate) > _MOST_MODES,  # type: ignore[misc]
-        )
-        if are_joined:
-            return Posterior(run.chains, run.diagnostics, modes, separate)
-        if len(separate) > _MOST_MODES:
-            return Posterior(run.chains, run.diagnostics, modes).failed(
-                Cause.TOO_MANY_MODES, f"{lead} Constrain the parameters to leave one."
-            )
-        if run.diagnostics.converged:
-            runs[index] = run
-        elif lightness >= _SLIGHT:
-            return Posterior(run.chains, run.diagnostics, modes).failed(
-                run.diagnostics.cause or Cause.DID_NOT_MIX, f"{lead} {run.diagnostics.problem}"
-            )
-    regions = [runs[index].chains.points if index in runs else None for index in range(len(separate))]
-    worst = max((run.diagnostics for run in runs.values()), key=lambda diagnostics: diagnostics.r_hat)
-    worst = replace(
-        worst,
-        divergences=sum(run.diagnostics.divergences for run in runs.values()),
-        unexplored=max(run.diagnostics.unexplored for run in runs.values()),
-    )
-    posterior = Posterior(runs[0].chains, worst, modes, separate, regions)
-    if len(runs) == 1:
-        return posterior
-    try:
-        parts = _parts(density, posterior, rng, Effort(_SHARES_SE))
-    except Refusal as refusal:
-        return posterior.failed(Cause.POOR_OVERLAP, f"{lead} {refusal}")
-    logs = np.array([parts[index].log_value for index in runs])
-    sizes = np.array([run.chains.points[..., 0].size for run in runs.values()])
-    cumulative = np.cumsum(np.repeat(np.exp(logs - logs.max()) / sizes, sizes))
-    count = shape[0] * shape[1]
-    which = np.searchsorted(cumulative, (np.arange(count) + rng.random()) / count * cumulative[-1])
-    mixed = _pick([run.chains for run in runs.values()], rng.permutation(which).reshape(shape))
-    return replace(posterior, chains=mixed, diagnostics=replace(worst, sampler=f"{len(runs)} modes sampled separately"))
-
-
-def _together(
-    problem: Problem, failed: Posterior, separate: list[Mode], shape: tuple[int, int], rng: np.random.Generator
-) -> Posterior:
-    """Modes that could not be sampled apart, with chains that cross between them; or else that failure.
-
-    Each region still gets its own integral: chains can seem to converge with too few visits to a light mode.
-    """
-    density = problem.folded
-
-    def by_mode(run: Run) -> list[Floats]:
-        return _by_mode(separate, run.chains.points.reshape(-1, density.dimension))
-
-    def visits_all(run: Run) -> Run:
-        if not _visits_all(separate, np.array([len(draws) for draws in by_mode(run)])):
-            return replace(
-                run,
-                diagnostics=run.diagnostics.failed(Cause.MISSED_A_MODE, "The chains seldom reach one of the modes."),
-            )
-        return run
-
-    # A valley can be too shallow to keep chains in a mode, yet too deep for them to mix in an ordinary run.
-    retries = [*RUNGS[1:], LONG] if failed.diagnostics.cause is Cause.LEFT_THE_MODE else RUNGS[1:]
-    start = separate[0]
-    run = climb_ladder(density, problem.program, start, start.point, shape, rng, judge=visits_all, retries=retries)
-    if run.diagnostics.cause:
-        return failed
-    return Posterior(run.chains, run.diagnostics, failed.modes, separate, _bridgeable(by_mode(run)))
-
-
-def sample(
-    problem: Problem, modes: list[Mode], fallback: Floats, shape: tuple[int, int], rng: np.random.Generator
-) -> Posterior:
-    density = problem.folded
-    separate = search.distinct_smooth(density, modes)
-    if len(separate) < 2:
-
-        def finds_modes(run: Run) -> bool:
-            nonlocal modes
-            if run.diagnostics.r_hat > _APART_R_HAT:
-                modes = search.climb(density, density.gradient, run.chains.points[:, -1].copy(), modes)
-            return len(search.distinct_smooth(density, modes)) > 1
-
-        start = next(iter(separate or modes), None)
-        run = climb_ladder(density, problem.program, start, fallback, shape, rng, give_up=finds_modes)
-        posterior, separate = Posterior(run.chains, run.diagnostics, modes), search.distinct_smooth(density, modes)
-        if len(separate) < 2:
-            return complete(problem, posterior, modes, shape, rng)
-    posterior = _by_region(problem, modes, separate, shape, rng)
-    if posterior.diagnostics.cause and len(separate) <= _MOST_MODES:
-        posterior = _together(problem, posterior, separate, shape, rng)
-    return complete(problem, posterior, modes, shape, rng)
-
-
-def complete(
-    problem: Problem, posterior: Posterior, modes: list[Mode], shape: tuple[int, int], rng: np.random.Generator
-) -> Posterior:
-    """The posterior, sampled again if its draws miss one of these modes."""
-    density = problem.folded
-    if posterior.diagnostics.cause or not (missed := unvisited(density, posterior, modes)):
-        return posterior
-    known = (
-        posterior.separate or search.climb(density, density.gradient, posterior.points[::_START_THINNING].copy())[:1]
-    )
-    if not known:
-        return posterior.failed(Cause.MISSED_A_MODE, "The posterior has a separate mode that the chains never reach.")
-    return _by_region(problem, modes, sorted([*known, *missed], key=lambda mode: -mode.log_mass), shape, rng)
