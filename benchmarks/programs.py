@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import sys
 import tempfile
 from collections.abc import Collection
 from pathlib import Path
@@ -135,46 +136,43 @@ def evidence(problem, expected, options, plain_data=None):
     return columns | (against_plain(fit, sampling, plain_data) if plain_data else {})
 
 
-def coverage(folder, programs, seeds, timeout):
-    """How often the reference lies within two errors, its own included."""
+def warp_iii(folder, name, files):
+    """R's estimates from these draws, and its seconds. They lack the constants, so only their sd is judged."""
+    said = run(rscript(), HERE / "peer.R", "draws", folder / f"{name}.stan", folder / f"{name}.json", *files)
+    return np.array([line.split()[1:] for line in said.splitlines() if line.startswith("result")], float).T
 
-    def miss(name, expected, seed):
+
+def over_seeds(folder, name, expected, seeds, timeout, warp):
+    """How often the reference lies within two errors, its own included. R gets the draws of the first `warp` seeds."""
+
+    def miss(seed):
         options = Options.of({"timeout": timeout, "seed": seed})
-        found = scores.evidence(fitting.run(prepared(folder, name, options), options.settings))
-        return found.log_z - expected["log_evidence"], np.hypot(found.se, expected["reference_se"])
+        fit, _, of_prior = sampled(prepared(folder, name, options), options)
+        seconds, found = timed(scores.evidence, fit)
+        if seed <= warp:
+            np.savetxt(Path(scratch, f"{seed}.csv"), fit.problem.to_stated(fitting.points(fit)), delimiter=",")
+        return found.log_z - expected["log_evidence"], np.hypot(found.se, expected["reference_se"]), seconds + of_prior
 
-    rows = []
-    for name, expected in programs.items():
-        outcomes = [attempt(miss, name, expected, seed) for seed in range(1, seeds + 1)]
-        misses, errors = np.reshape([one for one in outcomes if not isinstance(one, str)], (-1, 2)).T
+    with tempfile.TemporaryDirectory() as scratch:
+        outcomes = []
+        for seed in range(1, seeds + 1):
+            outcomes.append(attempt(miss, seed))
+            print(name, seed, outcomes[-1], file=sys.stderr, flush=True)
+        misses, errors, seconds = np.reshape([one for one in outcomes if not isinstance(one, str)], (-1, 3)).T
         row = {"program": name, "answered": len(misses), "within two errors": int((abs(misses) <= 2 * errors).sum())}
-        sizes = (misses.mean(), np.mean(misses**2) ** 0.5, np.median(errors)) if len(misses) else ("", "", "")
-        rows.append(row | dict(zip(("bias", "RMSE", "median error"), sizes, strict=True)))
+        row |= {"bias": misses.mean(), "RMSE": np.mean(misses**2) ** 0.5, "median error": np.median(errors)}
+        if warp:
+            estimates, theirs = warp_iii(folder, name, Path(scratch).iterdir())
+            row |= {"Warp-III's sd": estimates.std(ddof=1), "error ratio": estimates.std(ddof=1) / row["RMSE"]}
+            row |= {"time ratio": np.median(theirs) / np.median(seconds)}
+    return row
+
+
+def coverage(folder, programs, seeds, timeout, warp):
+    rows = [over_seeds(folder, name, expected, seeds, timeout, warp) for name, expected in programs.items()]
     show(f"Coverage over {seeds} seeds", rows)
     covered, answered = (sum(row[column] for row in rows) for column in ("within two errors", "answered"))
     print(f"\n{covered} of {answered} within two errors; {seeds * len(rows) - answered} refused")
-    return rows
-
-
-def beside_warp(folder, programs, seeds, timeout):
-    """R's Warp-III on the draws of pymodels. It lacks the constants, so it is judged by its sd, which is kind to it."""
-    rows = []
-    for name, expected in programs.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            files, ours = [Path(scratch, f"{seed}.csv") for seed in range(seeds)], []
-            for seed, file in enumerate(files, 1):
-                options = Options.of({"timeout": timeout, "seed": seed})
-                fit, _, of_prior = sampled(prepared(folder, name, options), options)
-                np.savetxt(file, fit.problem.to_stated(fitting.points(fit)), delimiter=",")
-                seconds, found = timed(scores.evidence, fit)
-                ours.append((found.log_z - expected["log_evidence"], seconds + of_prior))
-            said = run(rscript(), HERE / "peer.R", "draws", folder / f"{name}.stan", folder / f"{name}.json", *files)
-        theirs = np.array([line.split()[1:] for line in said.splitlines() if line.startswith("result")], float).T
-        errors, seconds = np.array(ours).T
-        rmse, sd = np.mean(errors**2) ** 0.5, theirs[0].std(ddof=1)
-        row = {"program": name, "parameters": fit.problem.density.dimension, "Warp-III's sd": sd, "RMSE": rmse}
-        rows.append(row | {"error ratio": sd / rmse, "time ratio": np.median(theirs[1]) / np.median(seconds)})
-    show(f"Beside R's Warp-III, over {seeds} seeds", rows)
     return rows
 
 
@@ -185,7 +183,7 @@ def main(
     timeout=60.0,
     plain=False,
     seeds=0,
-    warp=False,
+    warp=0,
 ):
     """Only the programs in `evidence_of` are sampled. `timeout` is in seconds, for each part of each program."""
     folder, options, rows = Path(folder), Options.of({"timeout": timeout}), []
@@ -193,7 +191,7 @@ def main(
     programs = {name: expected for name, expected in programs.items() if not only or name in only}
     if seeds:
         referenced = {name: expected for name, expected in programs.items() if "log_evidence" in expected}
-        return (beside_warp if warp else coverage)(folder, referenced, seeds, timeout)
+        return coverage(folder, referenced, seeds, timeout, warp)
     for name, expected in programs.items():
         problem = prepared(folder, name, options)
         row = {"program": name, "prior": attempt(prior, problem, expected, timeout), "log_lik": "", "evidence": ""}
@@ -218,6 +216,8 @@ if __name__ == "__main__":
     parser.add_argument("--timeout", type=float, default=60.0)
     parser.add_argument("--plain", action="store_true", help="also time plain cmdstanpy on those that are sampled")
     parser.add_argument("--seeds", type=int, default=0, metavar="N", help="only the coverage of those with a reference")
-    parser.add_argument("--warp", action="store_true", help="with --seeds: beside R's Warp-III on the same draws")
+    parser.add_argument(
+        "--warp", type=int, default=0, metavar="N", help="of those seeds, whose draws R's Warp-III gets"
+    )
     given = parser.parse_args()
     main(given.folder, given.evidence, given.only, given.timeout, given.plain, given.seeds, given.warp)
