@@ -169,7 +169,7 @@ def start_up():
     show("Start-up", rows)
 
 
-def screen(sizes=((1000, 10), (4000, 10), (1000, 3))):
+def screen(sizes=((1000, 10), (300, 3))):
     rows, programs = [], [executable("constant"), executable("different_means")]
     for levels, size in sizes:
         level, g = np.divmod(np.arange(2 * size * levels), 2 * size)
