@@ -77,7 +77,7 @@ def _crosses_freely(run: Run, density: Density, modes: list[Mode]) -> bool:
 def _by_region(
     problem: Problem, modes: list[Mode], separate: list[Mode], shape: tuple[int, int], rng: np.random.Generator
 ) -> Posterior:
-    """Sample around each mode, and mix the draws in proportion to each region's integral."""
+    """Sample around each mode, and mix the draws by each region's integral; unless the first chains serve for all."""
     density, runs = problem.folded, dict[int, Run]()
     lead = f"The posterior has {len(separate)} separate modes."
     are_joined = False
@@ -86,6 +86,9 @@ def _by_region(
         nonlocal are_joined
         are_joined = not index and _crosses_freely(run, density, separate)
         return run if are_joined else _restricted(run, density, separate, index)
+
+    def give_up(run: Run, lightness: float) -> bool:
+        return not are_joined and bool(lightness < SLIGHT or len(separate) > MOST_MODES)
 
     for index, mode in enumerate(separate):
         lightness = mode.log_mass - separate[0].log_mass
@@ -99,7 +102,7 @@ def _by_region(
             shape,
             rng,
             judge=partial(judge, index=index),
-            give_up=lambda run, slight=lightness < SLIGHT: slight or len(separate) > MOST_MODES,  # type: ignore[misc]
+            give_up=partial(give_up, lightness=lightness),
         )
         if are_joined:
             return Posterior(run.chains, run.diagnostics, modes, separate)
