@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
-from pymodels.base.arrays import Floats, Ints, derive_seed, generator, spread
-from pymodels.base.errors import InputError, ModelError, Refusal
+from pymodels.base.arrays import Floats, Ints, derive_seed, generator
+from pymodels.base.errors import InputError, Refusal
 from pymodels.data.observations import Observations
 from pymodels.engine import build
 from pymodels.engine.density import Density
@@ -23,15 +22,13 @@ from pymodels.models.declaration import Declaration
 from pymodels.models.own import columns, hierarchy, likelihood, pilot, settling, stating, written
 from pymodels.models.own.data import cleaned
 from pymodels.models.own.likelihood import Likelihood, Pointwise
-from pymodels.models.own.records import Recorded, Units
+from pymodels.models.own.records import Units
+from pymodels.models.own.simulating import Simulator
 from pymodels.models.own.written import SUPPLIED, Bound, Measured, Written, agree
 from pymodels.models.priors import Prior
 from pymodels.models.problem import Problem
 
-_Y_REP_ENDINGS = ("_rep", "rep", "_pred", "_ppc", "_sim", "_tilde")
-_COMPARED, _REPLICATES = 100, 200  # observations, and draws of each, on which two y_rep are compared
 _POINTS = 8  # at which the prior and the likelihood are checked
-_FALSE_ALARM = 1e-6  # of that comparison
 _SCATTER = 0.3  # of starts around the data's magnitudes, so that no two are the same
 
 
@@ -162,7 +159,7 @@ class Plain(Problem):
         return self._parts if isinstance(self._parts, Likelihood) else None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_parts"}
+        return {name: value for name, value in super().__getstate__().items() if name not in ("_parts", "_simulator")}
 
     def obstacle(self) -> Refusal | None:
         if self.model.as_written:
@@ -237,7 +234,7 @@ class Plain(Problem):
         notes = self.likelihood.notes if self.likelihood and not self.model.as_written else []
         if self._derived and len(self._own_log_lik) and not self._own_log_lik_agrees:
             notes = [*notes, "Its log_lik does not add up to the likelihood, so LOO and WAIC use the model block's."]
-        if self._own_y_rep_differs():
+        if self._derived and self._simulator.own_differs():
             notes = [*notes, "Its y_rep does not follow the likelihood, so the checks use the model block's."]
         return notes
 
@@ -286,87 +283,29 @@ class Plain(Problem):
         )
 
     @cached_property
-    def _own_y_rep(self) -> Ints:
-        """Its columns, if it has one for each observation."""
-        spans = self.outputs.layout.generated
-        names = [stem + ending for ending in _Y_REP_ENDINGS for stem in (self.y_variable, "y")]
-        found = np.array(next((spans[name] for name in names if name in spans), []), dtype=np.int64)
-        return found if self.observations and len(found) == len(self.observations.y) else found[:0]
-
-    @cached_property
-    def _can_simulate(self) -> bool:
-        if not self._derived:
-            return False
-        simulated = self._derived.y_rep(self._finite_points, 1, np.arange(len(self._derived.units.main)))
-        return bool((~np.isnan(simulated)).any(axis=0).all())
-
-    @property
-    def _feeds_on_itself(self) -> bool:
-        """Whether observations may predict others, as in a time series. y_rep then looks one step ahead."""
-        densities = [
-            density for term in (self.likelihood.terms if self.likelihood else []) for density in term.flow.densities
-        ]
-        inputs = joined(d.given | d.variate if d.variate.parameters else d.given for d in densities)
-        return bool(inputs.data & set(self._observed))
-
-    def _own_y_rep_differs(self) -> bool:
-        if not (self._derived and len(self._own_y_rep) and self._can_simulate) or self._feeds_on_itself:
-            return False
-        which, points = spread(len(self._own_y_rep), _COMPARED), np.tile(self._finite_points[0], (_REPLICATES, 1))
-        own, derived = self.outputs.values(points, self._own_y_rep[which], 1), self._derived.y_rep(points, 3, which)
-        if not (np.isfinite(own).all() and np.isfinite(derived).all()):
-            return False
-        ranks = stats.rankdata(np.vstack([own, derived]), axis=0)
-        return bool(
-            stats.ks_2samp(*(half.ravel() for half in np.split(ranks, 2)), method="asymp").pvalue < _FALSE_ALARM
+    def _simulator(self) -> Simulator:
+        return Simulator(
+            self.source.name,
+            self.whole,
+            self.outputs,
+            self.likelihood,
+            self.observations,
+            self._finite_points,
+            self._observed,
+            self.y_variable,
+            self._x_variable,
         )
-
-    def _y_rep(self, data: Mapping[str, Any] | None, points: Floats, seed: int, which: Ints) -> Floats:
-        """With `data`, for those in place of the problem's own."""
-        if self._derived and self._can_simulate:
-            recorded = self._derived.recorded
-            recorded = Recorded(recorded.bound.changed(data), recorded.count) if data else recorded
-            return replace(self._derived, recorded=recorded).y_rep(points, seed, which)
-        if not len(self._own_y_rep):
-            raise Refusal(
-                f"No y_rep can be derived from {self.source.name}: generate a simulated value for each observation."
-            )
-        outputs = self.whole.changed(data).density(outputs=True) if data else self.outputs
-        return outputs.values(points, self._own_y_rep[which], seed)
 
     def predict(self, points: Floats, seed: int, which: Ints | None = None, x: Floats | None = None) -> Floats:
-        count = len(self.observations.y) if self.observations else 0
-        if x is None:
-            return self._y_rep(None, points, seed, np.arange(count) if which is None else which)
-        room = max(count - 1, 1)
-        return np.hstack([self._at(points, seed + start, x[start : start + room]) for start in range(0, len(x), room)])
-
-    def _at(self, points: Floats, seed: int, x: Floats) -> Floats:
-        """Put new values in place of the last measured x. The first observation shows if that changes the curve."""
-        name, count = self._x_variable, len(self.observations.y) if self.observations else 0
-        beside = [key for key, value in self.data.items() if count in np.shape(value) and key not in self._observed]
-        beside = [key for key in beside if not key.startswith(SUPPLIED)]
-        refusal = Refusal(
-            f"{self.source.name} cannot predict at new x: its y_rep depends on more than each one's own x."
-        )
-        if beside != [name] or name is None or self._feeds_on_itself:
-            raise refusal
-        moved = {name: np.concatenate([self.data[name][: count - len(x)], x])}
-        try:
-            first = [self._y_rep(data, points[:1], seed, np.arange(1)) for data in (None, moved)]
-        except ModelError as error:
-            raise Refusal(str(error)) from None
-        if not np.allclose(first[0], first[1], rtol=1e-9, atol=0):
-            raise refusal
-        return self._y_rep(moved, points, seed, np.arange(count - len(x), count))
+        return self._simulator.predict(points, seed, which, x)
 
     def simulate(self, point: Floats, seed: int) -> Floats:
         """By the program's own y_rep if it has one, so that calibration tests that too."""
-        if len(self._own_y_rep):
-            return self.outputs.values(point[None], self._own_y_rep, seed)[0]
+        if len(own := self._simulator.own_columns):
+            return self.outputs.values(point[None], own, seed)[0]
         observed, given = self.observations, self.given
         if (
-            self._feeds_on_itself
+            self._simulator.feeds_on_itself
             or not (observed and given)
             or observed.censored is not None
             or len(observed.y) != len(given.y)
