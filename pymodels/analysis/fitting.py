@@ -162,7 +162,7 @@ def _modes_from_prior(fit: Fitted, found: Posterior) -> list[Mode] | None:
         return None
     fit.results["prior_mass", target_se], density = prior, problem.density
     climbs = 2 if density.dimension > search.NEWTON_UP_TO else 8
-    return search.survey(density, density.gradient, prior.draws[:_PRIOR_STARTS], climbs)
+    return posterior.resolved(problem, search.survey(density, density.gradient, prior.draws[:_PRIOR_STARTS], climbs))
 
 
 def _modes_note(found: Posterior) -> list[str]:

@@ -31,6 +31,7 @@ SLIGHT = np.log(1e-2)  # of the heaviest mode's mass: a lighter mode need not be
 _STARTS_IF_LARGE, _STARTS_FROM_PRIOR, _STARTS_FROM_GUESSES = 4, 8, 16
 _FALLBACKS = 8  # best candidates, where chains start if no mode is found
 _FEWEST_TO_BRIDGE, _TO_BRIDGE_A_DIMENSION = 40, 20  # draws, half of which must fit a covariance
+_ROUNDED_AWAY = 1e-3  # of an uncentred entry, whose sd is about 1
 _ROUGH_THINNING = 20  # a rough mass needs the density at only one draw in so many
 
 
@@ -63,6 +64,18 @@ class Posterior:
 _surveys = WeakKeyDictionary[Problem, tuple[list[Mode], Floats]]()
 
 
+def resolved(problem: Problem, modes: list[Mode]) -> list[Mode]:
+    """Without those that rounding made.
+
+    Where an uncentred scale vanishes beside its mean, the entries all round to the mean, and the density seems flat.
+    """
+
+    def survives(point: Floats) -> bool:
+        return np.allclose(problem.from_stated(problem.to_stated(point)), point, rtol=0, atol=_ROUNDED_AWAY)
+
+    return [mode for mode in modes if mode.smooth or survives(mode.point[None])]
+
+
 def survey(problem: Problem) -> tuple[list[Mode], Floats]:
     """The modes, and the best of the points from which they were sought. A problem is searched once."""
     if problem in _surveys:
@@ -78,7 +91,7 @@ def survey(problem: Problem) -> tuple[list[Mode], Floats]:
     modes = search.survey(density, density.gradient, candidates, starts, mirrors)
     if (guide := problem.guide()) and (leads := search.survey(guide, guide.gradient, candidates, starts)):
         modes = search.climb(density, density.gradient, np.array([lead.point for lead in leads[:starts]]), modes)
-    return _surveys.setdefault(problem, (modes, candidates[best]))
+    return _surveys.setdefault(problem, (resolved(problem, modes), candidates[best]))
 
 
 def _within(density: Density, modes: Sequence[Mode], index: int) -> LogDensity:

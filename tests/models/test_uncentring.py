@@ -11,7 +11,8 @@ from scipy import integrate, stats
 from pymodels import Model
 from pymodels.analysis import fitting
 from pymodels.engine import build
-from pymodels.inference import variables
+from pymodels.evidence.modes import Mode
+from pymodels.inference import posterior, variables
 from pymodels.language import parsing
 from pymodels.language.reading import Reading
 from pymodels.models import preparing
@@ -108,3 +109,12 @@ def test_other_programs_are_left_as_written(declared, prior):
         model {{ tau ~ exponential(1); {prior} y ~ normal(x, 1); }}"""
     reading = Reading(parsing.parse(text))
     assert reading.rewritten().lines == reading.rewritten(uncentred=False).lines
+
+
+def test_a_climb_that_ends_where_the_entries_round_to_their_mean_is_no_mode():
+    problem = problem_of("centred.stan", CENTRED)
+    ordinary = np.full(problem.density.dimension, 0.5)
+    vanished = np.where(np.array(problem.density.labels) == "precision", 90, ordinary)
+    ends = [Mode(point, 0.0, np.eye(len(point)), 0.0, smooth=False) for point in (vanished, ordinary)]
+    (kept,) = posterior.resolved(problem, ends)
+    assert kept is ends[1]
