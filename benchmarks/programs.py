@@ -136,6 +136,13 @@ def evidence(problem, expected, options, plain_data=None):
     return columns | (against_plain(fit, sampling, plain_data) if plain_data else {})
 
 
+def as_declared(fit):
+    """The unconstrained draws as the unchanged file has them. Uncentring moves the parameters, and their order too."""
+    spans = fit.problem.stated.density.layout.free
+    columns = [column for name in fit.problem.declared_order for column in spans.get(name, ())]
+    return fit.problem.to_stated(fitting.points(fit))[:, columns]
+
+
 def warp_iii(folder, name, files):
     """R's estimates from these draws, and its seconds. They lack the constants, so only their sd is judged."""
     said = run(rscript(), HERE / "peer.R", "draws", folder / f"{name}.stan", folder / f"{name}.json", *files)
@@ -150,7 +157,7 @@ def over_seeds(folder, name, expected, seeds, timeout, warp):
         fit, _, of_prior = sampled(prepared(folder, name, options), options)
         seconds, found = timed(scores.evidence, fit)
         if seed <= warp:
-            np.savetxt(Path(scratch, f"{seed}.csv"), fit.problem.to_stated(fitting.points(fit)), delimiter=",")
+            np.savetxt(Path(scratch, f"{seed}.csv"), as_declared(fit), delimiter=",")
         return found.log_z - expected["log_evidence"], np.hypot(found.se, expected["reference_se"]), seconds + of_prior
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -164,6 +171,7 @@ def over_seeds(folder, name, expected, seeds, timeout, warp):
         if warp:
             estimates, theirs = warp_iii(folder, name, Path(scratch).iterdir())
             row |= {"Warp-III's sd": estimates.std(ddof=1), "error ratio": estimates.std(ddof=1) / row["RMSE"]}
+            print(name, "Warp-III:", estimates, file=sys.stderr)
             row |= {"time ratio": np.median(theirs) / np.median(seconds)}
     return row
 
