@@ -146,7 +146,7 @@ def as_declared(fit):
 def warp_iii(folder, name, files):
     """R's estimates from these draws, and its seconds. They lack the constants, so only their sd is judged."""
     said = run(rscript(), HERE / "peer.R", "draws", folder / f"{name}.stan", folder / f"{name}.json", *files)
-    return np.array([line.split()[1:] for line in said.splitlines() if line.startswith("result")], float).T
+    return np.genfromtxt([line for line in said.splitlines() if line.startswith("result")], usecols=(1, 2), ndmin=2).T
 
 
 def over_seeds(folder, name, expected, seeds, timeout, warp):
@@ -170,7 +170,8 @@ def over_seeds(folder, name, expected, seeds, timeout, warp):
         row |= {"bias": misses.mean(), "RMSE": np.mean(misses**2) ** 0.5, "median error": np.median(errors)}
         if warp:
             estimates, theirs = warp_iii(folder, name, Path(scratch).iterdir())
-            row |= {"Warp-III's sd": estimates.std(ddof=1), "error ratio": estimates.std(ddof=1) / row["RMSE"]}
+            sd, failed = np.nanstd(estimates, ddof=1), int(np.isnan(estimates).sum())
+            row |= {"Warp-III failed": failed, "Warp-III's sd": sd, "error ratio": sd / row["RMSE"]}
             print(name, "Warp-III:", estimates, file=sys.stderr)
             row |= {"time ratio": np.median(theirs) / np.median(seconds)}
     return row
