@@ -57,7 +57,7 @@ data {
   array[2] int plateau, is_read_at_x;
   vector[2] plateau_x;
 
-  // For ridges.stan: the R unknowns, with unbounded priors, in which the curve is linear; and K means of y.
+  // For ridges.stan: the R unknowns, with no upper bound, in which the curve is linear; and K means of y.
   int<lower=0> R, K;
   array[R] int ridge_at;
   array[U] int<lower=0, upper=1> on_ridge;
@@ -69,7 +69,13 @@ data {
 transformed data {
   real quartile = 0.6745;  // of a standard normal. On its free scale, an unbounded prior has its quartiles at 1 and -1
   array[Q] vector[9] varying_priors;
+  vector[Q] no_bounds = rep_vector(negative_infinity(), Q);
+  vector[R] lowest;
   for (q in 1 : Q) varying_priors[q] = priors[centre_at[varying[q]]];
+  for (r in 1 : R) {
+    vector[9] prior = priors[ridge_at[r]];
+    lowest[r] = (lower_bound(prior) - centre_of(prior)) / scale_of(prior);
+  }
 }
 parameters {
   array[U] real free_value;
@@ -91,8 +97,11 @@ transformed parameters {
     // Outliers can put least squares many sigmas off, so under Student-t noise the distance is not counted in sigmas.
     real stretch = is_student_t(noise) ? y_sd / value[sigma_at] : 1.0;
     array[R] real free = along_ridge_jacobian(free_value[ridge_at], tried, mark_y, mark_weight, value[sigma_at],
-                                              quartile, stretch);
-    for (r in 1 : R) value[ridge_at[r]] = on_support_jacobian(free[r], priors[ridge_at[r]]);
+                                              quartile, lowest, stretch);
+    for (r in 1 : R) {
+      value[ridge_at[r]] += scale_of(priors[ridge_at[r]]) * free[r];
+      jacobian += log(scale_of(priors[ridge_at[r]]));
+    }
   }
   {
     array[P] real centre = value[centre_at];
@@ -123,7 +132,7 @@ transformed parameters {
         tried[q] = equation(mark_x[from : to], to_plateaus(raised, centre, weight, plateau), landmarks);
       }
       effect[v] = along_ridge_jacobian(free_effect[ : , v], tried, mark_y[from : to], mark_weight[from : to],
-                                       value[sigma_at], 1.0, 1.0);
+                                       value[sigma_at], 1.0, no_bounds, 1.0);
       for (q in 1 : Q) so_far[q] += pull * so_far[q] + left * effect[v, q];
       theta[G + v] = to_plateaus(in_unit(expected, effect[v], sds, varying, varying_priors), centre, weight, plateau);
     }

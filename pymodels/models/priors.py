@@ -107,6 +107,11 @@ class Prior:
         """The bounds that were chosen, and do not belong to the family."""
         return self.support if self.family.endswith("uniform") else (self.lower, self.upper)
 
+    @property
+    def is_cut_below(self) -> bool:
+        """Whether its only bound is a lower one, and was chosen."""
+        return self.support == self.limits and math.isfinite(self.lower) and math.isinf(self.upper)
+
     @cached_property
     def _tail_areas(self) -> tuple[float, float, float]:
         """The mass below, above and between the bounds, each taken from the side where it is precise."""

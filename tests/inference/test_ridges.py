@@ -37,6 +37,8 @@ def test_the_evidence_is_right_where_the_data_leave_the_shape_open(case, count):
         ("hill", {"bottom": "normal(2, 1)", "top": "cauchy(7, 3)"}),
         ("hill", {"bottom": "uniform(0, 5)", "top": "normal(7, 3)"}),
         ("exponential_decay:lognormal", PLAIN | {"baseline": "normal(5, 8) T[0, ]"}),
+        ("power_law", {"height": "normal(5, 1) T[5.5, ]"}),
+        ("biexponential:lognormal", {}),
     ],
 )
 def test_the_change_of_variables_keeps_the_prior(name, priors):
@@ -51,6 +53,22 @@ def test_the_change_of_variables_keeps_the_prior(name, priors):
     slopes = [(density.values(at + step, columns) - density.values(at - step, columns)) / 2e-5 for step in steps]
     expected = np.linalg.slogdet(np.stack(slopes, axis=-1))[1]
     np.testing.assert_allclose(density(at) - density(at, jacobian=False), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("lowest", [-50, 3, 5.3, 6])
+def test_a_coefficient_that_is_cut_below_has_the_right_evidence(lowest):
+    """Least squares puts the height near 5.2, so the bound lies far below it, beside it, and well above it."""
+    priors = {"height": f"normal(5, 2) T[{lowest}, ]", "exponent": "normal(0, 1)", "sigma": 0.3}
+    fit = zoo.power_law.fit(x=X, y=Y, priors=priors, seed=1)
+    exponent = np.linspace(-1, 1, 8001)
+    shape = (X / stats.gmean(X)) ** exponent[:, None]
+    precision = (shape**2).sum(axis=1) / 0.3**2 + 1 / 2**2
+    height = stats.norm((shape @ Y / 0.3**2 + 5 / 2**2) / precision, precision**-0.5)
+    joint = stats.norm.logpdf(Y, shape * height.mean()[:, None], 0.3).sum(axis=1) + stats.norm.logpdf(exponent)
+    joint += stats.norm.logpdf(height.mean(), 5, 2) - height.logpdf(height.mean())
+    exact = special.logsumexp(joint + height.logsf(lowest)) + np.log(2 / 8000) - stats.norm.logsf(lowest, 5, 2)
+    assert fit.fitted.problem.data["R"] == 1
+    assert abs(fit.evidence().log_z - exact) < 4 * fit.evidence().se < 0.02
 
 
 def test_sensitivity_follows_priors_whose_scale_is_part_of_the_change_of_variables():

@@ -24,6 +24,7 @@ from pymodels.models.zoo.scaled import Scaled
 
 _TRIED = 256  # draws of the prior, and values of x, at which a user's curve is tried
 _NOTED_LOSS = 0.1  # of the prior's mass, which then costs a tenth of a unit of log evidence
+_CLEAR = 100.0  # standard errors along a ridge, from which on no bound bends the map
 _PLATEAU_TOLERANCE = 1e-6  # of the prior's scale: rounding
 
 
@@ -100,8 +101,9 @@ class Framed(Scaled):
         if self.varying or any(x is not None for x in self.plateau_x):
             return []
         unbounded = {name for name, prior in self.chosen.items() if np.isinf(prior.support).all()}
-        names = [name for name in self.model.ridge if name in unbounded]
-        names += [unknowns.contrast(name) for name in names if unknowns.contrast(name) in unbounded]
+        cut_below = {name for name, prior in self.chosen.items() if prior.is_cut_below}
+        names = [name for name in self.model.ridge if name in unbounded | cut_below]
+        names += [unknowns.contrast(name) for name in names if {name, unknowns.contrast(name)} <= unbounded]
         return [place for name in names for place in self._places[name]]
 
     @cached_property
@@ -240,18 +242,30 @@ class Framed(Scaled):
             points[:, place] = self.chosen[name].free(values[:, place])
         return points
 
+    def _reach(self, points: Floats, columns: Ints, wanted: Floats) -> None:
+        """Move coordinates that ridges.stan maps, each by itself, until they give the `wanted` values.
+
+        The map is a line, which any bound bends as log1p_exp does. A last step along the line mends the rounding.
+        """
+
+        def at(z: Floats | float) -> Floats:
+            points[:, columns] = z
+            return self._values(points)[:, columns]
+
+        lowest = -np.inf if self.varying else self.chosen[self._unknowns[columns[0]]].support[0]
+        near = at(_CLEAR)
+        slope = (at(2 * _CLEAR) - near) / _CLEAR
+        z = _CLEAR + (wanted - near) / slope + np.log(-np.expm1((lowest - wanted) / slope))
+        points[:, columns] = z + (wanted - at(z)) / slope
+
     def _points_of(self, values: Floats) -> Floats:
-        """The map along a ridge is linear, so one Newton step inverts it, and a second mends the rounding."""
+        """In a row of mapped coordinates, each value depends on the later ones alone."""
         points, earlier = self._plain_points(values), self.feed.earlier if self.varying else np.zeros(1)
         points[:, self._mapped] = 0
-        for turn in np.repeat(np.unique(earlier), 2) if self._mapped.size else ():
-            mapped = self._mapped[earlier == turn]
-            nudges = [np.isin(np.arange(points.shape[1]), column) for column in mapped.T]
-            with np.errstate(all="ignore"):
-                here = self._values(points)[:, mapped]
-                slopes = np.stack([self._values(points + nudge)[:, mapped] - here for nudge in nudges], -1)
-                slopes[np.linalg.slogdet(slopes)[0] == 0] = np.nan
-                points[:, mapped] += np.linalg.solve(slopes, (values[:, mapped] - here)[..., None])[..., 0]
+        with np.errstate(all="ignore"):
+            for turn in np.unique(earlier):
+                for columns in self._mapped[earlier == turn].T[::-1]:
+                    self._reach(points, columns, values[:, columns])
         return points
 
     def _from_prior(self, rng: np.random.Generator, count: int) -> Floats:
