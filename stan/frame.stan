@@ -107,7 +107,7 @@ transformed parameters {
     array[P] real centre = value[centre_at];
     array[G, P] real own = by_condition(value, G, centre_at, contrasts_at, priors);
     array[2 * max(is_read_at_x), 2] real weight;
-    if (size(weight)) weight = plateau_weights(centre, plateau, plateau_x, is_read_at_x, landmarks);
+    if (size(weight)) weight = plateau_weights(own, plateau, plateau_x, is_read_at_x, landmarks);
     for (g in 1 : G) theta[g] = to_plateaus(own[g], centre, weight, plateau);
 
     array[Q] real so_far;  // the sum of the departures of a unit's earlier curves, in sds

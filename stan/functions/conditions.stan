@@ -40,17 +40,20 @@ array[,] real by_condition(array[] real value, int G, array[] int centre_at, arr
 
 // The data's scale says where a curve lies among the measured x, and nothing of a plateau that it has not reached.
 // So a plateau's prior may be for the curve's value at some x, where the curve is a weighted mean of its two plateaus.
-// Row `end` holds the weights at that plateau's x. `plateau` has their places among the parameters; the first is 0
-// for a curve that starts at zero.
-array[,] real plateau_weights(array[] real centre, array[] int plateau, data vector plateau_x,
+// Row `end` holds the weights at that plateau's x, averaged over the conditions: by those of one curve alone, another
+// that rises sooner could lie any distance above the data. `plateau` has the plateaus' places among the parameters; the
+// first is 0 for a curve that starts at zero.
+array[,] real plateau_weights(array[,] real own, array[] int plateau, data vector plateau_x,
                               array[] int is_read_at_x, data vector landmarks) {
-  array[2, 2] real weight = {{1.0, 0.0}, {0.0, 1.0}};
-  array[size(centre)] real one_alone = centre;
-  for (which in 1 : 2) {
-    if (plateau[which] == 0) continue;
-    for (end in 1 : 2) if (plateau[end]) one_alone[plateau[end]] = end == which;
-    vector[2] reached = equation(plateau_x, one_alone, landmarks);
-    for (end in 1 : 2) if (is_read_at_x[end]) weight[end, which] = reached[end];
+  array[2, 2] real weight = {{1.0 - is_read_at_x[1], 0.0}, {0.0, 1.0 - is_read_at_x[2]}};
+  for (g in 1 : size(own)) {
+    array[size(own[g])] real one_alone = own[g];
+    for (which in 1 : 2) {
+      if (plateau[which] == 0) continue;
+      for (end in 1 : 2) if (plateau[end]) one_alone[plateau[end]] = end == which;
+      vector[2] reached = equation(plateau_x, one_alone, landmarks);
+      for (end in 1 : 2) if (is_read_at_x[end]) weight[end, which] += reached[end] / size(own);
+    }
   }
   return weight;
 }

@@ -57,7 +57,7 @@ def puromycin_by_quadrature(fit, differ):
         axes += [grids[name]] * (1 + (name in differ))
         log_prior = log_prior + (stats.norm.logpdf(second - first) if name in differ else 0)
     log_Vm, log_K = (sum(logs[name]) / 2 for name in ("Vm", "K"))
-    log_reached = log_Vm - np.log1p(np.exp(log_K) / PUROMYCIN.conc.max())
+    log_reached = log_Vm + np.log(sum(1 / (1 + np.exp(own) / PUROMYCIN.conc.max()) for own in logs["K"]) / 2)
     log_prior = log_prior + stats.norm.logpdf(log_reached, *arguments(fit, "Vm"))
     log_prior = log_prior + stats.norm.logpdf(log_K, *arguments(fit, "K"))
     squares = 0
@@ -169,6 +169,14 @@ def test_draws_from_the_prior_and_moved_points_keep_their_values_along_a_ridge()
     np.testing.assert_allclose(moved, bottom, atol=1e-5)
 
 
+def test_a_plateaus_prior_is_for_the_mean_of_the_conditions_so_none_lies_far_above_the_data():
+    x = np.linspace(1, 10, 20)
+    (problem,) = prepare([zoo.get("gompertz:differ=mid")], None, Options.of({"x": x, "y": x, "by": np.arange(20) % 2}))
+    points = problem.candidates(np.random.default_rng(0), 2000)
+    at_last = np.mean([problem.along(points, x[-1:], group)[:, 0] for group in (0, 1)], axis=0)
+    assert stats.kstest(np.log(at_last + 1e-300), stats.norm(*problem.chosen["capacity"].arguments).cdf).pvalue > 1e-3
+
+
 def test_predict_and_invert_agree_with_the_equation_in_each_condition(by_state):
     fit = by_state.fits["michaelis_menten:differ=Vm+K"]
     predicted, inverted = fit.predict(x=[0.02, 3]), fit.invert(y=[50, 120])
@@ -257,6 +265,7 @@ def test_slopes_that_vary_between_units_agree_with_quadrature(is_crossed):
     ("model", "options"),
     [
         (zoo.michaelis_menten, {"by": "state", "unit": np.arange(23) % 2, "priors": {"K": "uniform(0, 1)"}}),
+        (zoo.get("hill:differ=top+K"), {"by": np.arange(23) % 3, "priors": {"n": 1}}),
         (zoo.get("hill:differ=top"), {"by": "state", "y_error": np.linspace(8, 14, 23)}),
         (
             Model.from_curve("N + lower * x / (x_mid + x)").with_options("student_t"),

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 
 from pymodels.models import frame
 from pymodels.models.curves import unknowns
@@ -27,7 +28,7 @@ _COUNTED = {
 }
 # The program's own variables, and those of Stan's words that a parameter might be called.
 _TAKEN = re.compile(
-    r"N|G|U|V|i|mu|group|unit|curve|lower|upper|offset|multiplier|target|jacobian|real|int|complex|vector|matrix|array"
+    r"N|G|U|V|i|g|mu|group|unit|curve|lower|upper|offset|multiplier|target|jacobian|real|int|complex|vector|matrix|array"
     r"|tuple|simplex|ordered|data|model|parameters|if|else|for|in|while|repeat|until|then|true|false|var|auto|static"
     r"|weight|determinant|y_error|censored|trials|exposure|\w+_(by|of|at_x|own|shared)"
 )
@@ -106,18 +107,26 @@ class _Writer:
         """As `plateau_weights` and `to_plateaus` in the frame."""
         ends, lines = self.model.plateaus, self.program.transformed_parameters
         centre = {name: self.with_prior(name) for name in self.model.curve_parameters}
+        shape = {
+            name: f"({_shifted(_name(name), f'{shift}[g]', self.problem.chosen[name])})"
+            for name, shift in self.shifts.items()
+            if name not in ends
+        }
 
         def weight(end: int, which: int) -> str:
             if ends[end] not in self.read_at or not ends[which]:
                 return str(int(end == which))
             alone = {name: str(int(name == ends[which])) for name in ends if name}
-            return self.call(number(self.read_at[ends[end]]), centre | alone)
+            return self.call(number(self.read_at[ends[end]]), centre | shape | alone)
 
         lines.append(
             "// The prior of a plateau is for the curve's value at an x, which is a weighted mean of the plateaus."
         )
-        lines.append(f"matrix[2, 2] weight = [[{weight(0, 0)}, {weight(0, 1)}],")
-        lines.append(f"                       [{weight(1, 0)}, {weight(1, 1)}]];")
+        if shape:
+            lines.append("matrix[2, 2] weight = rep_matrix(0, 2, 2);  // the mean of the conditions'")
+        lead = "for (g in 1 : G) weight += " if shape else "matrix[2, 2] weight = "
+        lines.append(f"{lead}[[{weight(0, 0)}, {weight(0, 1)}],")
+        lines.append(f"{' ' * len(lead)} [{weight(1, 0)}, {weight(1, 1)}]]{' / G' if shape else ''};")
         lines.append("real determinant = weight[1, 1] * weight[2, 2] - weight[1, 2] * weight[2, 1] + 1e-100;")
         for own, other in ((1, 2), (2, 1)):
             if (name := ends[own - 1]) in self.read_at:
@@ -139,6 +148,11 @@ class _Writer:
         self.program.priors.append(f"{delta} ~ normal(0, {number(prior.arguments[1])} / sqrt(2));")
         return f"({delta} - mean({delta}))"
 
+    @cached_property
+    def shifts(self) -> dict[str, str]:
+        """For each parameter that differs, the vector of the conditions' shifts."""
+        return {name: self.between_conditions(name) for name in self.problem.differing or ()}
+
     def between_units(self, name: str) -> str:
         sd, own = unknowns.between_units(name), self.standard(f"{name}_own", "V")
         if not self.problem.feed.is_crossed:
@@ -148,7 +162,7 @@ class _Writer:
 
     def in_row(self, name: str) -> str:
         """A parameter's value for observation i."""
-        shifts = [self.between_conditions(name)] if name in (self.problem.differing or ()) else []
+        shifts = [self.shifts[name]] if name in self.shifts else []
         if name in self.problem.varying:
             shifts = [*(f"{shift}[group]" for shift in shifts), self.between_units(name)]
         if not shifts:
