@@ -31,6 +31,7 @@ SINGLE = [
     for name, model in zoo.MODELS.items()
     for option in (("",) if name == "count_mixture" else OPTIONS.get(model.family, GENERAL_NOISES))
 ]
+UNEQUAL = ["same_mean:unequal", "effect_size:unequal"]
 BY_CONDITION = [
     f"{name}:differ={'+'.join(model.curve_parameters[-2:])}"
     for name, model in zoo.MODELS.items()
@@ -77,7 +78,7 @@ def calibration():
 
     Among so many entries, a low p is as likely as not by chance. A true fault shows far more clearly in a larger run.
     """
-    rows = [one(models) for models in SINGLE + BY_CONDITION + SETS]
+    rows = [one(models) for models in SINGLE + UNEQUAL + BY_CONDITION + SETS]
     rows += [one(row["models"], simulations=2000, seed=2) for row in rows if row["p"] <= 0.01]
     show("Simulation-based calibration", rows)
 

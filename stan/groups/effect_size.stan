@@ -1,48 +1,73 @@
-// The JZS model (Rouder et al. 2009, 2012): the means differ by delta, in units of the pooled sd.
-// Stretching delta's map by 1 / sigma lets the sampler move the differences themselves, which the data pin down.
+// The JZS model (Rouder et al. 2009, 2012): the means differ by delta, in units of the pooled sd. With no effect, it is
+// same_mean. Stretching delta's map by 1 / sigma lets the sampler move the differences, which the data pin down.
 functions {
   #include functions/groups.stan
   #include functions/tails.stan
+  #include functions/unequal.stan
+
+  // For each entry of `group`: that group's own value or, if groups have none, the shared one.
+  vector in_groups(vector own, real shared, array[] int group) {
+    vector[size(group)] values;
+    for (i in 1 : size(group)) values[i] = rows(own) ? own[group[i]] : shared;
+    return values;
+  }
 }
 data {
   #include data.stan
   #include limits.stan
+  int<lower=0, upper=1> has_effect;
   int<lower=0, upper=1> unequal;  // whether each group has an sd of its own
   vector[9] prior_mu;
   vector[9] prior_sigma;
   vector[9] prior_delta;
   vector[9] prior_spread;
   vector[9] prior_nu;
+
+  // For unequal.stan, which is used unless K is 0. The last three tie the free numbers of mu and sigma to the data.
+  int<lower=0> K;
+  array[4] vector[K] marks;
+  real free_at_mean, free_per_y, free_per_log_sigma;
 }
 parameters {
   real free_mu;
   real free_sigma;
-  array[G - 1] real free_delta;
+  array[has_effect * (G - 1)] real free_delta;
   array[unequal * (G - 1)] real free_spread;
   array[is_student_t(noise)] real free_nu;
 }
 transformed parameters {
-  real mu = on_support_jacobian(free_mu, prior_mu);
-  real sigma = on_support_jacobian(free_sigma, prior_sigma);
-  array[G - 1] real delta = on_support_jacobian(free_delta, prior_delta, y_sd / sigma);
+  real mu, sigma;
+  array[has_effect * (G - 1)] real delta;
   array[unequal * (G - 1)] real spread = on_support_jacobian(free_spread, prior_spread);
   array[is_student_t(noise)] real nu = on_support_jacobian(free_nu, prior_nu);
-  vector[G] means = mu + sigma * deviations(delta, group_share);
+  vector[has_effect * G] means;
+  vector[unequal * G] sds;
+  {
+    real gain = 0;
+    real moved = free_mu;
+    if (unequal) sds = group_sds(1.0, spread, group_share);
+    if (K) gain = log_sigma_gain(marks, sds, !has_effect);
+    sigma = on_support_jacobian(free_sigma + free_per_log_sigma * gain, prior_sigma);
+    for (g in 1 : rows(sds)) sds[g] *= sigma;
+    delta = on_support_jacobian(free_delta, prior_delta, y_sd / sigma);
+    if (has_effect) means = deviations(delta, group_share);
+    if (K) moved = mu_offset_jacobian(free_mu, marks, sds, sigma, means, free_per_y);
+    mu = on_support_jacobian(free_at_mean + moved, prior_mu);
+    for (g in 1 : rows(means)) means[g] = mu + sigma * means[g];
+  }
 }
 model {
   mu ~ prior(prior_mu);
   sigma ~ prior(prior_sigma);
-  delta ~ effects(prior_delta);
+  if (has_effect) delta ~ effects(prior_delta);
   spread ~ prior(prior_spread);
   nu ~ prior(prior_nu);
   if (!prior_only) {
-    cells ~ noisy(means[cell_group], group_sds(sigma, spread, group_share)[cell_group], nu, noise);
-    if (L) limits ~ beyond(means[limit_key], group_sds(sigma, spread, group_share)[limit_key], nu, noise);
+    cells ~ noisy(in_groups(means, mu, cell_group), in_groups(sds, sigma, cell_group), nu, noise);
+    if (L) limits ~ beyond(in_groups(means, mu, limit_key), in_groups(sds, sigma, limit_key), nu, noise);
   }
 }
 generated quantities {
-  vector[unequal * G] sds = head(group_sds(sigma, spread, group_share), unequal * G);
-  vector[N] log_lik = censored_log_lik(y, censored, means[group], group_sds(sigma, spread, group_share)[group],
-                                       nu, noise);
-  vector[M] y_rep = noisy_rng(means[group_rep], group_sds(sigma, spread, group_share)[group_rep], nu, noise);
+  vector[N] log_lik = censored_log_lik(y, censored, in_groups(means, mu, group), in_groups(sds, sigma, group), nu, noise);
+  vector[M] y_rep = noisy_rng(in_groups(means, mu, group_rep), in_groups(sds, sigma, group_rep), nu, noise);
 }

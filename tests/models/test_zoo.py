@@ -83,6 +83,7 @@ VARIANTS = (
         for noise in NOISES.get(model.family, NOISES["curves"][:3])
     ]
     + ["effect_size:greater", "one_sample:less", "same_mean:unequal", "effect_size:unequal:student_t"]
+    + ["effect_size:unequal", "effect_size:unequal:greater", "same_mean:unequal:lognormal"]
 )
 
 
@@ -283,7 +284,7 @@ def test_a_wrong_model_fails_every_check(tmp_path):
     text = (
         zoo.same_mean.path.read_text()
         .replace("  sigma ~ prior(prior_sigma);\n", "")
-        .replace("group_sds(sigma,", "group_sds(4 * sigma,")
+        .replace("in_groups(sds, sigma,", "in_groups(sds, 4 * sigma,")
     )
     (tmp_path / "wrong.stan").write_text(text)
     case = Case.of(replace(zoo.same_mean, path=tmp_path / "wrong.stan"))

@@ -22,6 +22,7 @@ from pymodels.models.zoo.scaled import Scaled
 from pymodels.models.zoo.template import choose_priors, is_one_sided
 
 _UNUSED = Prior("exponential", (1.0,))  # fills the place of a prior whose parameter has no entries
+_NUDGE = 0.01  # sds, across which the map of a broad prior is straight
 
 
 def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str, Prior]) -> "Templated":
@@ -35,6 +36,8 @@ def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str,
 
 
 class Templated(Scaled):
+    follows_y = True
+
     @staticmethod
     def check(model: Declaration, data: Observations) -> None:
         support.check(model, str(model.family), data)
@@ -71,9 +74,30 @@ class Templated(Scaled):
             )
 
     def _data(self, used: Cells, rows: Ints = NO_ROWS, at: Ints = NO_ROWS) -> dict[str, Any]:
-        priors = dict.fromkeys(OPTIONAL, _UNUSED) | dict(self.chosen)
+        priors = dict.fromkeys([*OPTIONAL, "delta"], _UNUSED) | dict(self.chosen)
         vectors = {f"prior_{name}": prior.vector() for name, prior in priors.items()}
-        return {**self._feed.data(used, rows, at), **vectors}
+        return {**self._feed.data(used, rows, at), **vectors, **self._marks}
+
+    @cached_property
+    def _marks(self) -> dict[str, Any]:
+        """What stan/marks.stan declares. Its changes of variables suit normal noise and the broad default priors."""
+        unused = {"K": 0, "marks": np.zeros((4, 0)), "free_at_mean": 0, "free_per_y": 0, "free_per_log_sigma": 0}
+        if "spread" not in self.chosen or self.model.noise.has_tails or self.given.has_limits:
+            return unused
+        cells, mu, sigma = self._feed.exact_cells, self.chosen["mu"], self.chosen["sigma"]
+        mean, sd = np.average(cells.mean, weights=cells.size), np.sqrt(cells.squares.sum() / cells.size.sum())
+        with np.errstate(all="ignore"):
+            at_mean, beside = mu.free(mean + np.array([0, _NUDGE * sd]))
+            per_y, per_log = (beside - at_mean) / (_NUDGE * sd), np.ptp(sigma.free(sd * np.exp([0, _NUDGE]))) / _NUDGE
+        if not (mu.is_scaled and sigma.is_scaled and np.isfinite(per_y + per_log) and per_y > 0):
+            return unused
+        marks = cells._replace(mean=cells.mean - mean).as_data()
+        return dict(zip(unused, (len(cells.key), marks, at_mean, per_y, per_log), strict=True))
+
+    @property
+    def _dependent(self) -> list[str]:
+        """The parameters whose maps depend on others, each after those."""
+        return ["sigma", "delta", "mu"] if self._marks["K"] else ["delta"]
 
     def _generating(self, rows: Ints = NO_ROWS, at: Ints = NO_ROWS) -> Density:
         return self.bind(self._data(self._used_cells.take(slice(0)), rows, at))
@@ -94,8 +118,7 @@ class Templated(Scaled):
         density = self._generating(at=np.arange(self.size) if which is None else which)
         return density.values(points, density.layout.generated["y_rep"], seed)
 
-    def candidates(self, rng: np.random.Generator, count: int) -> Floats:
-        """Draws from the prior."""
+    def _from_prior(self, rng: np.random.Generator, count: int, dependent: list[str]) -> Floats:
         free = self.density.layout.free
         shapes = {name: (count, len(free.get(f"free_{name}", ()))) for name in self.chosen}
         values = {name: self.chosen[name].quantile(rng.random(shape)) for name, shape in shapes.items()}
@@ -103,12 +126,20 @@ class Templated(Scaled):
             values["delta"] = (
                 self.chosen["delta"].arguments[1] * rng.normal(size=shapes["delta"]) / rng.normal(size=(count, 1))
             )
-        return coordinates.with_values(self.density, self.chosen, ["delta"], values, super().candidates(rng, count))
+        return coordinates.with_values(self.density, self.chosen, dependent, values, super().candidates(rng, count))
+
+    def candidates(self, rng: np.random.Generator, count: int) -> Floats:
+        """Draws from the prior."""
+        return self._from_prior(rng, count, self._dependent)
+
+    def starts(self, rng: np.random.Generator, count: int) -> Floats:
+        """With mu near any weighted estimate."""
+        return self._from_prior(rng, count, ["delta"])
 
     def locate(self, other: Problem, points: Floats) -> Floats:
         spans = other.density.layout.transformed
         values = {name: other.density.values(points, spans[name]) for name in self.chosen if name in spans}
-        return coordinates.with_values(self.density, self.chosen, ["delta"], values, points.copy())
+        return coordinates.with_values(self.density, self.chosen, self._dependent, values, points.copy())
 
     def bounds(self) -> dict[str, tuple[Floats | float, Floats | float]]:
         """The bound of a one-sided effect is the hypothesis, and no accident of the prior."""

@@ -4,42 +4,40 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from pymodels.base.arrays import Floats, Ints
+from pymodels.base.arrays import Floats
 from pymodels.engine.density import Density
 from pymodels.models.priors import Prior
 
 
-def _reach(density: Density, priors: Mapping[str, Prior], values: Mapping[str, Floats], points: Floats) -> Floats:
-    """For values whose maps depend on other parameters. Given those they are linear, so one Newton step does."""
-    free = np.array([density.layout.free[f"free_{name}"] for name in values])
-    columns = np.array([density.layout.transformed[name] for name in values])
+def _reach(density: Density, name: str, prior: Prior, values: Floats, points: Floats) -> None:
+    """For values whose map depends on other parameters. Given those it is linear, so one Newton step does."""
+    free, columns = density.layout.free[f"free_{name}"], density.layout.transformed[name]
 
-    def linear(parts: Iterable[Floats]) -> Floats:
-        pairs = zip((priors[name] for name in values), parts, strict=True)
-        return np.stack([part if np.isinf(prior.support).all() else prior.free(part) for prior, part in pairs], -1)
+    def linear(part: Floats) -> Floats:
+        return part if np.isinf(prior.support).all() else prior.free(part)
 
-    def reached(nudged: Ints) -> Floats:
-        at = points + np.isin(np.arange(points.shape[1]), nudged)
-        return linear(np.split(density.values(at, columns.ravel()), len(values), axis=1))
+    def reached(at: float) -> Floats:
+        points[:, free] = at
+        return linear(density.values(points, columns))
 
     with np.errstate(all="ignore"):
-        here = reached(np.zeros(0, dtype=np.int64))
-        slopes = np.stack([reached(span) - here for span in free], -1)
-        slopes[np.linalg.det(slopes) == 0] = np.nan
-        points[:, free.T] += np.linalg.solve(slopes, (linear(values.values()) - here)[..., None])[..., 0]
-    return points
+        here = reached(0)
+        points[:, free] = (linear(values) - here) / (reached(1) - here)
 
 
 def with_values(
     density: Density,
     priors: Mapping[str, Prior],
-    stretched: Iterable[str],
+    dependent: Iterable[str],
     values: Mapping[str, Floats],
     points: Floats,
 ) -> Floats:
-    """`points`, changed in place to give the parameters these values. The maps of the `stretched` depend on others."""
+    """`points`, changed in place to give the parameters these values. The maps of the `dependent` depend on others,
+    and on earlier ones among them."""
     mapped = {name: span for name in values if len(span := density.layout.free.get(f"free_{name}", ()))}
     for name, span in mapped.items():
         points[:, span] = priors[name].free(values[name])
-    moved = {name: values[name] for name in mapped if name in stretched}
-    return _reach(density, priors, moved, points) if moved else points
+    for name in dependent:
+        if name in mapped:
+            _reach(density, name, priors[name], values[name], points)
+    return points

@@ -59,7 +59,12 @@ def _declare(
 
 
 same_mean = _declare(
-    "same_mean", "groups", "One mean and one sd for all groups", null=True, shared="mu sigma spread nu"
+    "same_mean",
+    "groups",
+    "One mean and one sd for all groups",
+    "groups/effect_size.stan",
+    null=True,
+    shared="mu sigma spread nu",
 )
 different_means = _declare(
     "different_means", "groups", "A mean for each group, and one sd", needs="groups", shared="mu sigma nu"

@@ -48,6 +48,7 @@ class Feed:
         return {
             "prior_only": 0,
             "noise": self._model.noise.code,
+            "has_effect": int("delta" in self._model.priors),
             "unequal": int("unequal" in self._model.options),
             "G": len(shares),
             "group_share": shares,

@@ -1,0 +1,39 @@
+"""The changes of variables for groups with unequal sds leave the model as it is."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from pymodels import zoo
+from pymodels.models.options import Options
+from pymodels.models.preparing import prepare
+
+MODELS = ["same_mean:unequal", "effect_size:unequal"]
+TRIPLICATES = {"y": np.array([9.2, 10.1, 10.4, 11.0, 13.9, 12.2]), "by": np.arange(6) // 3, "seed": 1}
+
+
+def values(problem, points):
+    spans = problem.density.layout.transformed
+    return {name: problem.density.values(points, spans[name])[:, 0] for name in problem.chosen}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_evidence_is_that_of_the_same_priors_without_them(name):
+    moved = zoo.get(name).fit(**TRIPLICATES)
+    plain = zoo.get(name).fit(**TRIPLICATES, priors=moved.priors)
+    assert (moved.fitted.problem.data["K"], plain.fitted.problem.data["K"]) == (2, 0)
+    first, second = moved.evidence(), plain.evidence()
+    assert abs(first.log_z - second.log_z) < 4 * np.hypot(first.se, second.se) < 0.02
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_draws_of_the_prior_have_its_distribution_and_keep_their_values_with_other_data(name):
+    (problem,) = prepare([zoo.get(name)], None, Options.of(TRIPLICATES))
+    points = problem.candidates(np.random.default_rng(0), 4000)
+    drawn = values(problem, points)
+    for parameter, prior in problem.chosen.items():
+        deciles = prior.quantile(np.arange(1, 10) / 10)
+        assert stats.chisquare(np.bincount(np.searchsorted(deciles, drawn[parameter]))).pvalue > 1e-4, parameter
+    other = problem.with_y(TRIPLICATES["y"][::-1] + np.arange(6), 1)
+    for parameter, moved in values(other, other.locate(problem, points)).items():
+        np.testing.assert_allclose(moved, drawn[parameter], rtol=1e-5)
