@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,6 @@ from common import HERE, PYMODELS, race, rscript, run, show, timed, watched
 import pymodels
 from pymodels import Model, compare, compare_many
 from pymodels.engine import toolchain
-from pymodels.engine.build import build
 from pymodels.engine.density import to_json
 from pymodels.studies import spindles
 
@@ -27,9 +27,16 @@ FOLDER = Path(SCRATCH.name)
 RNG = np.random.default_rng()  # fresh data on every run, so that nothing can be tuned to them
 
 
+def compiled_as_usual(path):
+    """By cmdstanpy, with the compiler that comes with CmdStan."""
+    tools = toolchain.require()
+    with mock.patch.dict(os.environ, tools.environment | {"CMDSTAN": str(tools.folder), "CXX": tools.link[0]}):
+        return cmdstanpy.CmdStanModel(stan_file=path).exe_file
+
+
 @cache
 def executable(name):
-    return build(Model.from_file(HERE / "stan" / f"{name}.stan").source()).sampler
+    return compiled_as_usual(shutil.copy(HERE / "stan" / f"{name}.stan", FOLDER))
 
 
 def simulate(family, n):
@@ -227,13 +234,6 @@ def peers():
                 {"peer": peer, "peer s": seconds, "pymodels s": quick, "ratio": seconds / quick, "peer's ESS": ess}
             )
     show("Other peers, on the spindle comparison", rows)
-
-
-def compiled_as_usual(path):
-    """By cmdstanpy, with the compiler that pymodels uses."""
-    tools = toolchain.require()
-    with mock.patch.dict(os.environ, tools.environment | {"CMDSTAN": str(tools.folder), "CXX": tools.compile[0]}):
-        return cmdstanpy.CmdStanModel(stan_file=path).exe_file
 
 
 def editing():

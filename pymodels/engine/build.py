@@ -17,8 +17,10 @@ from pymodels.engine.source import COMPILED_NAME, Source
 from pymodels.engine.toolchain import BuildError, Toolchain
 
 GLUE = Path(__file__).with_name("glue.cpp")
-_GLUE_TEXT = GLUE.read_text()
-_HEADER_PAYS_FROM = 4  # programs; precompiling Stan's headers costs about two builds and halves each later one
+_HEADER = GLUE.with_suffix(".hpp")
+_GLUE_TEXT, _HEADER_TEXT = GLUE.read_text(), _HEADER.read_text()
+# Programs. Precompiling Stan's headers costs g++ two builds and clang one, and at least halves each later one.
+_HEADER_PAYS_FROM, _CLANGS_HEADER_PAYS_FROM = 4, 2
 _STOPPED = (-signal.SIGINT, -signal.SIGTERM, -signal.SIGHUP, -signal.SIGKILL)  # from outside: no fault of the tool
 _STANC_REJECTED = 1  # its exit status for a program with errors
 
@@ -62,15 +64,23 @@ def _glue(tools: Toolchain) -> Path:
     return cache.ensure(cache.location("glue", tools.identity, _GLUE_TEXT), build) / "glue.o"
 
 
+def _header_location(tools: Toolchain) -> Path:
+    return cache.location("headers", tools.identity, _HEADER_TEXT)
+
+
 def _header(tools: Toolchain) -> Path:
     def build(folder: Path) -> list[str]:
         header = folder / "stan.hpp"
-        header.write_text("#include <stan/model/model_header.hpp>\n")
+        header.write_text(_HEADER_TEXT)
         with progress.step("Precompiling Stan's headers (once)"):
-            _tool(tools, [*tools.compile, "-x", "c++-header", str(header), "-o", f"{header}.gch"], folder)
+            _tool(
+                tools,
+                [*tools.compile, *tools.precompiling, "-x", "c++-header", str(header), "-o", f"{header}.gch"],
+                folder,
+            )
         return ["stan.hpp", "stan.hpp.gch"]
 
-    return cache.ensure(cache.location("headers", tools.identity), build) / "stan.hpp"
+    return cache.ensure(_header_location(tools), build) / "stan.hpp"
 
 
 def _translate(tools: Toolchain, source: Source, folder: Path) -> None:
@@ -84,7 +94,7 @@ def _translate(tools: Toolchain, source: Source, folder: Path) -> None:
 
 
 def _location(tools: Toolchain, source: Source) -> Path:
-    return cache.location("programs", tools.identity, _GLUE_TEXT, source.text)
+    return cache.location("programs", tools.identity, _GLUE_TEXT, _HEADER_TEXT, source.text)
 
 
 def is_built(source: Source) -> bool:
@@ -104,10 +114,18 @@ def _build_with(tools: Toolchain, source: Source) -> Program:
             scratch = Path(name)
             _translate(tools, source, scratch)
             compiled = str(scratch / "model.o")
-            precompiled = cache.intact(cache.location("headers", tools.identity))
-            header = ["-include", str(_header(tools))] if precompiled else []
+            header = _header(tools) if cache.intact(_header_location(tools)) else _HEADER
             with progress.step(f"Compiling {source.name} (once)"):
-                command = [*tools.compile, *header, "-x", "c++", str(scratch / "model.hpp"), "-o", compiled]
+                command = [
+                    *tools.compile,
+                    "-include",
+                    str(header),
+                    "-x",
+                    "c++",
+                    str(scratch / "model.hpp"),
+                    "-o",
+                    compiled,
+                ]
                 jobs.parallel(lambda task: task(), [lambda: _tool(tools, command, scratch), lambda: _glue(tools)])
             mains = {"sampler": tools.main, "server": str(_glue(tools))}
 
@@ -162,7 +180,8 @@ def build_all(sources: Iterable[Source]) -> None:
         except ModelError as error:
             return error
 
-    if missing and len(missing) + len(cache.entries("programs")) >= _HEADER_PAYS_FROM:
+    pays_from = _CLANGS_HEADER_PAYS_FROM if tools.precompiling else _HEADER_PAYS_FROM
+    if missing and len(missing) + len(cache.entries("programs")) >= pays_from:
         with suppress(BuildError):  # `build` meets the same fault, and turns to another toolchain
             jobs.parallel(lambda make: make(tools), [_header, _glue])
     if missing:

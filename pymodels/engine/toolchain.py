@@ -7,7 +7,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -17,6 +17,10 @@ from pymodels.engine import cache, jobs
 
 OLDEST = (2, 37)
 PACKAGE = "cmdstan=2.39"
+_CLANG = "clangxx>=19,<24"  # it compiles in half the time that CmdStan's own g++ takes, once it has the headers
+_CLANG_INLINING = ("-mllvm", "-inline-threshold=300", "-mllvm", "-inlinehint-threshold=500")  # to run as fast as g++'s
+# Do the headers' templates once, and trust the cache's keys rather than the dates of files.
+_CLANG_PRECOMPILING = ("-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
 SUPPLY = (
     f"To supply one, set CMDSTAN to a built CmdStan {OLDEST[0]}.{OLDEST[1]} or later, with make and a C++ compiler"
     " on PATH, or run `pymodels doctor --install` once with a network."
@@ -44,6 +48,7 @@ class Toolchain:
     link: list[str]
     main: str
     libraries: list[str]
+    precompiling: tuple[str, ...] = ()  # further flags for that
 
     @property
     def stanc(self) -> Path:
@@ -104,7 +109,10 @@ def _inspect(folder: Path) -> Toolchain:
     if not (folder / recipe["main"][0]).is_file():
         raise ToolchainError(f"{folder} has not been built: run `make build` there")
     compile_, link = ([compiler, *recipe[step][1:]] for step in ("compile", "link"))
-    return Toolchain(folder, ".".join(map(str, version)), compile_, link, recipe["main"][0], recipe["libraries"])
+    tools = Toolchain(folder, ".".join(map(str, version)), compile_, link, recipe["main"][0], recipe["libraries"])
+    if _is_from_conda(folder) and (clang := prefix / "bin" / "clang++").is_file():
+        return replace(tools, compile=[str(clang), *compile_[1:], *_CLANG_INLINING], precompiling=_CLANG_PRECOMPILING)
+    return tools
 
 
 async def _download(prefix: Path) -> None:
@@ -117,7 +125,7 @@ async def _download(prefix: Path) -> None:
     client = rattler.Client.from_config(config)
     records = await rattler.solve(
         [channel.resolve()],
-        [PACKAGE],
+        [PACKAGE, _CLANG],
         gateway=rattler.Gateway.from_config(config, cache_dir=downloads / "index", client=client),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
