@@ -206,6 +206,8 @@ def prior_has_mass_one(case):
     problem = copy(case.fit.fitted.problem)
     if "R" in problem.data:  # test_ridges.py shows that the change of variables keeps the mass
         problem.data = problem.data | {"R": 0, "ridge_at": [], "on_ridge": [0] * problem.data["U"]}
+    elif problem.data["K"]:  # and test_unequal_spreads.py does for this one
+        problem.data = problem.data | {"K": 0, "marks": np.zeros((4, 0))}
     mass = measure_prior(problem, fitting.points(case.fit.fitted), Effort()).integral
     assert abs(mass.log_value) < 1e-4 + 4 * mass.se < 0.01
 
