@@ -21,6 +21,8 @@ from pymodels.inference import normalising, posterior, variables
 from pymodels.models.problem import Problem
 
 _LARGEST_SE = 0.01  # of a reweighted evidence
+_REFITTING = Effort(_LARGEST_SE / 2, 2**17)
+_NEEDS_CHAINS = "With priors this wide the posterior needs chains, which can take minutes. Name the factor to run them."
 _MOST_NAMED = 3  # priors in the sentence
 _MOST_MODELS = 20  # of a large set, past which only those with draws are covered, unless the call names its own range
 
@@ -154,7 +156,8 @@ def _reweighted(fit: Fitted, wider: Problem) -> tuple[float, float] | None:
     return log_z, float(error)
 
 
-def _evidence(fit: Fitted, names: list[str], factor: float) -> tuple[float, float, str]:
+def _evidence(fit: Fitted, names: list[str], factor: float, is_named: bool) -> tuple[float, float, str]:
+    """Chains are run only if the user named the factor, or the fit itself needed them."""
     if factor == 1 or not names:
         return scores.evidence(fit).log_z, scores.evidence(fit).se, "as fitted"
     try:
@@ -164,10 +167,11 @@ def _evidence(fit: Fitted, names: list[str], factor: float) -> tuple[float, floa
                 return exact, 0.0, "refitted"
             if not fit.record.evidence_only and (reused := _reweighted(fit, wider)):
                 return *reused, "reweighted"
-            if direct := posterior.integrate_directly(
-                wider, generator(fit.record.settings.seed, fit.name, factor), Effort(3e-3, 2**15)
-            ):
+            rng = generator(fit.record.settings.seed, fit.name, factor)
+            if direct := posterior.integrate_directly(wider, rng, _REFITTING):
                 return direct.log_value, direct.se, "refitted"
+            if not (is_named or fit.record.evidence_only or fit.record.is_users) and sampled(fit).integral:
+                raise Refusal(_NEEDS_CHAINS)
             evidence = scores.evidence(fitting.run(wider, replace(fit.record.settings, target_se=None)))
     except PymodelsError as error:
         return np.nan, np.nan, str(error)
@@ -229,7 +233,7 @@ def _compute(result: Compared, parameters: tuple[str, ...] | None, factors: tupl
 
     def extended(more: Iterable[float]) -> Sensitivity:
         for factor in more:
-            tasks = [partial(_evidence, fit, own, factor) for fit, own in zip(fits, names, strict=True)]
+            tasks = [partial(_evidence, *pair, factor, factors is not None) for pair in zip(fits, names, strict=True)]
             points[factor] = jobs.parallel(operator.call, tasks)
         ordered = sorted(points)
         log_z, se, methods = (

@@ -5,7 +5,7 @@ import pytest
 from helpers import PROGRAMS, line_data, log_odds_of_one_mean
 from scipy import stats
 
-from pymodels import Model, ModelError, Refusal, compare, zoo
+from pymodels import Model, ModelError, Refusal, compare, dataset, zoo
 from pymodels.analysis import predictive, sensitivity
 from pymodels.studies import gradients
 
@@ -56,6 +56,15 @@ def test_sensitivity_refits_where_the_draws_cannot_serve(widths):
     assert found.methods["different_means"] == ["as fitted", "refitted"]
     exact = log_odds_of_one_mean(*(widths[name].dropna().to_numpy() for name in pair), 1.7)
     assert found.log_bf("same_mean")[1] == pytest.approx(exact, abs=0.015)
+
+
+def test_sensitivity_runs_chains_only_for_a_factor_that_was_named(monkeypatch):
+    result = compare("same_mean,effect_size", dataset("plant_growth"), y="weight", by="group", seed=1)
+    monkeypatch.setattr(sensitivity, "_reweighted", lambda *_: None)
+    monkeypatch.setattr(sensitivity.posterior, "integrate_directly", lambda *_: None)
+    by_default = result.sensitivity().table.query("model == 'effect_size' and factor != 1")
+    assert by_default.log_evidence.isna().all() and by_default.method.str.contains("needs chains").all()
+    assert result.sensitivity(factors=[3]).methods["effect_size"] == ["refitted"]
 
 
 def test_sensitivity_of_an_effect_size_matches_refitting(plants):
