@@ -83,10 +83,11 @@ def parameter_columns(problem: Problem) -> dict[str, int]:
 def pressed(problem: Problem, points: Floats) -> list[str]:
     """A note for each parameter whose posterior is cut short by a bound of its prior."""
     notes, spans = [], problem.named_columns() or problem.density.layout.transformed
-    for name, bounds in problem.bounds().items():
-        if name not in spans or not np.isfinite(np.array(bounds)).any():
-            continue
-        values = problem.density.values(points[::2], spans[name])
+    bounded = {name: ends for name, ends in problem.bounds().items() if name in spans and np.isfinite(ends).any()}
+    columns = np.array([column for name in bounded for column in spans[name]], dtype=np.int64)
+    found = problem.density.values(points[::2], columns)
+    for name, bounds in bounded.items():
+        values = found[:, np.isin(columns, spans[name])]
         for side, bound in zip(("lower", "upper"), bounds, strict=True):
             logged = (values > 0).all() and np.all(np.asarray(bound) > 0)
             distance = abs(np.log(values / bound) if logged else values - bound)

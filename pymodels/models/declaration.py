@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -25,6 +26,7 @@ _UPGRADE = (
     "{file} is from an older `pymodels new`, whose files no longer run. For a curve, keep only the function `curve`,"
     " and add a comment such as `// n ~ lognormal(1, 0.5)` for each parameter. Or run `pymodels new` again."
 )
+_bundled = cache(Source.read)  # the package's own programs, which do not change
 
 
 def as_number(prior: object) -> float | None:
@@ -227,7 +229,7 @@ class Declaration:
         return next((NOISES[option] for option in self.options if option in NOISES), NORMAL)
 
     def source(self) -> Source:
-        """The program as it is on disk now, with its includes."""
+        """The program with its includes. A user's is as it is on disk now."""
         if self.snapshot:
             return self.snapshot
         if self.equation:
@@ -236,4 +238,4 @@ class Declaration:
             return frame.around_file(Source.read(self.path, self.include_paths))
         if zoo_frame.holds(self.path):
             return zoo_frame.source(read_text(self.path))
-        return Source.read(self.path, self.include_paths)
+        return _bundled(self.path) if self.path.is_relative_to(STAN) else Source.read(self.path, self.include_paths)
