@@ -20,6 +20,7 @@ POINTS_A_DRAW = 2.5  # effective points, so that hardly any is drawn twice howev
 
 FIRST_POINTS = 128  # in each replicate: often enough to finish with a warp. Other tries take twice as many
 _EVEN = 1.5  # the largest weight under a good warp, and so the points that it takes for each draw
+_NEARLY_EVEN = 2 * _EVEN  # a larger weight hints at a shape that the warp does not know
 _REFITS = 14  # past these, MCMC is the cheaper way
 _TIGHT = 10.0  # weights within this multiple of their mean are not worth another refit
 _LARGEST_SHARE = 1e-3  # of the sum, for one point of an accepted sample; more would hint at mass that was missed
@@ -100,6 +101,24 @@ class Sample:
         )
 
 
+def _size_for(draws: int) -> int:
+    """Points in each replicate that give so many draws under a good warp."""
+    return FIRST_POINTS * math.ceil(_EVEN * draws / REPLICATES / FIRST_POINTS)
+
+
+def sample_if_even(
+    log_density: LogDensity, warp: Warp, rng: np.random.Generator, effort: Effort, draws: int
+) -> Weighted | None:
+    """As `sample`, but None unless the warp alone leaves the weights nearly even."""
+    growing = Sample(log_density, mixtures.standard(len(warp.straight.centre)).guarded(), warp, rng)
+    size = FIRST_POINTS
+    while size * REPLICATES <= effort.evaluations and (found := growing.grown(size)).weights.max() <= _NEARLY_EVEN:
+        if found.integral.se <= effort.target_se and found.can_give(draws):
+            return found
+        size = max(2 * size, _size_for(draws))
+    return None
+
+
 def _adds(explored: Weighted, known: Weighted) -> bool:
     """Cooling can miss a narrow peak that a climb has found. Then what was known is the better start."""
     return explored.efficiency > _HOPELESS or explored.integral.log_value > known.integral.log_value + _NEW_MASS
@@ -144,7 +163,7 @@ def sample(
                 return replace(found, integral=replace(found.integral, method="tempering")) if is_tempered else found
             if found.efficiency < _HOPELESS or (spent and count > POINTS_A_DRAW * draws / _LEAST_EFFICIENCY):
                 return None
-            size = max(2 * size, FIRST_POINTS * math.ceil(_EVEN * draws / REPLICATES / FIRST_POINTS))
+            size = max(2 * size, _size_for(draws))
         best_efficiency, explored = max(best_efficiency, found.efficiency), None
         if not has_explored and (refits > _PATIENCE or (refits > 0 and best_efficiency < _POOR_EFFICIENCY)):
             has_explored, explored = True, explore()

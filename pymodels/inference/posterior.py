@@ -32,6 +32,7 @@ _STARTS_IF_LARGE, _STARTS_FROM_PRIOR, _STARTS_FROM_GUESSES = 4, 8, 16
 _FALLBACKS = 8  # best candidates, where chains start if no mode is found
 _FEWEST_TO_BRIDGE, _TO_BRIDGE_A_DIMENSION = 40, 20  # draws, half of which must fit a covariance
 _ROUNDED_AWAY = 1e-3  # of an uncentred entry, whose sd is about 1
+_OBSERVATIONS_A_PARAMETER = 50  # with so many, a regular posterior is close to normal, and its gradients are costly
 _ROUGH_THINNING = 20  # a rough mass needs the density at only one draw in so many
 
 
@@ -144,6 +145,20 @@ def integrate(density: Density, posterior: Posterior, rng: np.random.Generator, 
     )
 
 
+def _if_nearly_normal(
+    problem: Problem, modes: list[Mode], rng: np.random.Generator, effort: Effort, draws: int
+) -> importance.Weighted | None:
+    """For a user's program. Chains can show a funnel that weights would miss, so they are spared only where many
+    observations pin down a few parameters, and a warp around the one mode leaves the weights nearly even."""
+    density = problem.folded
+    if problem.labelling or problem.size < _OBSERVATIONS_A_PARAMETER * density.dimension:
+        return None
+    modes = search.significant(density, modes)
+    if len(modes) > 1 or not (warp := warping.around(density, density.gradient, modes[0])):
+        return None
+    return importance.sample_if_even(density, warp, rng, effort, draws)
+
+
 def _weighted(
     problem: Problem,
     modes: list[Mode],
@@ -168,8 +183,10 @@ def _weighted(
         return (
             importance.sample(density, [], rng, effort, draws, explore) if density.dimension <= _MOST_TEMPERED else None
         )
-    if not problem.draws_from_prior or density.dimension > most or not modes:
+    if density.dimension > most or not modes:
         return None
+    if not problem.draws_from_prior:
+        return _if_nearly_normal(problem, modes, rng, effort, draws)
     modes = search.significant(density, modes)[:MOST_MODES]
     warp = warping.around(density, density.gradient, modes[0]) if len(modes) == 1 else None
     return importance.sample(density, modes, rng, effort, draws, explore, warp)

@@ -83,7 +83,9 @@ def parameter_columns(problem: Problem) -> dict[str, int]:
 def pressed(problem: Problem, points: Floats) -> list[str]:
     """A note for each parameter whose posterior is cut short by a bound of its prior."""
     notes, spans = [], problem.named_columns() or problem.density.layout.transformed
-    bounded = {name: ends for name, ends in problem.bounds().items() if name in spans and np.isfinite(ends).any()}
+    bounded = {
+        name: ends for name, ends in problem.bounds().items() if name in spans and np.isfinite(np.array(ends)).any()
+    }
     columns = np.array([column for name in bounded for column in spans[name]], dtype=np.int64)
     found = problem.density.values(points[::2], columns)
     for name, bounds in bounded.items():

@@ -45,6 +45,16 @@ def test_the_integral_is_right_and_its_error_honest(log_density, d):
     assert max(abs(run.log_value) for run in runs) < 0.01
 
 
+@pytest.mark.parametrize("share", [0, 0.02])
+def test_a_shoulder_off_the_axes_makes_the_weights_uneven(share):
+    def log_density(points):
+        peak, shoulder = stats.multivariate_normal([0, 0]), stats.multivariate_normal([4, 4])
+        return np.log((1 - share) * peak.pdf(points) + share * shoulder.pdf(points) + 1e-300).reshape(-1)
+
+    found = importance.sample_if_even(log_density, warped(log_density, 2)[1], np.random.default_rng(0), Effort(), 4000)
+    assert found is None if share else abs(found.integral.log_value) < 4 * found.integral.se + 1e-6
+
+
 def test_a_funnel_takes_far_fewer_points():
     mode, warp = warped(regression, 6)
     plain, with_warp = (
