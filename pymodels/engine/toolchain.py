@@ -18,7 +18,8 @@ from pymodels.engine import cache, jobs
 OLDEST = (2, 37)
 PACKAGE = "cmdstan=2.39"
 _CLANG = "clangxx>=19,<24"  # it compiles in half the time that CmdStan's own g++ takes, once it has the headers
-_CLANG_INLINING = ("-mllvm", "-inline-threshold=300", "-mllvm", "-inlinehint-threshold=500")  # to run as fast as g++'s
+# To run as fast as g++'s programs: without the first, each square() is a call to pow().
+_CLANG_OPTIMISING = ("-fno-math-errno", "-mllvm", "-inline-threshold=300", "-mllvm", "-inlinehint-threshold=500")
 # Do the headers' templates once, and trust the cache's keys rather than the dates of files.
 _CLANG_PRECOMPILING = ("-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
 SUPPLY = (
@@ -29,6 +30,9 @@ SUPPLY = (
 _RECIPE = (
     "$(info compile=$(COMPILE.cpp))$(info link=$(LINK.cpp))$(info main=$(CMDSTAN_MAIN_O))"
     "$(info libraries=$(LDLIBS) $(SUNDIALS_TARGETS) $(MPI_TARGETS) $(TBB_TARGETS))\npymodels-recipe: ;\n"
+)
+_SAVED_RECIPE = (
+    "pymodels-recipe.txt"  # in the private CmdStan, which never changes: asking takes as long as a small fit
 )
 _LIBRARY_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")  # a compiler from a cluster's modules cannot start without
 _REASON = "reason.txt"
@@ -91,18 +95,29 @@ def _version(folder: Path) -> tuple[int, ...]:
     return tuple(map(int, found.groups())) if found else ()
 
 
+def _for_make(folder: Path) -> dict[str, str]:
+    prefix = folder.parent.parent
+    own = {"CONDA_PREFIX": str(prefix), "PATH": f"{prefix / 'bin'}{os.pathsep}{os.defpath}"}
+    return _inherited(folder) | (own if _is_from_conda(folder) else {})
+
+
+def _ask_make(folder: Path) -> str:
+    """conda's compiler has a prefixed name and flags of its own, which its scripts set."""
+    activation = 'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done >/dev/null; '
+    script = (
+        activation if _is_from_conda(folder) else ""
+    ) + 'printf %s "$0" | make -s -f makefile -f - pymodels-recipe'
+    return jobs.run(["bash", "-c", script, _RECIPE], cwd=folder, env=_for_make(folder)).stdout
+
+
 @lru_cache
 def _inspect(folder: Path) -> Toolchain:
     version = _version(folder)
     if version < OLDEST or not (folder / "bin" / "stanc").is_file():
         raise ToolchainError(f"{folder} is not a built CmdStan {OLDEST[0]}.{OLDEST[1]} or later")
-    environment, prefix, activation = _inherited(folder), folder.parent.parent, ""
-    if _is_from_conda(folder):  # conda's compiler has a prefixed name and flags of its own
-        environment |= {"CONDA_PREFIX": str(prefix), "PATH": f"{prefix / 'bin'}{os.pathsep}{os.defpath}"}
-        activation = 'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done >/dev/null; '
-    script = activation + 'printf %s "$0" | make -s -f makefile -f - pymodels-recipe'
-    answer = jobs.run(["bash", "-c", script, _RECIPE], cwd=folder, env=environment)
-    recipe = {key: shlex.split(words) for key, words in re.findall(r"^(\w+)=(.*)$", answer.stdout, re.M)}
+    environment, prefix, saved = _for_make(folder), folder.parent.parent, folder / _SAVED_RECIPE
+    answer = saved.read_text() if saved.is_file() else _ask_make(folder)
+    recipe = {key: shlex.split(words) for key, words in re.findall(r"^(\w+)=(.*)$", answer, re.M)}
     compiler = shutil.which(recipe["compile"][0], path=environment.get("PATH")) if "compile" in recipe else None
     if not compiler:
         raise ToolchainError(f"{folder} needs make and a C++ compiler on PATH")
@@ -111,7 +126,7 @@ def _inspect(folder: Path) -> Toolchain:
     compile_, link = ([compiler, *recipe[step][1:]] for step in ("compile", "link"))
     tools = Toolchain(folder, ".".join(map(str, version)), compile_, link, recipe["main"][0], recipe["libraries"])
     if _is_from_conda(folder) and (clang := prefix / "bin" / "clang++").is_file():
-        return replace(tools, compile=[str(clang), *compile_[1:], *_CLANG_INLINING], precompiling=_CLANG_PRECOMPILING)
+        return replace(tools, compile=[str(clang), *compile_[1:], *_CLANG_OPTIMISING], precompiling=_CLANG_PRECOMPILING)
     return tools
 
 
@@ -157,6 +172,7 @@ def _install(prefix: Path) -> list[str]:
         except Exception as error:  # rattler's errors share no base class
             cause = str(error).splitlines()[0] if str(error) else type(error).__name__
             raise ToolchainError(f"There is no CmdStan, and the download failed ({cause}). {SUPPLY}") from None
+    (prefix / "bin" / "cmdstan" / _SAVED_RECIPE).write_text(_ask_make(prefix / "bin" / "cmdstan"))
     return ["bin/cmdstan/bin/stanc", "bin/cmdstan/makefile", "bin/cmdstan/src/cmdstan/main.o", "bin/make"]
 
 
