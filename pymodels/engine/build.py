@@ -65,7 +65,7 @@ def _glue(tools: Toolchain) -> Path:
 
 
 def _header_location(tools: Toolchain) -> Path:
-    return cache.location("headers", tools.identity, _HEADER_TEXT)
+    return cache.location("headers", tools.identity, _HEADER_TEXT, *tools.packages)
 
 
 def _header(tools: Toolchain) -> Path:

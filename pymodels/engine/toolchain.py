@@ -63,6 +63,11 @@ class Toolchain:
         return repr(self)
 
     @property
+    def packages(self) -> list[str]:
+        """Of its conda environment, if any. clang refuses headers that were precompiled before one of them changed."""
+        return sorted(path.stem for path in (self.folder.parent.parent / "conda-meta").glob("*.json"))
+
+    @property
     def is_private(self) -> bool:
         return self.folder == _private_prefix() / "bin" / "cmdstan"
 

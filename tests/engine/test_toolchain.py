@@ -4,13 +4,14 @@ import json
 import os
 import shutil
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from helpers import CASES, cli
 
 from pymodels import ToolchainError
-from pymodels.engine import cache, channel, toolchain
+from pymodels.engine import build, cache, channel, toolchain
 
 HALF_NORMAL = [CASES / "half_normal.stan", CASES / "half_normal.json"]
 
@@ -140,3 +141,12 @@ def test_the_install_asks_only_the_mirror(tmp_path, tool):
     assert "the download failed" in done.stderr
     assert asked
     assert all("/mirror/conda-forge/" in path for path in asked)
+
+
+def test_headers_are_precompiled_afresh_once_a_package_has_changed(tmp_path):
+    tools = replace(toolchain.require(), folder=tmp_path / "bin" / "cmdstan")
+    (tmp_path / "conda-meta").mkdir()
+    (record := tmp_path / "conda-meta" / "clangxx-22.1.0.json").touch()
+    before = build._header_location(tools)
+    record.rename(record.with_name("clangxx-22.1.1.json"))
+    assert build._header_location(tools) != before
