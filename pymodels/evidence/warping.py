@@ -16,6 +16,8 @@ _PROBE = 0.1  # sds, across which the third derivatives are about constant
 _REACH = 6.0  # sds. What holds at the mode is carried no further than this, so the far tails stay within reach
 _STEPS = np.sinh(np.linspace(-4.5, 4.5, 41))  # in sds at the mode: fine near it, and out to 45 for exponential tails
 _KNOTS, _SPACING = np.linspace(-4, 4, 33, retstep=True)  # normal scores; beyond them an axis goes straight on
+# One knot then crosses the whole scan. A valley's own slope can be so large that the other knots round to one point.
+_STEEPEST = _STEPS[-1] / _SPACING
 _DEEPEST, _RAREST = 300.0, 1e-14  # log units below a line's peak, and a share of its mass, that rounding still shows
 
 
@@ -94,6 +96,7 @@ class _Unskewing:
         scores = special.ndtri(np.clip(below[:, :-1] / below[:, -1:], _RAREST, 1 - _RAREST))
         log_slopes = standard_normal(scores[..., None]) - heights[:, 1:-1] + np.log(below[:, -1:])
         slopes = np.exp([np.interp(_KNOTS, *line) for line in zip(scores, log_slopes, strict=True)])
+        slopes = np.minimum(slopes, _STEEPEST)
         rises = _SPACING * (np.cumsum(slopes, axis=1) - slopes / 2)
         medians = np.array([np.interp([0], line, _STEPS[1:-1]) for line in scores])
         return cls(medians + rises - rises[:, [len(_KNOTS) // 2]], slopes)

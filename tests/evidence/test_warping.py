@@ -55,6 +55,16 @@ def test_a_shoulder_off_the_axes_makes_the_weights_uneven(share):
     assert found is None if share else abs(found.integral.log_value) < 4 * found.integral.se + 1e-6
 
 
+def test_a_second_peak_beyond_a_deep_valley_leaves_the_warp_one_to_one():
+    def log_density(points):
+        return np.logaddexp(stats.norm.logpdf(points[:, 0]), stats.norm.logpdf(points[:, 0], -28.7, 0.3) - 1)
+
+    warp, scores = warped(log_density, 1)[1], np.linspace(-4, 4, 2001)[:, None]
+    points, log_jacobian = warp(scores)
+    np.testing.assert_allclose(np.trapezoid(np.exp(log_jacobian), scores[:, 0]), np.ptp(points), rtol=1e-3)
+    np.testing.assert_allclose(warp.scores_of(points), scores, atol=1e-6)
+
+
 def test_a_funnel_takes_far_fewer_points():
     mode, warp = warped(regression, 6)
     plain, with_warp = (
