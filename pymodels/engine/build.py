@@ -73,11 +73,8 @@ def _header(tools: Toolchain) -> Path:
         header = folder / "stan.hpp"
         header.write_text(_HEADER_TEXT)
         with progress.step("Precompiling Stan's headers (once)"):
-            _tool(
-                tools,
-                [*tools.compile, *tools.precompiling, "-x", "c++-header", str(header), "-o", f"{header}.gch"],
-                folder,
-            )
+            command = [*tools.compile, *tools.precompiling, "-x", "c++-header", str(header)]
+            _tool(tools, [*command, "-o", f"{header}.gch"], folder)
         return ["stan.hpp", "stan.hpp.gch"]
 
     return cache.ensure(_header_location(tools), build) / "stan.hpp"
@@ -113,19 +110,10 @@ def _build_with(tools: Toolchain, source: Source) -> Program:
         with tempfile.TemporaryDirectory(dir=folder) as name:
             scratch = Path(name)
             _translate(tools, source, scratch)
-            compiled = str(scratch / "model.o")
+            translated, compiled = str(scratch / "model.hpp"), str(scratch / "model.o")
             header = _header(tools) if cache.intact(_header_location(tools)) else _HEADER
             with progress.step(f"Compiling {source.name} (once)"):
-                command = [
-                    *tools.compile,
-                    "-include",
-                    str(header),
-                    "-x",
-                    "c++",
-                    str(scratch / "model.hpp"),
-                    "-o",
-                    compiled,
-                ]
+                command = [*tools.compile, "-include", str(header), "-x", "c++", translated, "-o", compiled]
                 jobs.parallel(lambda task: task(), [lambda: _tool(tools, command, scratch), lambda: _glue(tools)])
             mains = {"sampler": tools.main, "server": str(_glue(tools))}
 

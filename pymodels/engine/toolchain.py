@@ -31,9 +31,8 @@ _RECIPE = (
     "$(info compile=$(COMPILE.cpp))$(info link=$(LINK.cpp))$(info main=$(CMDSTAN_MAIN_O))"
     "$(info libraries=$(LDLIBS) $(SUNDIALS_TARGETS) $(MPI_TARGETS) $(TBB_TARGETS))\npymodels-recipe: ;\n"
 )
-_SAVED_RECIPE = (
-    "pymodels-recipe.txt"  # in the private CmdStan, which never changes: asking takes as long as a small fit
-)
+# In the private CmdStan, which never changes. Asking make takes as long as a small fit.
+_SAVED_RECIPE = "pymodels-recipe.txt"
 _LIBRARY_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")  # a compiler from a cluster's modules cannot start without
 _REASON = "reason.txt"
 
@@ -52,7 +51,7 @@ class Toolchain:
     link: list[str]
     main: str
     libraries: list[str]
-    precompiling: tuple[str, ...] = ()  # further flags for that
+    precompiling: tuple[str, ...] = ()  # further flags, for precompiling the headers
 
     @property
     def stanc(self) -> Path:
@@ -109,9 +108,8 @@ def _for_make(folder: Path) -> dict[str, str]:
 def _ask_make(folder: Path) -> str:
     """conda's compiler has a prefixed name and flags of its own, which its scripts set."""
     activation = 'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done >/dev/null; '
-    script = (
-        activation if _is_from_conda(folder) else ""
-    ) + 'printf %s "$0" | make -s -f makefile -f - pymodels-recipe'
+    asking = 'printf %s "$0" | make -s -f makefile -f - pymodels-recipe'
+    script = activation + asking if _is_from_conda(folder) else asking
     return jobs.run(["bash", "-c", script, _RECIPE], cwd=folder, env=_for_make(folder)).stdout
 
 
