@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special, stats
 
-_LOG_RATIOS, _LOG_G = np.linspace(-9, 9, 181), np.linspace(-6, 14, 61)
+_LOG_RATIOS, _LOG_G = np.linspace(-15, 15, 301), np.linspace(-6, 32, 115)
 _RATIO_WEIGHTS = stats.norm(0, 1.5).logpdf(_LOG_RATIOS) + np.log(_LOG_RATIOS[1] - _LOG_RATIOS[0])
 # A Cauchy effect is a normal one whose variance g has an inverse gamma prior.
 _G_WEIGHTS = stats.invgamma(0.5, scale=0.25).logpdf(np.exp(_LOG_G)) + _LOG_G + np.log(_LOG_G[1] - _LOG_G[0])

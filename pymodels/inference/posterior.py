@@ -88,8 +88,7 @@ def survey(problem: Problem) -> tuple[list[Mode], Floats]:
     else:
         starts = _STARTS_FROM_PRIOR if problem.draws_from_prior else _STARTS_FROM_GUESSES
     best = np.argsort(-heights)[:_FALLBACKS]
-    mirrors = problem.is_users or problem.model.is_own_curve  # every sign in the zoo is identified
-    modes = search.survey(density, density.gradient, candidates, starts, mirrors)
+    modes = search.survey(density, density.gradient, candidates, starts, problem.may_mirror)
     if (guide := problem.guide()) and (leads := search.survey(guide, guide.gradient, candidates, starts)):
         modes = search.climb(density, density.gradient, np.array([lead.point for lead in leads[:starts]]), modes)
     return _surveys.setdefault(problem, (resolved(problem, modes), candidates[best]))

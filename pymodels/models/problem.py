@@ -53,6 +53,11 @@ class Problem(ABC):
         return not (self.is_normalised or self.model.as_written)
 
     @property
+    def may_mirror(self) -> bool:
+        """Whether changing the signs of a mode's coordinates may lead to another."""
+        return self.is_users or self.model.is_own_curve
+
+    @property
     def program(self) -> Source:
         """What is compiled."""
         return self.source

@@ -1,34 +1,44 @@
 // Changes of variables for groups with unequal sds. They help the sampler and leave the model as it is.
 // The group with the smaller sd decides the mean and pins it down, so with few observations mu and sigma bend sharply
-// with the spread. `marks` are cells, one for each group, with the mean of y taken off their means.
+// with the spread. So each is taken in standard errors from its estimate, given the spread. `marks` has a cell for each
+// group. The prior of mu must be uniform, and that of sigma log-uniform.
 
-// The log of the factor by which these relative sds change the estimate of sigma.
-real log_sigma_gain(data array[] vector marks, vector relative_sds, int has_one_mean) {
-  real plain = 0, squares = 0, total = 0, weighted = 0;
-  for (g in 1 : rows(relative_sds)) {
-    real precision = inv_square(relative_sds[g]);
-    real departure = has_one_mean * marks[1, g];
-    real own_squares = marks[4, g] + marks[2, g] * square(departure);
-    plain += own_squares;
-    squares += precision * own_squares;
-    total += precision * marks[2, g];
-    weighted += precision * marks[2, g] * departure;
-  }
-  return 0.5 * log((squares - square(weighted) / total) / plain);
+// The free number that lies z errors from an estimate, under a prior that is flat from `low` to `high`.
+real near_estimate_jacobian(real z, real estimate, real error, data real low, data real high) {
+  real edge = 0.02;  // of the range. The estimate is nearer to a bound only in the far tails
+  real place = (estimate - low) / (high - low);
+  if (place < edge) place = edge;
+  if (place > 1 - edge) place = 1 - edge;
+  real width = error / ((high - low) * place * (1 - place));
+  real kept = 1 / (1 + square(width) / 3);  // beside the prior, whose variance on the free scale is about 3
+  jacobian += log(width * sqrt(kept));
+  return kept * log(place / (1 - place)) + z * width * sqrt(kept);
 }
 
-// How far mu lies from the mean of y, if z is its distance from its weighted estimate, in standard errors. The result is
-// on mu's free scale, which grows by `per_y` for each unit of y. Any `deviations` of the groups from mu are in sigmas.
-real mu_offset_jacobian(real z, data array[] vector marks, vector sds, real sigma, vector deviations, data real per_y) {
-  real total = square(per_y) / 3;  // the prior's precision: on the free scale its variance is about 3
-  real weighted = 0;
-  real reach = 10;  // much further, and mu would round to its bound
+// The mean of y that these sds give, after any `deviations` in sigmas are taken off, and then its standard error.
+array[] real weighted_mean(data array[] vector marks, vector sds, real sigma, vector deviations) {
+  real total = 0, weighted = 0;
   for (g in 1 : rows(sds)) {
     real precision = marks[2, g] / square(sds[g]);
     total += precision;
     weighted += precision * (marks[1, g] - (rows(deviations) ? sigma * deviations[g] : 0.0));
   }
-  real error = per_y / sqrt(total);
-  jacobian += log(error);
-  return reach * tanh(per_y * weighted / total / reach) + error * z;
+  return {weighted / total, inv_sqrt(total)};
+}
+
+real moved_mu_jacobian(real z, data array[] vector marks, vector sds, real sigma, vector deviations, data vector prior) {
+  array[2] real found = weighted_mean(marks, sds, sigma, deviations);
+  return near_estimate_jacobian(z, found[1], found[2], lower_bound(prior), upper_bound(prior));
+}
+
+real moved_sigma_jacobian(real z, data array[] vector marks, vector relative_sds, int has_one_mean, data vector prior) {
+  vector[0] none;
+  real shared = has_one_mean ? weighted_mean(marks, relative_sds, relative_sds[1], none)[1] : 0.0;
+  real count = sum(marks[2]);
+  real squares = 0;
+  for (g in 1 : rows(relative_sds)) {
+    squares += (marks[4, g] + has_one_mean * marks[2, g] * square(marks[1, g] - shared)) / square(relative_sds[g]);
+  }
+  return near_estimate_jacobian(z, 0.5 * log(squares / count), inv_sqrt(2 * count), log(lower_bound(prior)),
+                                log(upper_bound(prior)));
 }

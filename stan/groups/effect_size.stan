@@ -22,11 +22,8 @@ data {
   vector[9] prior_delta;
   vector[9] prior_spread;
   vector[9] prior_nu;
-
-  // For unequal.stan, which is used unless K is 0. The last three tie the free numbers of mu and sigma to the data.
-  int<lower=0> K;
+  int<lower=0> K;  // for unequal.stan, which is used unless this is 0
   array[4] vector[K] marks;
-  real free_at_mean, free_per_y, free_per_log_sigma;
 }
 parameters {
   real free_mu;
@@ -42,19 +39,15 @@ transformed parameters {
   array[is_student_t(noise)] real nu = on_support_jacobian(free_nu, prior_nu);
   vector[has_effect * G] means;
   vector[unequal * G] sds;
-  {
-    real gain = 0;
-    real moved = free_mu;
-    if (unequal) sds = group_sds(1.0, spread, group_share);
-    if (K) gain = log_sigma_gain(marks, sds, !has_effect);
-    sigma = on_support_jacobian(free_sigma + free_per_log_sigma * gain, prior_sigma);
-    for (g in 1 : rows(sds)) sds[g] *= sigma;
-    delta = on_support_jacobian(free_delta, prior_delta, y_sd / sigma);
-    if (has_effect) means = deviations(delta, group_share);
-    if (K) moved = mu_offset_jacobian(free_mu, marks, sds, sigma, means, free_per_y);
-    mu = on_support_jacobian(free_at_mean + moved, prior_mu);
-    for (g in 1 : rows(means)) means[g] = mu + sigma * means[g];
-  }
+  if (unequal) sds = group_sds(1.0, spread, group_share);
+  sigma = K ? moved_sigma_jacobian(free_sigma, marks, sds, !has_effect, prior_sigma) : free_sigma;
+  sigma = on_support_jacobian(sigma, prior_sigma);
+  for (g in 1 : rows(sds)) sds[g] *= sigma;
+  delta = on_support_jacobian(free_delta, prior_delta, y_sd / sigma);
+  if (has_effect) means = deviations(delta, group_share);
+  mu = K ? moved_mu_jacobian(free_mu, marks, sds, sigma, means, prior_mu) : free_mu;
+  mu = on_support_jacobian(mu, prior_mu);
+  for (g in 1 : rows(means)) means[g] = mu + sigma * means[g];
 }
 model {
   mu ~ prior(prior_mu);

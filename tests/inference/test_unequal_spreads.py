@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+import two_groups
 from scipy import stats
 
-from pymodels import zoo
+from pymodels import compare, zoo
 from pymodels.models.options import Options
 from pymodels.models.preparing import prepare
 
@@ -37,3 +38,15 @@ def test_draws_of_the_prior_have_its_distribution_and_keep_their_values_with_oth
     other = problem.with_y(TRIPLICATES["y"][::-1] + np.arange(6), 1)
     for parameter, moved in values(other, other.locate(problem, points)).items():
         np.testing.assert_allclose(moved, drawn[parameter], rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+@pytest.mark.parametrize(
+    ("size", "gap", "ratio"), [(6, 1e3, 1), (6, 1.6e4, 3), (6, 1e5, 1), (3, 1e3, 300), (4, 2, 1e-4)]
+)
+def test_groups_that_lie_far_apart_agree_with_quadrature(size, gap, ratio, seed):
+    first, second = np.random.default_rng(seed).normal([[0], [gap]], [[1], [ratio]], (2, size))
+    found = compare(["same_mean", *MODELS], {"a": first, "b": second}, seed=seed).table.log_evidence
+    exact = two_groups.log_evidences(first, second)
+    for name in MODELS:
+        assert found[name] - found["same_mean"] == pytest.approx(exact[name] - exact["same_mean"], abs=0.02)

@@ -22,7 +22,6 @@ from pymodels.models.zoo.scaled import Scaled
 from pymodels.models.zoo.template import choose_priors, is_one_sided
 
 _UNUSED = Prior("exponential", (1.0,))  # fills the place of a prior whose parameter has no entries
-_NUDGE = 0.01  # sds, across which the map of a broad prior is straight
 
 
 def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str, Prior]) -> "Templated":
@@ -58,6 +57,11 @@ class Templated(Scaled):
         return self._used_cells is not self._feed.exact_cells
 
     @property
+    def may_mirror(self) -> bool:
+        """With one mean and unequal sds, either of two groups that lie apart can be the narrow one."""
+        return not self.model.has_effect and ("spread" in self.chosen or "spreads" in self.model.needs)
+
+    @property
     def notes(self) -> list[str]:
         return [*super().notes, *(censoring.notes(self.given, self._feed.group) if self.model.has_effect else [])]
 
@@ -80,19 +84,11 @@ class Templated(Scaled):
 
     @cached_property
     def _marks(self) -> dict[str, Any]:
-        """What stan/marks.stan declares. Its changes of variables suit normal noise and the broad default priors."""
-        unused = {"K": 0, "marks": np.zeros((4, 0)), "free_at_mean": 0, "free_per_y": 0, "free_per_log_sigma": 0}
-        if "spread" not in self.chosen or self.model.noise.has_tails or self.given.has_limits:
-            return unused
-        cells, mu, sigma = self._feed.exact_cells, self.chosen["mu"], self.chosen["sigma"]
-        mean, sd = np.average(cells.mean, weights=cells.size), np.sqrt(cells.squares.sum() / cells.size.sum())
-        with np.errstate(all="ignore"):
-            at_mean, beside = mu.free(mean + np.array([0, _NUDGE * sd]))
-            per_y, per_log = (beside - at_mean) / (_NUDGE * sd), np.ptp(sigma.free(sd * np.exp([0, _NUDGE]))) / _NUDGE
-        if not (mu.is_scaled and sigma.is_scaled and np.isfinite(per_y + per_log) and per_y > 0):
-            return unused
-        marks = cells._replace(mean=cells.mean - mean).as_data()
-        return dict(zip(unused, (len(cells.key), marks, at_mean, per_y, per_log), strict=True))
+        """For stan/functions/unequal.stan, which suits normal noise and the broad default priors."""
+        is_suited = "spread" in self.chosen and not (self.model.noise.has_tails or self.given.has_limits)
+        is_suited = is_suited and self.chosen["mu"].is_scaled and self.chosen["sigma"].is_scaled
+        marks = self._feed.exact_cells.take(slice(None if is_suited else 0))
+        return {"K": len(marks.key), "marks": marks.as_data()}
 
     @property
     def _dependent(self) -> list[str]:
@@ -133,7 +129,7 @@ class Templated(Scaled):
         return self._from_prior(rng, count, self._dependent)
 
     def starts(self, rng: np.random.Generator, count: int) -> Floats:
-        """With mu near any weighted estimate."""
+        """With mu and sigma near their estimates, if they are taken from those."""
         return self._from_prior(rng, count, ["delta"])
 
     def locate(self, other: Problem, points: Floats) -> Floats:
