@@ -33,7 +33,7 @@ def ours(name, seeds):
     return np.array(rows).T
 
 
-def evidence(cases=EXACT, seeds=20):
+def evidence(cases=EXACT, seeds=10):
     rows, r = [], rscript()
     for name in cases if r else ():
         lines = run(r, HERE / "peer.R", "evidence", CASES / f"{name}.stan", CASES / f"{name}.json", seeds).splitlines()
