@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import scipy
 from scipy import linalg, special
-from scipy.stats import qmc
 
 from pymodels.base.arrays import Floats, LogDensity, log_mean_exp
 from pymodels.base.errors import Refusal
@@ -132,7 +132,7 @@ class Normals:
     """
 
     def __init__(self, d: int, replicates: int, rng: np.random.Generator) -> None:
-        self._sequence = qmc.Sobol(d, bits=_BITS, rng=rng)
+        self._sequence = scipy.stats.qmc.Sobol(d, bits=_BITS, rng=rng)
         self._shifts = rng.integers(2**_BITS, size=(replicates, 1, d), dtype=np.uint32)
 
     def take(self, count: int) -> Floats:

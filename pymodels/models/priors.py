@@ -10,21 +10,24 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from pymodels.base.arrays import Floats
 from pymodels.base.errors import InputError
 from pymodels.base.names import lookup
 
 _LARGEST, _SMALLEST = 1e150, 1e-150  # arguments whose squares a double still holds
+_POSITIVE = (0, math.inf)
 _LONGEST = 200  # characters in a prior's text, so that reading it is always quick
 
 
 class Family(NamedTuple):
     arguments: str  # a star marks those that must be positive
-    scipy: Any
+    scipy: str  # its name in scipy.stats, which is slow to import and so is loaded on first use
     standard: Callable[..., tuple[float, ...]]  # the arguments in SciPy's order
     widen: Callable[..., tuple[float, ...]]  # the arguments of a prior that is f times as wide
+    support: tuple[float, float] = (-math.inf, math.inf)  # unless its arguments give it
 
 
 def _last(f: float, *arguments: float) -> tuple[float, ...]:
@@ -42,19 +45,19 @@ def _interval(f: float, low: float, high: float) -> tuple[float, float]:
 
 # In the order of the codes in stan/functions/priors.stan.
 FAMILIES = {
-    "uniform": Family("low high", stats.uniform, lambda a, b: (a, b - a), _interval),
-    "log_uniform": Family("low* high*", stats.loguniform, lambda *a: a, lambda f, a, b: (a / f**0.5, b * f**0.5)),
-    "normal": Family("location scale*", stats.norm, lambda *a: a, _last),
-    "cauchy": Family("location scale*", stats.cauchy, lambda *a: a, _last),
-    "student_t": Family("nu* location scale*", stats.t, lambda *a: a, _last),
-    "lognormal": Family("location scale*", stats.lognorm, lambda a, b: (b, 0, np.exp(a)), _last),
-    "exponential": Family("rate*", stats.expon, lambda a: (0, 1 / a), _rate),
-    "gamma": Family("shape* rate*", stats.gamma, lambda a, b: (a, 0, 1 / b), _rate),
-    "inv_gamma": Family("shape* scale*", stats.invgamma, lambda a, b: (a, 0, b), _last),
-    "beta": Family("alpha* beta*", stats.beta, lambda *a: a, lambda f, a, b: (a / f**2, b / f**2)),
-    "double_exponential": Family("location scale*", stats.laplace, lambda *a: a, _last),
-    "logistic": Family("location scale*", stats.logistic, lambda *a: a, _last),
-    "weibull": Family("shape* scale*", stats.weibull_min, lambda a, b: (a, 0, b), _last),
+    "uniform": Family("low high", "uniform", lambda a, b: (a, b - a), _interval),
+    "log_uniform": Family("low* high*", "loguniform", lambda *a: a, lambda f, a, b: (a / f**0.5, b * f**0.5)),
+    "normal": Family("location scale*", "norm", lambda *a: a, _last),
+    "cauchy": Family("location scale*", "cauchy", lambda *a: a, _last),
+    "student_t": Family("nu* location scale*", "t", lambda *a: a, _last),
+    "lognormal": Family("location scale*", "lognorm", lambda a, b: (b, 0, np.exp(a)), _last, _POSITIVE),
+    "exponential": Family("rate*", "expon", lambda a: (0, 1 / a), _rate, _POSITIVE),
+    "gamma": Family("shape* rate*", "gamma", lambda a, b: (a, 0, 1 / b), _rate, _POSITIVE),
+    "inv_gamma": Family("shape* scale*", "invgamma", lambda a, b: (a, 0, b), _last, _POSITIVE),
+    "beta": Family("alpha* beta*", "beta", lambda *a: a, lambda f, a, b: (a / f**2, b / f**2), (0, 1)),
+    "double_exponential": Family("location scale*", "laplace", lambda *a: a, _last),
+    "logistic": Family("location scale*", "logistic", lambda *a: a, _last),
+    "weibull": Family("shape* scale*", "weibull_min", lambda a, b: (a, 0, b), _last, _POSITIVE),
 }
 _OPERATORS: dict[type, Callable[..., float]] = {
     ast.USub: operator.neg,
@@ -95,11 +98,11 @@ class Prior:
     def _scipy(self, method: str, *values: Any) -> Any:
         family = FAMILIES[self.family]
         with np.errstate(all="ignore"):
-            return getattr(family.scipy, method)(*values, *family.standard(*self.arguments))
+            return getattr(getattr(scipy.stats, family.scipy), method)(*values, *family.standard(*self.arguments))
 
     @cached_property
     def support(self) -> tuple[float, float]:
-        low, high = self.arguments if self.family == "uniform" else self._scipy("support")
+        low, high = self.arguments if self.family.endswith("uniform") else FAMILIES[self.family].support
         return max(float(low), self.lower), min(float(high), self.upper)
 
     @property
@@ -157,6 +160,8 @@ class Prior:
 
     def within(self, lower: float, upper: float) -> "Prior":
         low, high = self.support
+        if lower <= low and high <= upper:
+            return self
         return replace(self, lower=lower if lower > low else self.lower, upper=upper if upper < high else self.upper)
 
     def widened(self, factor: float) -> "Prior":
@@ -170,7 +175,7 @@ class Prior:
 
     def rounded(self) -> "Prior":
         """With seven digits, or more where the width needs them, so that the stated prior is the one that was used."""
-        width = abs(np.diff(self.arguments)[0]) if self.family == "uniform" else self.arguments[-1]
+        width = self.arguments[1] - self.arguments[0] if self.family == "uniform" else self.arguments[-1]
 
         def short(value: float) -> float:
             if not value:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
+import scipy
+from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
 from pymodels.base import limits
@@ -45,7 +46,7 @@ def _rough_fit(columns: Columns, tames: bool, sides: Ints) -> tuple[Floats, floa
     beyond, variances = np.flatnonzero(sides), np.zeros(1)
     for _ in range(_TAMING_ROUNDS if tames or len(beyond) else 1):
         fitted = x @ lsqr(x, y, damp=1, atol=1e-10, btol=1e-10)[0]
-        if tames and (reach := _TAME * stats.median_abs_deviation(columns.y - fitted, scale="normal")):
+        if tames and (reach := _TAME * scipy.stats.median_abs_deviation(columns.y - fitted, scale="normal")):
             y = fitted + np.clip(columns.y - fitted, -reach, reach)
         sigma = float(np.sqrt(np.var(y - fitted) + variances.sum() / len(y)))
         if len(beyond):

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from pymodels.base.arrays import Floats, Ints, spread
 from pymodels.base.errors import ModelError, Refusal
@@ -69,9 +69,9 @@ class Simulator:
         own, derived = self.outputs.values(points, self.own_columns[which], 1), self._derived.y_rep(points, 3, which)
         if not (np.isfinite(own).all() and np.isfinite(derived).all()):
             return False
-        ranks = stats.rankdata(np.vstack([own, derived]), axis=0)
+        ranks = scipy.stats.rankdata(np.vstack([own, derived]), axis=0)
         return bool(
-            stats.ks_2samp(*(half.ravel() for half in np.split(ranks, 2)), method="asymp").pvalue < _FALSE_ALARM
+            scipy.stats.ks_2samp(*(half.ravel() for half in np.split(ranks, 2)), method="asymp").pvalue < _FALSE_ALARM
         )
 
     def _y_rep(self, data: Mapping[str, Any] | None, points: Floats, seed: int, which: Ints) -> Floats:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from pymodels.base.arrays import Floats, Ints
 from pymodels.base.errors import InputError
@@ -27,7 +27,7 @@ class _StretchedBeta(Prior):
 
     def _scipy(self, method: str, *values: Any) -> Any:
         with np.errstate(all="ignore"):
-            return getattr(stats.beta, method)(*values, *self.arguments, -1, 2)
+            return getattr(scipy.stats.beta, method)(*values, *self.arguments, -1, 2)
 
 
 class Correlation(Standalone):
