@@ -5,7 +5,7 @@ from scipy import linalg
 
 from pymodels.base.arrays import Floats, Ints, derive_seed, generator, spread
 from pymodels.inference import misfit, replicates, residuals
-from pymodels.inference.residuals import Check
+from pymodels.inference.residuals import REPLICATES, Check
 from pymodels.inference.rounding import rounded_like
 from pymodels.models import outcomes
 from pymodels.models.formulas.coding import combined, first_rows
@@ -13,7 +13,6 @@ from pymodels.models.formulas.collapsed import Collapsed
 from pymodels.models.formulas.counted import Counted
 from pymodels.models.formulas.design import Design
 
-_REPLICATES = 1000
 _LEAST_UNITS = 20  # in a sample of the rows
 
 
@@ -32,7 +31,7 @@ def _normal_residuals(problem: Collapsed, rows: Ints, basis: Floats, seed: int) 
     y, frame = problem.frame.columns.y[rows], problem.frame
     fitted = basis @ (basis.T @ y)
     sigma = np.sqrt(np.sum((y - fitted) ** 2) / max(len(rows) - basis.shape[1], 1))
-    simulated = problem.restored(fitted + sigma * generator(seed).normal(size=(_REPLICATES, len(y))))
+    simulated = problem.restored(fitted + sigma * generator(seed).normal(size=(REPLICATES, len(y))))
     recorded = rounded_like(simulated, problem.given.y[rows])
     standardised = ((np.log(recorded) if problem.model.noise.is_logged else recorded) - frame.centre) / frame.spread
     noise = np.vstack([y, standardised[np.isfinite(standardised).all(axis=1)]])
@@ -69,7 +68,7 @@ def check(problem: Collapsed | Counted, draws: Floats, seed: int) -> Check:
     if not covariates:  # an interaction that was left out is for the Bayes factors to judge
         matrix = np.hstack([matrix, np.eye(cells.max() + 1)[cells]])
     basis = linalg.orth(matrix)
-    predicted = problem.predict(draws[spread(len(draws), _REPLICATES)], derive_seed(seed, "replicates") | 1, rows)
+    predicted = problem.predict(draws[spread(len(draws), REPLICATES)], derive_seed(seed, "replicates") | 1, rows)
     fitted = basis @ (basis.T @ columns.y[rows])
     if isinstance(problem, Counted):  # by the model, since an order that followed y itself would be a trend
         fitted = predicted.mean(axis=0) / problem.given.per_row[rows]

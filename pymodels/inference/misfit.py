@@ -1,7 +1,7 @@
 """Statistics of residuals, and their joint test against replicates.
 
-Residuals come as rows: the data's first, then those of replicates for which the model is true. A statistic has a value
-for each row, and is large where the fit is bad. Its null distribution comes from the replicates, so it needs no theory.
+Residuals come as rows: those of the data sets that are `tested`, then those of replicates for which the model is true.
+A statistic has a value for each row, and is large where the fit is bad. Its null distribution is the replicates'.
 Each is put on a scale, mostly that of a log likelihood ratio, on which its tail falls at least exponentially.
 """
 
@@ -190,10 +190,10 @@ def shape(residuals: Floats, design: Design) -> Iterator[Statistic]:
             yield Statistic(_two_humps(np.sort(residuals[:, start : start + size], axis=1)), humps, 2 / len(largest))
 
 
-def surprise(values: Floats) -> Floats:
+def surprise(values: Floats, tested: int) -> Floats:
     """Minus the log of the share of replicates that reach each value, with an exponential fitted to the upper tail."""
     values = values.round(9)  # equal counts must tie, whatever the order of the sums
-    null = np.sort(values[1:])
+    null = np.sort(values[tested:])
     reach = len(null) - np.searchsorted(null, values)
     counted = -np.log((reach + 1) / (len(null) + 1))
     threshold = null[-round(_TAIL * len(null))]
@@ -203,36 +203,35 @@ def surprise(values: Floats) -> Floats:
     return np.where(values > threshold, np.log(len(null) / len(excess)) + (values - threshold) / excess.mean(), counted)
 
 
-def _p_value(surprises: Floats) -> float:
-    """For the first row. Beyond the replicates, each further unit of surprise makes it e times rarer."""
-    null = np.sort(surprises[1:])
-    reach = int((null >= surprises[0]).sum())
-    if reach >= _COUNTED:
-        return (reach + 1) / (len(null) + 1)
-    beyond = np.exp(null[-_COUNTED] - surprises[0])
-    return max(float((_COUNTED + 1) / (len(null) + 1) * beyond), np.finfo(float).tiny)
+def _p_values(surprises: Floats, tested: int) -> Floats:
+    """Beyond the replicates, each further unit of surprise makes a row e times rarer."""
+    own, null = surprises[:tested], np.sort(surprises[tested:])
+    reach = len(null) - np.searchsorted(null, own)
+    beyond = (_COUNTED + 1) * np.exp(null[-_COUNTED] - own)
+    return np.maximum(np.where(reach >= _COUNTED, reach + 1, beyond) / (len(null) + 1), np.finfo(float).tiny)
 
 
 class Outcome(NamedTuple):
     surprises: Floats  # for each row, that of its worst statistic
-    p_value: float
-    fault: str  # what the data's worst statistic means
+    p_values: Floats  # for each row that is tested,
+    faults: list[str]  # and what its worst statistic means
 
 
-def worst_of(statistics: Sequence[Statistic]) -> Outcome | None:
+def worst_of(statistics: Sequence[Statistic], tested: int) -> Outcome | None:
     """One test from several statistics: each row is judged by its most surprising one. None if none of them varies."""
-    varying = [statistic for statistic in statistics if np.ptp(statistic.values[1:]) > _CONSTANT]
+    varying = [statistic for statistic in statistics if np.ptp(statistic.values[tested:]) > _CONSTANT]
     if not varying:
         return None
     weights = np.array([statistic.weight for statistic in varying])
-    each = np.array([surprise(statistic.values) for statistic in varying]) + np.log(weights / weights.sum())[:, None]
-    worst = each.max(axis=0)
-    return Outcome(worst, _p_value(worst), varying[each[:, 0].argmax()].fault)
+    each = np.array([surprise(one.values, tested) for one in varying]) + np.log(weights / weights.sum())[:, None]
+    worst, faults = each.max(axis=0), [varying[place].fault for place in each[:, :tested].argmax(axis=0)]
+    return Outcome(worst, _p_values(worst, tested), faults)
 
 
-def jointly(outcomes: Sequence[Outcome]) -> Outcome:
+def jointly(outcomes: Sequence[Outcome], tested: int) -> Outcome:
     """One test from several, which share its false alarms equally."""
-    edge = -round(_TAIL / 4 * len(outcomes[0].surprises))  # about where each must reject, for 5% in all
-    each = np.array([outcome.surprises - np.sort(outcome.surprises[1:])[edge] for outcome in outcomes])
-    worst = each.max(axis=0)
-    return Outcome(worst, _p_value(worst), outcomes[int(each[:, 0].argmax())].fault)
+    replicates = len(outcomes[0].surprises) - tested
+    edge = -round(_TAIL / 4 * replicates)  # about where each must reject, for 5% in all
+    each = np.array([outcome.surprises - np.sort(outcome.surprises[tested:])[edge] for outcome in outcomes])
+    faults = [outcomes[place].faults[row] for row, place in enumerate(each[:, :tested].argmax(axis=0))]
+    return Outcome(worst := each.max(axis=0), _p_values(worst, tested), faults)

@@ -1,6 +1,7 @@
 """Does a model fit? The trend, spread and shape of its residuals, tested together."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ BANDS = (0.95, 0.8, 0.5)
 TESTS = {"trend": misfit.trend, "spread": misfit.spread, "shape": misfit.shape}
 MOST_POINTS = 1000  # enough to show any misfit that matters
 MOST_PARAMETERS = 300  # each costs a simulation
-_REPLICATES, _FEWER_REPLICATES = 1000, 400  # a p-value of 0.05 then has an error of 0.007, or 0.011
+REPLICATES, FEWER_REPLICATES = 1000, 400  # a p-value of 0.05 then has an error of 0.007, or 0.011
 _VALUES = 100_000  # simulated values past which the replicates are fewer
 _VARYING_FIT = 0.5  # sd of the fitted values, in units of the noise, above which they can serve as a predictor
 
@@ -64,12 +65,22 @@ class Check:
         return f"Of {self.points:,} points: {shares}. {self.finding}"
 
 
-def _in_order(data: Observations) -> Ints:
+class Judgement(NamedTuple):
+    p_value: float
+    p_values: dict[str, float]  # of each test by itself
+    fault: str
+
+
+def in_order(data: Observations) -> Ints:
     """The observations by group and x, whatever the order of the rows; a random sample if there are very many."""
     order = np.lexsort([key for key in (data.y_error, data.y, data.x, data.codes) if key is not None])
     if len(order) <= MOST_POINTS:
         return order
     return order[np.sort(generator(0).choice(len(order), MOST_POINTS, replace=False))]
+
+
+def replicates_for(points: int, most: int = REPLICATES) -> int:
+    return int(np.clip(_VALUES // points, FEWER_REPLICATES, most))
 
 
 def shares_outside(simulated: Floats, y: Floats, rng: np.random.Generator) -> tuple[float, ...]:
@@ -98,17 +109,28 @@ def _design(data: Observations, found: replicates.Residuals) -> misfit.Design:
     return misfit.Design(starts, None, data.group_name, found.tangent)
 
 
-def judge(residuals: Floats, design: misfit.Design) -> tuple[float, dict[str, float], str]:
-    """The overall p-value, each test's own, and the fault. The first row is the data's, and the rest are replicates."""
+def judge_each(residuals: Floats, design: misfit.Design, tested: int) -> list[Judgement]:
+    """For each of the first rows. The rest are replicates."""
     outcomes = {}
     for name, statistics in TESTS.items():
-        if design.freedom > 0 and (outcome := misfit.worst_of(list(statistics(residuals, design)))):
+        if design.freedom > 0 and (outcome := misfit.worst_of(list(statistics(residuals, design)), tested)):
             outcomes[name] = outcome
-    p_values = {name: outcomes[name].p_value if name in outcomes else np.nan for name in TESTS}
     if not outcomes:
-        return np.nan, p_values, ""
-    overall = misfit.jointly(list(outcomes.values()))
-    return overall.p_value, p_values, overall.fault if overall.p_value <= LEVEL else ""
+        return [Judgement(np.nan, dict.fromkeys(TESTS, np.nan), "")] * tested
+    overall = misfit.jointly(list(outcomes.values()), tested)
+    return [
+        Judgement(
+            p_value,
+            {name: float(outcomes[name].p_values[row]) if name in outcomes else np.nan for name in TESTS},
+            overall.faults[row] if p_value <= LEVEL else "",
+        )
+        for row, p_value in enumerate(overall.p_values.tolist())
+    ]
+
+
+def judge(residuals: Floats, design: misfit.Design) -> Judgement:
+    """The first row is the data's, and the rest are replicates."""
+    return judge_each(residuals, design, 1)[0]
 
 
 @jobs.job()
@@ -119,9 +141,9 @@ def check_at(problem: Problem, point: Floats, covariance: Floats, seed: int, dra
     """
     if problem.observations is None:
         raise Refusal(f"It is not clear which of the data of {problem.model.name} are its observations.")
-    which = _in_order(problem.observations)
+    which = in_order(problem.observations)
     data, stan_seed = problem.observations.take(which), derive_seed(seed, "replicates") | 1
-    count = _FEWER_REPLICATES if draws is None else int(np.clip(_VALUES // len(which), _FEWER_REPLICATES, _REPLICATES))
+    count = FEWER_REPLICATES if draws is None else replicates_for(len(which))
     simulated = predicted = replicates.simulate(problem, np.tile(point, (count, 1)), stan_seed, which)
     data = _completed(data, simulated)
     if draws is not None:
