@@ -205,7 +205,7 @@ def _screen(models: Any, data: object, outputs: dict[str, Any], options: dict[st
     function: Any = screens.compare_pairs if options.pop("all_pairs", False) else screens.compare_many
     with _client(options.pop("scheduler", None)) as client:
         table = function(models, data, client=client, **options)
-    sheet = export.to_csv(table)
+    sheet = export.to_csv(table) if "csv" in outputs or "json" not in outputs else ""
     try:
         export.deliver(sheet, outputs.get("csv"))
     except PymodelsError:

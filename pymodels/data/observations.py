@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -146,7 +147,8 @@ class Observations:
         return self.censored is not None and bool(self.censored.any())
 
     def by_group(self) -> list[Floats]:
-        return np.split(self.y[np.argsort(self.codes, kind="stable")], np.cumsum(np.bincount(self.codes))[:-1])
+        ordered, ends = self.y[self.codes.argsort(kind="stable")], np.bincount(self.codes, minlength=1).cumsum()
+        return [ordered[start:end] for start, end in pairwise([0, *ends])]
 
     def take(self, which: Ints) -> "Observations":
         return replace(

@@ -22,15 +22,17 @@ def to_csv(table: pd.DataFrame) -> str:
 
 
 def _plain(value: object) -> object:
+    if isinstance(value, float):  # first, since a large table is mostly these
+        return float(value) if math.isfinite(value) else None
     if isinstance(value, pd.DataFrame):
         value = (value.reset_index() if value.index.name else value).to_dict("records")
     if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
+        return _plain(value.tolist())
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    return None if value is pd.NA or (isinstance(value, float) and not math.isfinite(value)) else value
+    return None if value is pd.NA else value
 
 
 def to_json(value: object) -> str:

@@ -100,6 +100,25 @@ def _geometric(values: Floats) -> tuple[float, float]:
     return float(np.exp(logs.mean())), float(logs.std())
 
 
+def _of_x(x: Floats) -> dict[str, float]:
+    middle, log_sd = _geometric(abs(x))
+    found = {
+        "x_mid": middle,
+        "x_log_sd": log_sd,
+        "x_min": x.min(),
+        "x_max": x.max(),
+        "x_mean": x.mean(),
+        "x_sd": x.std(),
+        "x_rms": np.sqrt(np.mean(x**2)),
+        "x_span": _geometric(x - x.min())[0],
+        "exponent_floor": 0 if (x == 0).any() else -math.inf,
+    }
+    return {name: float(value) for name, value in found.items()}
+
+
+_OF_NO_X = _of_x(np.array([0.0, 1.0]))
+
+
 def _typical_values(noise: Noise, data: Observations) -> Floats:
     """y, with likely values in place of limits. For counts it is the proportion, or the rate."""
     if noise.is_discrete:
@@ -131,27 +150,16 @@ def statistics(family: str, noise: Noise, data: Observations) -> dict[str, float
         found["sigma_low"] = _CURVE_LOW * sd / (rms if relative else 1)
         found["sigma_high"] = _PROPORTIONAL_HIGH if noise.has_barriers else _CURVE_HIGH * (1 if relative else rms)
     else:
-        parts = data.take(np.flatnonzero(censoring.sides(data) == 0)).by_group()
+        parts = (data.take(np.flatnonzero(censoring.sides(data) == 0)) if data.has_limits else data).by_group()
         sds = [np.std(np.log(part) if logged else part, ddof=1) for part in parts if len(part) and np.ptp(part)]
         found["sigma_low"] = min(sds, default=sd) / (_BELOW_GROUP_WITH_TAILS if noise.has_tails else _BELOW_GROUP)
         found["sigma_high"] = _ABOVE_ALL * (sd if family == "groups" else max(sd, abs(y.mean() - null)))
-    x = np.array([0.0, 1.0]) if data.x is None else data.x
-    found["x_mid"], found["x_log_sd"] = _geometric(abs(x))
-    found |= {
-        "x_min": x.min(),
-        "x_max": x.max(),
-        "x_mean": x.mean(),
-        "x_sd": x.std(),
-        "x_rms": np.sqrt(np.mean(x**2)),
-        "x_span": _geometric(x - x.min())[0],
-        "exponent_floor": 0 if (x == 0).any() else -math.inf,
-    }
-    return {name: float(value) for name, value in found.items()}
+    return {name: float(value) for name, value in found.items()} | (_OF_NO_X if data.x is None else _of_x(data.x))
 
 
 def check_bounds(model: Declaration, data: Observations, priors: Mapping[str, Prior]) -> None:
     """Refuse a prior whose bounds leave out the data altogether, as when it is written in other units."""
-    if data.has_limits or model.noise.is_discrete:  # y does not then show where the values lie
+    if not priors or data.has_limits or model.noise.is_discrete:  # y does not then show where the values lie
         return
     logged = model.noise.is_logged and model.family != "curves"
     groups = [np.log(part) if logged else part for part in data.by_group()]
