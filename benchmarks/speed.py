@@ -176,7 +176,7 @@ def start_up():
     show("Start-up", rows)
 
 
-def screen(sizes=((1000, 10), (300, 3))):
+def screen(sizes=((1000, 10), (4000, 10), (300, 3), (1000, 3), (4000, 3))):
     rows, programs = [], [executable("constant"), executable("different_means")]
     for levels, size in sizes:
         level, g = np.divmod(np.arange(2 * size * levels), 2 * size)
@@ -199,7 +199,7 @@ def screen(sizes=((1000, 10), (300, 3))):
                 "pymodels, a second": levels / seconds,
                 "ratio": levels / seconds * slow / len(some),
                 "peak GB": peak,
-                "share with no MCMC": (table.method == "sobol").mean(),
+                "share with no MCMC": (table.method != "bridge").mean(),
                 "no answer": int(table.log_evidence.isna().sum()),
                 "largest error": table.log_evidence_se.max(),
             }

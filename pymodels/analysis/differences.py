@@ -43,6 +43,16 @@ class Difference:
         )
 
 
+def labels_of(data: Observations) -> tuple[str, ...]:
+    """Of the means that are compared. One sample is set against its null value."""
+    return data.labels or (f"{data.null_value:g}", data.y_name)
+
+
+def names(labels: Sequence[str]) -> tuple[str, ...]:
+    """Of the difference of each pair."""
+    return tuple(f"{later} − {earlier}" for earlier, later in combinations(labels, 2))
+
+
 def levels(
     variables: Sequence[Variable], data: Observations | None, is_logged: bool
 ) -> tuple[tuple[str, ...], Floats] | None:
@@ -58,9 +68,7 @@ def levels(
         and found["mu"].values.ndim == 2
     ):
         mean = restore(found["mu"].values)
-        return data.labels or (f"{data.null_value:g}", data.y_name), np.stack(
-            [0 * mean + data.null_value, mean], axis=2
-        )
+        return labels_of(data), np.stack([0 * mean + data.null_value, mean], axis=2)
     if data is not None and "proportion" in found and data.labels and found["proportion"].labels == data.labels:
         return data.labels, found["proportion"].values
     means = next((found[name] for name in ("means", "mu", "rate") if name in found and found[name].labels), None)
@@ -68,7 +76,7 @@ def levels(
 
 
 def between(labels: Sequence[str], means: Floats, later: int, earlier: int, relative: bool) -> Difference:
-    name, draws = f"{labels[later]} − {labels[earlier]}", means[..., later] - means[..., earlier]
+    (name,), draws = names([labels[earlier], labels[later]]), means[..., later] - means[..., earlier]
     if relative and not means[..., earlier].all():
         raise InputError(f"{name} has no relative form, since it is measured from zero.")
     return (
@@ -84,17 +92,18 @@ def of_parameter(parameter: Variable, is_positive: bool) -> Variable:
     pairs = [pair for pair in combinations(range(len(labels)), 2) if len(labels) <= MOST_GROUPS or pair[0] == 0]
     kind, sign, against = ("ratio", "/", np.divide) if is_positive else ("difference", "−", np.subtract)
     draws = np.stack([against(values[..., later], values[..., earlier]) for earlier, later in pairs], axis=2)
-    names = tuple(f"{labels[later]} {sign} {labels[earlier]}" for earlier, later in pairs)
-    return Variable(f"{parameter.name}_{kind}", draws, names, False, "ratio" if is_positive else "contrast")
+    titles = tuple(f"{labels[later]} {sign} {labels[earlier]}" for earlier, later in pairs)
+    return Variable(f"{parameter.name}_{kind}", draws, titles, False, "ratio" if is_positive else "contrast")
 
 
 def as_variables(labels: Sequence[str], means: Floats) -> list[Variable]:
     if len(labels) > MOST_GROUPS:
         return []
-    pairs = list(combinations(range(len(labels)), 2))
-    names = tuple(between(labels, means, later, earlier, False).name for earlier, later in pairs)
+    pairs, titles = list(combinations(range(len(labels)), 2)), names(labels)
     kinds = {"difference": False, "relative_difference": True} if means.all() else {"difference": False}
     return [
-        Variable(kind, np.stack([between(labels, means, b, a, relative).draws for a, b in pairs], axis=2), names, False)
+        Variable(
+            kind, np.stack([between(labels, means, b, a, relative).draws for a, b in pairs], axis=2), titles, False
+        )
         for kind, relative in kinds.items()
     ]

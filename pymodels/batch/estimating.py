@@ -17,6 +17,7 @@ from pymodels.models.options import Settings
 from pymodels.models.problem import Problem
 
 _PARTS = {"median": 0.5, "low": 0.025, "high": 0.975}  # the ends of the columns' names, and their quantiles
+PROBABILITIES = tuple(_PARTS.values())
 _DRAWS = 4000  # about as many as there are weighted points, so that resampling adds little error
 _MOST_ENTRIES = 30  # of one variable; a longer one would bury the table in columns
 _DIFFERENCE = "difference"
@@ -47,10 +48,17 @@ def _entries(fit: Fitted) -> Iterator[tuple[str, Floats]]:
 
 def of_fit(fit: Fitted) -> dict[str, Any]:
     """What a model's scores gain. Only plain values, since they go into a checkpoint."""
-    found = {name: np.quantile(draws, list(_PARTS.values())).tolist() for name, draws in _entries(fit)}
+    found = {name: np.quantile(draws, PROBABILITIES).tolist() for name, draws in _entries(fit)}
     contrasts = [one.labels[0] for one in estimates.variables(fit) if one.name == _DIFFERENCE and len(one.labels) == 1]
     left_open = attempt(curves.open_parameters, fit)[0] or []
     return {"estimates": found, "difference_of": "".join(contrasts), "open": ", ".join(left_open)}
+
+
+def of_differences(names: Sequence[str], quantiles: Floats) -> dict[str, Any]:
+    """As `of_fit`, from the quantiles of each difference between groups."""
+    if len(names) == 1:
+        return {"estimates": {_DIFFERENCE: quantiles[0].tolist()}, "difference_of": names[0]}
+    return {"estimates": {f"{_DIFFERENCE}[{name}]": row for name, row in zip(names, quantiles.tolist(), strict=True)}}
 
 
 def columns(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:

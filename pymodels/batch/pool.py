@@ -101,17 +101,22 @@ def _on_cluster[T, R](function: Callable[[T], R], tasks: Iterator[T], client: An
 
 
 def as_finished[T, R](
-    function: Callable[[T], R], tasks: Iterable[T], count: int, client: Any, workers: int | None
+    function: Callable[[T], R],
+    tasks: Iterable[T],
+    count: int,
+    client: Any,
+    workers: int | None,
+    worth_processes: int = _WORTH_PROCESSES,
 ) -> Generator[R]:
     """The results, in any order. Only a few tasks exist at a time, so memory does not grow with their number."""
     if client is not None:
         yield from _on_cluster(function, iter(tasks), client)
         return
-    workers = (jobs.CORES if count >= _WORTH_PROCESSES else 1) if workers is None else workers
+    workers = (jobs.CORES if count >= worth_processes else 1) if workers is None else workers
     check_count(workers, "workers", 1)
     # A worker of multiprocessing.Pool or of Dask is a daemon, which Python forbids to have workers of its own.
-    if workers == 1 or multiprocessing.current_process().daemon:
+    if min(workers, count) <= 1 or multiprocessing.current_process().daemon:
         with jobs.job():
             yield from map(function, tasks)
     else:
-        yield from _on_processes(function, iter(tasks), workers)
+        yield from _on_processes(function, iter(tasks), min(workers, count))

@@ -20,7 +20,7 @@ from pymodels.models.declaration import Declaration
 from pymodels.models.options import Options
 from pymodels.models.problem import Problem
 
-_TARGET_SE = 3e-3
+TARGET_SE = 3e-3
 LOO_COLUMNS = ("elpd_loo", "elpd_loo_se", "elpd_waic", "elpd_waic_se", "max_pareto_k")
 
 type Scores = dict[str, dict[str, Any]]
@@ -33,16 +33,17 @@ class Task:
     key: str
     models: list[Declaration]
     observations: Observations
-    options: Options
+    options: Options  # of the whole screen
+    seed: int  # of this level
     loo: bool
 
 
 def _score(problem: Problem, task: Task) -> tuple[dict[str, Any], Fitted]:
     settings = task.options.settings
-    if problem.is_normalised and not task.loo:
+    if problem.is_normalised and not task.loo and settings.sampler == "auto":
         build.build(problem.program)
         with jobs.job(settings.timeout), np.errstate(all="ignore"):
-            effort = Effort(settings.target_se or _TARGET_SE, 2**16)
+            effort = Effort(settings.target_se or TARGET_SE, 2**16)
             if direct := posterior.weigh_directly(problem, generator(settings.seed, problem.model.name), effort):
                 cells = {"log_evidence": direct.integral.log_value, "log_evidence_se": direct.integral.se}
                 return cells | {"method": "sobol", "note": ""}, estimating.from_weighted(problem, settings, direct)
@@ -83,6 +84,7 @@ def run(task: Task) -> tuple[int, str, Scores]:
     """The key is empty if a model crashed or timed out, which another try may mend."""
     scores: Scores = {}
     fits, key = {}, task.key
+    task = replace(task, options=replace(task.options, settings=replace(task.options.settings, seed=task.seed)))
     with jobs.job():
         for model in task.models:
             try:

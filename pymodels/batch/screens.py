@@ -1,11 +1,9 @@
 """One comparison for each level of a column, or for each pair of groups."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from importlib.metadata import version
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
 from itertools import combinations
 from typing import Any
 
@@ -13,42 +11,27 @@ import numpy as np
 import pandas as pd
 
 from pymodels.analysis import choosing, ranking
-from pymodels.base import limits, progress
-from pymodels.base.arrays import Floats, Ints, derive_seed
+from pymodels.base import limits
+from pymodels.base.arrays import Floats, Ints
 from pymodels.base.errors import InputError
 from pymodels.base.files import PathLike
 from pymodels.base.names import lookup
-from pymodels.batch import counted, journal, pool, scoring, screen_table
-from pymodels.batch.scoring import Scores, Task
-from pymodels.batch.significance import Summary, summarise
+from pymodels.batch import counted, running, screen_table
+from pymodels.batch.running import Level
+from pymodels.batch.significance import summarise
 from pymodels.data import dependence, resolving, selection, units
 from pymodels.data.observations import Factor, Observations
 from pymodels.data.tables.read import describe_row, find_column
-from pymodels.engine import build
-from pymodels.engine.density import to_json
 from pymodels.models import preparing
 from pymodels.models.curves import unknowns
 from pymodels.models.declaration import SIDES, Declaration
-from pymodels.models.formulas import binding as formulas
 from pymodels.models.formulas.defaults import on_typed_scale
 from pymodels.models.options import Options
 from pymodels.models.zoo import declarations as zoo
 from pymodels.models.zoo import defaults
 
-_SCORES_FORMAT = 3  # part of a checkpoint's keys, so that scores of another layout are never read as these
-
-
-@dataclass(frozen=True)
-class _Level:
-    label: tuple[str, ...]
-    summary: Summary | None = None  # None if its data are unfit for any test
-    observe: Callable[[], Observations] | None = None  # as the models see them; all pairs at once would fill the memory
-    models: tuple[str, ...] = ()
-    remark: str = ""  # why it has no models, or what was done to its data
-
-
-def _beside_y(data: Observations) -> tuple[Floats | Ints | None, ...]:
-    return data.y_error, data.censored, data.trials, data.offset
+type Reader = Callable[[], tuple[Observations, Ints]]
+"""Gives the observations in a part of the table, and where each stands in the whole."""
 
 
 def _canonical(data: Observations, keep_groups: bool) -> Observations:
@@ -57,28 +40,28 @@ def _canonical(data: Observations, keep_groups: bool) -> Observations:
         labels = sorted(data.labels)
         codes = np.array([labels.index(label) for label in data.labels])[data.group]
         data = replace(data, factors=(Factor(data.group_name, tuple(labels), codes),))
-    keys = [values for values in (*_beside_y(data), data.y, data.x, data.codes) if values is not None]
+    keys = [values for values in (*running.beside_y(data), data.y, data.x, data.codes) if values is not None]
     return data.take(np.lexsort(keys))
 
 
-def _level(label: tuple[str, ...], observe: Callable[[], Observations], named: list[Declaration]) -> _Level:
+def _level(label: tuple[str, ...], observe: Callable[[], Observations], named: list[Declaration]) -> Level:
     """With the named models or, if there are none, those that suit its own data."""
     try:
         data = observe()
     except InputError as error:
-        return _Level(label, remark=str(error))
+        return Level(label, remark=str(error))
     summary = summarise(data, counts=any(model.family == "counts" or model.noise.is_discrete for model in named))
     if named:
-        return _Level(label, summary, observe, tuple(model.name for model in named))
+        return Level(label, summary, observe, tuple(model.name for model in named))
     try:
         fitted, remarks = defaults.without_constant_group(data)
     except InputError as error:
-        return _Level(label, summary, remark=str(error))
+        return Level(label, summary, remark=str(error))
     names = tuple(defaults.default_models(fitted))
-    return _Level(label, summary, lambda: defaults.without_constant_group(observe())[0], names, " ".join(remarks))
+    return Level(label, summary, lambda: defaults.without_constant_group(observe())[0], names, " ".join(remarks))
 
 
-def _default_models(levels: Sequence[_Level], options: Options) -> list[Declaration]:
+def _default_models(levels: Sequence[Level], options: Options) -> list[Declaration]:
     """Every model that suits some level, in the zoo's order, with variants last."""
     names = {name for level in levels for name in level.models}
     if not names and all(level.summary is None for level in levels):
@@ -111,77 +94,7 @@ def _nulls(models: list[Declaration], null: object, named: bool) -> np.ndarray:
     return np.array(names) == (names[0] if null is None else lookup(getattr(null, "name", null), names, "model"))
 
 
-def _priors(models: list[Declaration], options: Options) -> dict[str, str]:
-    """As text, once they are known to be right."""
-    if models[0].formula:
-        formulas.given_priors(models, options.priors, alone=True)
-        return dict(options.priors)
-    return {name: str(prior) for name, prior in preparing.given_priors(models, options).items()}
-
-
-def _scores(
-    models: list[Declaration],
-    levels: Sequence[_Level],
-    options: Options,
-    loo: bool,
-    checkpoint: PathLike | None,
-    run: Callable[[Iterator[Task]], Any],
-) -> list[Scores]:
-    priors = _priors(models, options)
-    options = replace(options, priors=priors, stan_data=preparing.extra_data(options), selection=selection.Selection())
-    programs = {
-        model.name: hashlib.sha256(
-            repr(
-                (
-                    model.source().text,
-                    model.source().as_written,
-                    dict(model.priors),
-                    model.options,
-                    model.as_written,
-                    *model.fixed.items(),
-                )
-            ).encode()
-        ).digest()
-        for model in models
-    }
-    recipe = (version("pymodels"), _SCORES_FORMAT, sorted(priors.items()), replace(options.settings, timeout=None), loo)
-    shared = hashlib.sha256((repr(recipe) + to_json(options.stan_data)).encode())
-    results: list[Scores] = [{} for _ in levels]
-
-    def tasks(done: dict[str, Any]) -> Iterator[Task]:
-        for place, level in enumerate(progress.counted(levels, len(levels), " comparisons")):
-            if level.observe is None:
-                results[place] = {model.name: {"note": f"No evidence. {level.remark}"} for model in models}
-                continue
-            data, digest, used = level.observe(), shared.copy(), [(name, programs[name]) for name in level.models]
-            digest.update(repr((level.label, used, data.shape, data.labels, data.null_value)).encode())
-            arrays = (data.y, data.codes, data.x, *_beside_y(data), *(unit.codes for unit in data.units))
-            digest.update(b"".join(values.tobytes() for values in arrays if values is not None))
-            if (key := digest.hexdigest()[:32]) in done:
-                results[place] = done.pop(key)
-                continue
-            settings = replace(options.settings, seed=derive_seed(options.settings.seed, *level.label))
-            suited = [model for model in models if model.name in level.models]
-            yield Task(place, key, suited, data, replace(options, settings=settings), loo)
-
-    with journal.opened(checkpoint) as (done, record), closing(run(tasks(done))) as finished:
-        saved = len(done)
-        for place, key, scores in finished:
-            results[place] = scores
-            if key:
-                record(key, scores)
-    if saved and len(done) == saved:
-        progress.say(
-            f"The {saved:,} results in {checkpoint} are for other data, models or settings, or from another version"
-            " of pymodels, so all were computed afresh."
-        )
-    for level, scores in zip(levels, results, strict=True):
-        for name in level.models:
-            scores[name]["note"] = f"{level.remark} {scores[name]['note']}".strip()
-    return results
-
-
-def _has_test(levels: Sequence[_Level], picked: selection.Selection, models: list[Declaration]) -> bool:
+def _has_test(levels: Sequence[Level], picked: selection.Selection, models: list[Declaration]) -> bool:
     """The tests take plain values. That of a trend also knows nothing of conditions, of known errors, or of units that
     each have a curve."""
     if any(level.summary and not level.summary.is_plain for level in levels):
@@ -202,7 +115,7 @@ def _has_test(levels: Sequence[_Level], picked: selection.Selection, models: lis
 
 def _screen(
     named: list[Declaration],
-    levels: Sequence[_Level],
+    levels: Sequence[Level],
     names: list[str],
     options: Options,
     reuse: int,
@@ -219,11 +132,7 @@ def _screen(
     if len(models) < 2 or not 0 < fdr < 1:
         raise InputError("A screen needs at least two models, and an fdr between 0 and 1.")
     is_null, log_odds = _nulls(models, null, bool(named)), _log_odds(models, prior_odds, bool(named))
-    _priors(models, options)  # refuses a wrong prior before anything is compiled
-    if client is None:
-        build.build_all(model.source() for model in models if model.family and not model.formula)
-    run = partial(pool.as_finished, scoring.run, count=len(levels), client=client, workers=workers)
-    scores = _scores(models, levels, options, loo, checkpoint, run)
+    scores = running.scores(models, levels, options, loo, checkpoint, client, workers)
     index = pd.DataFrame([level.label for level in levels], columns=names)
     has_test = _has_test(levels, options.selection, models)
     rules = screen_table.Rules(models, bool(named), is_null, log_odds, fdr, reuse, has_test)
@@ -258,16 +167,16 @@ def _resolve(
     return frame, picked
 
 
-def _usable(parts: Iterable[tuple[pd.DataFrame, resolving.Resolved]]) -> Iterator[tuple[Observations, Ints]]:
-    for frame, part in parts:
+def _usable(parts: Iterable[Reader]) -> Iterator[tuple[Observations, Ints]]:
+    for read in parts:
         with suppress(InputError):  # the level's own note will say why it cannot be used
-            yield selection.observe(frame, part)
+            yield read()
 
 
-def _observe(frame: pd.DataFrame, picked: resolving.Resolved, models: list[Declaration]) -> Observations:
+def _observe(read: Reader, models: list[Declaration]) -> Observations:
     """With one value for each unit, since the tests count every value as a replicate, unless units have curves or
     are terms of a formula."""
-    data = selection.observe(frame, picked)[0]
+    data = read()[0]
     if any(model.formula for model in models):
         data = on_typed_scale(data)
     elif data.units:
@@ -276,7 +185,7 @@ def _observe(frame: pd.DataFrame, picked: resolving.Resolved, models: list[Decla
     return data
 
 
-def _require_independence(parts: Iterable[tuple[pd.DataFrame, resolving.Resolved]], picked: resolving.Resolved) -> None:
+def _require_independence(parts: Iterable[Reader], picked: resolving.Resolved) -> None:
     """One test for the whole screen, from parts that share no row. A test for each would stop some by chance."""
     if picked.x is not None or not dependence.candidates(picked):
         return
@@ -304,14 +213,19 @@ def compare_many(models: Any, data: object, *, each: object, **options: Any) -> 
         order = resolving.chosen_levels(frame, picked)[1]  # every level must take its differences the same way round
         picked = replace(picked, groups=order) if directed else picked
 
-    def observe(rows: Ints) -> Observations:
-        return _canonical(_observe(frame.iloc[rows], picked, resolved), is_ordered)
+    def read(rows: Ints) -> tuple[Observations, Ints]:
+        return selection.observe(frame.iloc[rows], picked)
+
+    def observe(part: Reader) -> Observations:
+        return _canonical(_observe(part, resolved), is_ordered)
 
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    _require_independence(((frame.iloc[rows], picked) for rows in members), picked)
-    usable = _usable((frame.iloc[rows], picked) for rows in members)
-    resolved = counted.models_for(resolved, (data for data, _ in usable), chosen)
-    levels = [_level((label,), partial(observe, rows), resolved) for label, rows in zip(labels, members, strict=True)]
+    parts = [cache(partial(read, rows)) for rows in members]  # levels share no row, so all of them fit in memory
+    _require_independence(parts, picked)
+    resolved = counted.models_for(resolved, (data for data, _ in _usable(parts)), chosen)
+    levels = [
+        _level((name,), cache(partial(observe, part)), resolved) for name, part in zip(labels, parts, strict=True)
+    ]
     return _screen(resolved, levels, [str(column)], chosen, reuse=1, **own)
 
 
@@ -326,15 +240,15 @@ def compare_pairs(models: Any, data: object, **options: Any) -> pd.DataFrame:
         raise InputError("Pairwise comparisons need at least two groups, from by= or columns=.")
     limits.enforce("pairs of groups", len(groups) * (len(groups) - 1) // 2)
 
-    def only(two: Sequence[Any]) -> resolving.Resolved:
-        return replace(picked, columns=two) if picked.by is None else replace(picked, groups=two)
+    def only(two: Sequence[Any]) -> Reader:
+        part = replace(picked, columns=two) if picked.by is None else replace(picked, groups=two)
+        return partial(selection.observe, frame, part)
 
-    is_paired = picked.paired or picked.pair is not None
-    parts = map(only, zip(groups[::2], groups[1::2], strict=False)) if is_paired else [picked]
-    _require_independence(((frame, part) for part in parts), picked)
-    resolved = counted.models_for(resolved, (data for data, _ in _usable([(frame, picked)])), chosen)
+    whole, is_paired = [partial(selection.observe, frame, picked)], picked.paired or picked.pair is not None
+    _require_independence(map(only, zip(groups[::2], groups[1::2], strict=False)) if is_paired else whole, picked)
+    resolved = counted.models_for(resolved, (data for data, _ in _usable(whole)), chosen)
     levels = [
-        _level(tuple(map(str, two)), partial(_observe, frame, only(two), resolved), resolved)
+        _level(tuple(map(str, two)), partial(_observe, only(two), resolved), resolved)
         for two in combinations(groups, 2)
     ]
     return _screen(resolved, levels, ["first", "second"], chosen, reuse=len(groups) - 1, **own)

@@ -72,7 +72,9 @@ def test_triplicates_with_many_real_effects_keep_their_rate():
     assert levels.discovery[real].all()
     assert levels.discovery[~real].sum() <= 3
     assert levels.null_probability[~real].median() > 0.9
-    assert (set(levels.test), levels.misfit.sum()) == ({"moderated"}, 0)
+    assert set(levels.test) == {"moderated"}
+    # By chance, one of its values lies 39 sds from the other five. Student's t gives that a p of 2e-5 among six.
+    assert list(levels.index[levels.misfit]) == ["null68"]
     np.testing.assert_allclose(levels.effect_log_bf, np.diff(table.log_evidence)[::2])
 
 
@@ -142,9 +144,9 @@ def test_all_pairs_agree_with_single_comparisons():
 
 def test_a_killed_run_resumes_and_never_reuses_other_results(tmp_path, monkeypatch):
     screen_table(40).to_csv(tmp_path / "t.csv", index=False)
-    path, redone = tmp_path / "out.csv.checkpoint", []
+    path, redone, models = tmp_path / "out.csv.checkpoint", [], "same_mean,effect_size:greater,effect_size:less"
     process = subprocess.Popen(
-        [*COMMAND, "compare", "t.csv", *FLAGS, "--csv", "out.csv", "--workers", "1"], cwd=tmp_path
+        [*COMMAND, "compare", "t.csv", *FLAGS, "--models", models, "--csv", "out.csv", "--workers", "1"], cwd=tmp_path
     )
     wait_for(lambda: finished(path) >= 5)
     process.kill()
@@ -154,7 +156,7 @@ def test_a_killed_run_resumes_and_never_reuses_other_results(tmp_path, monkeypat
 
     def run(data=tmp_path / "t.csv", **options):
         redone.clear()
-        return compare_many(None, data, **COLUMNS, workers=1, **options)
+        return compare_many(models, data, **COLUMNS, workers=1, **options)
 
     original = scoring.run
     monkeypatch.setattr(scoring, "run", lambda task: redone.append(task) or original(task))

@@ -24,14 +24,21 @@ from pymodels.models.zoo.template import choose_priors, is_one_sided
 _UNUSED = Prior("exponential", (1.0,))  # fills the place of a prior whose parameter has no entries
 
 
-def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str, Prior]) -> "Templated":
+def scaled_priors(
+    model: Declaration, data: Observations, priors: Mapping[str, Prior]
+) -> tuple[dict[str, Prior], dict[str, float]]:
+    """All of a model's priors, and the statistics that scaled the defaults, once it is known to suit the data."""
     Templated.check(model, data)
     if "unequal" in model.options and "spread" not in model.priors:
         raise InputError(f"{model.name}: unequal is an option of same_mean and effect_size.")
     statistics = support.statistics(str(model.family), model.noise, data)
     chosen = choose_priors(model, model.priors, priors, statistics)
     support.check_bounds(model, data, {name: chosen[name] for name in priors if name in chosen})
-    return Templated(model, seed, data, chosen, statistics)
+    return chosen, statistics
+
+
+def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str, Prior]) -> "Templated":
+    return Templated(model, seed, data, *scaled_priors(model, data, priors))
 
 
 class Templated(Scaled):
