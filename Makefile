@@ -1,4 +1,4 @@
-# Needs only git, make and some Python 3. uv brings Python 3.13 and the dependencies; pymodels brings Stan.
+# Needs only git, make and some Python 3. uv brings Python 3.14 and the dependencies; pymodels brings Stan.
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 
 .PHONY: demo quick test lint wheel

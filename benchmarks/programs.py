@@ -108,7 +108,7 @@ def against_plain(fit, seconds, data):
     model, settings = cmdstanpy.CmdStanModel(exe_file=build.build(fit.problem.source).sampler), fit.record.settings
     try:
         theirs, plain = timed(model.sample, data, seed=settings.seed, show_progress=False, timeout=settings.timeout)
-    except (RuntimeError, TimeoutError):
+    except RuntimeError, TimeoutError:
         return {"plain s": "failed"}
     ours = {one.name: one.values for one in estimates.variables(fit) if one.is_parameter}
     ess = least_ess(ours.values())

@@ -32,7 +32,7 @@ def _observed(fit: Fitted) -> Observations:
 def _numbers(values: object, name: str) -> Floats:
     try:
         found = np.atleast_1d(np.asarray(values, float))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         found = np.zeros(0)
     if found.ndim > 1 or not 0 < len(found) <= _MOST_VALUES or not np.isfinite(found).all():
         raise InputError(f"{name} must be a number, or a list of up to {_MOST_VALUES:,}, with none missing.")

@@ -34,7 +34,7 @@ def log_prior_odds(names: Sequence[str], odds: Any) -> dict[str, float]:
         values = np.ones(len(names)) if odds is None else np.array(odds, dtype=float)
     except InputError:
         raise
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array([])
     if values.shape != (len(names),) or not ((values > 0) & np.isfinite(values)).all():
         raise InputError(

@@ -19,7 +19,7 @@ from pymodels.models.options import Options
 from pymodels.report import methods, tables, text
 
 
-def compare(models: Any = None, data: object = None, *, prior_odds: Any = None, **options: Any) -> "Comparison":
+def compare(models: Any = None, data: object = None, *, prior_odds: Any = None, **options: Any) -> Comparison:
     """Fit models to the same observations, and weigh them against each other.
 
     `models` are Models, zoo names, formulas, paths of Stan files or finished Fits. With none, a set is chosen.
@@ -34,7 +34,7 @@ def compare(models: Any = None, data: object = None, *, prior_odds: Any = None, 
     return Comparison(comparing.compare(items, data, Options.of(options), prior_odds))
 
 
-def compare_terms(formula: Any, data: object = None, **options: Any) -> "Comparison":
+def compare_terms(formula: Any, data: object = None, **options: Any) -> Comparison:
     """Which terms of a formula matter? Fits every sub-model, and gives each term's Bayes factor in `effects`.
 
     A sub-model keeps the random terms, and has an interaction only with its main effects. The options are those of

@@ -28,7 +28,7 @@ class Fit:
         self.fitted = fitted
 
     @classmethod
-    def of(cls, model: Declaration, data: object, keywords: Mapping[str, Any], draws: Any = None) -> "Fit":
+    def of(cls, model: Declaration, data: object, keywords: Mapping[str, Any], draws: Any = None) -> Fit:
         options = Options.of(keywords)
         (problem,) = preparing.prepare(preparing.resolve([model], options), data, options)
         problem.note = " ".join([problem.note, *problem.remarks]).strip()

@@ -26,7 +26,7 @@ def read_text(path: PathLike, encoding: str = "utf-8-sig", advice: str = "") -> 
         return Path(path).read_text(encoding=encoding)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (UnicodeError, LookupError):
+    except UnicodeError, LookupError:
         raise InputError(f"{path} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8{advice}.") from None
 
 

@@ -101,7 +101,7 @@ def _finished(
                 yield task
 
     if places := [place for place in left if tasks.go_at_once(levels[place])]:
-        batches, count = batched(to_do(places), at_once.LEVELS), math.ceil(len(places) / at_once.LEVELS)
+        batches, count = batched(to_do(places), at_once.LEVELS, strict=False), math.ceil(len(places) / at_once.LEVELS)
         with closing(pool.as_finished(at_once.run, batches, count, client, workers, at_once.WORTH_PROCESSES)) as run:
             for results in run:
                 left -= {place for place, _, _ in results}

@@ -75,7 +75,7 @@ def _check(problem: Problem, task: Task) -> dict[str, Any]:
     try:
         with jobs.job(task.options.settings.timeout):
             check = residuals.quick_check(problem, task.options.settings.seed)
-    except (PymodelsError, np.linalg.LinAlgError):
+    except PymodelsError, np.linalg.LinAlgError:
         return {}
     return {} if check is None else {"fit_p_value": check.p_value, "fault": check.fault}
 

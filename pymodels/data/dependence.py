@@ -48,7 +48,7 @@ class Sample(NamedTuple):
     is_tested: bool
 
     @classmethod
-    def of(cls, data: Observations, positions: Ints) -> "Sample":
+    def of(cls, data: Observations, positions: Ints) -> Sample:
         groups = reduce(Factor.crossed_with, data.factors).codes if data.factors else data.codes
         names = tuple(factor.name for factor in data.factors)
         return cls(data.as_rates().y, groups, positions, names, data.paired or (bool(names) and not data.covariates))

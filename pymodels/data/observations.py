@@ -18,15 +18,15 @@ class Factor:
     labels: tuple[str, ...]
     codes: Ints  # each observation's place among the labels
 
-    def take(self, which: Ints) -> "Factor":
+    def take(self, which: Ints) -> Factor:
         return replace(self, codes=self.codes[which])
 
-    def compact(self) -> "Factor":
+    def compact(self) -> Factor:
         """Without the labels that no observation has."""
         used, codes = np.unique(self.codes, return_inverse=True)
         return Factor(self.name, tuple(self.labels[code] for code in used), codes)
 
-    def crossed_with(self, other: "Factor") -> "Factor":
+    def crossed_with(self, other: Factor) -> Factor:
         """The combinations that occur. A code of -1, for no label, stays so."""
         known, width = (self.codes >= 0) & (other.codes >= 0), len(other.labels)
         codes = np.full(len(known), -1)
@@ -133,7 +133,7 @@ class Observations:
             return self.trials
         return np.ones(len(self.y)) if self.offset is None else np.exp(self.offset)
 
-    def as_rates(self) -> "Observations":
+    def as_rates(self) -> Observations:
         """For plots: proportions, or counts for each unit of exposure. Anything else stays as it is."""
         if self.trials is None and self.offset is None:
             return self
@@ -150,7 +150,7 @@ class Observations:
         ordered, ends = self.y[self.codes.argsort(kind="stable")], np.bincount(self.codes, minlength=1).cumsum()
         return [ordered[start:end] for start, end in pairwise([0, *ends])]
 
-    def take(self, which: Ints) -> "Observations":
+    def take(self, which: Ints) -> Observations:
         return replace(
             self,
             y=self.y[which],

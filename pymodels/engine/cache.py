@@ -44,7 +44,7 @@ def intact(folder: Path) -> bool:
     try:
         stamps = json.loads((folder / MANIFEST).read_text())
         return bool(stamps) and all(_stamp(folder / name) == stamp for name, stamp in stamps.items())
-    except (OSError, ValueError, AttributeError):
+    except OSError, ValueError, AttributeError:
         return False
 
 

@@ -42,7 +42,7 @@ def _read(path: Path) -> dict[str, list[str]]:
             value = value.get(NAME, []) if isinstance(value, dict) else value
             if urls := [url.rstrip("/") for url in ([value] if isinstance(value, str) else value)]:
                 found[key] = urls
-    except (OSError, ValueError, TypeError, AttributeError, yaml.YAMLError):
+    except OSError, ValueError, TypeError, AttributeError, yaml.YAMLError:
         raise ToolchainError(f"{path} cannot be read as conda's settings") from None
     return found
 

@@ -25,11 +25,11 @@ CORES: int = cpu_count()  # respects CPU affinity and container quotas
 class Job:
     """A piece of work, with the ways to end whatever it has running."""
 
-    parent: "Job | None"
+    parent: Job | None
     reason: str | None = None
     stoppers: set[Callable[[], None]] = field(default_factory=set)
 
-    def lineage(self) -> list["Job"]:
+    def lineage(self) -> list[Job]:
         return [self, *(self.parent.lineage() if self.parent else [])]
 
     def stop(self, reason: str) -> None:

@@ -86,7 +86,7 @@ def _is_marked(process: psutil.Process, mark: str) -> bool:
     try:
         is_sampler = any(word.startswith("file=") and mark in word for word in process.cmdline())
         return is_sampler or process.environ().get(_OWNER) == mark
-    except (psutil.Error, OSError):
+    except psutil.Error, OSError:
         return False
 
 

@@ -44,17 +44,17 @@ class Chains:
     points: Floats  # chain, draw, unconstrained coordinate
     statistics: dict[str, Floats]  # each is chain, draw; "diverging" counts all transitions up to the next draw
 
-    def thinned(self, factor: int) -> "Chains":
+    def thinned(self, factor: int) -> Chains:
         statistics = {name: values[:, ::factor] for name, values in self.statistics.items()}
         kept = np.arange(0, self.points.shape[1], factor)
         statistics["diverging"] = np.add.reduceat(self.statistics["diverging"], kept, axis=1)
         return Chains(self.points[:, ::factor], statistics)
 
-    def followed_by(self, more: "Chains") -> "Chains":
+    def followed_by(self, more: Chains) -> Chains:
         statistics = {name: np.hstack([values, more.statistics[name]]) for name, values in self.statistics.items()}
         return Chains(np.hstack([self.points, more.points]), statistics)
 
-    def replacing(self, which: np.ndarray, new: "Chains") -> "Chains":
+    def replacing(self, which: np.ndarray, new: Chains) -> Chains:
         """The chains that the mask leaves, and then the new ones."""
         statistics = {name: np.vstack([old[~which], new.statistics[name]]) for name, old in self.statistics.items()}
         return Chains(np.vstack([self.points[~which], new.points]), statistics)
@@ -111,7 +111,7 @@ def _read_thinned(path: str, thin: int, columns: int) -> Floats:
 
     def kept(rows: Iterator[bytes]) -> Iterator[bytes]:
         next(rows)  # the names
-        for block in batched(rows, thin):
+        for block in batched(rows, thin, strict=False):
             divergences.append(sum(float(row.split(b",", divergent + 1)[divergent]) for row in block))
             yield block[0][: columns * _WIDEST_NUMBER]  # later columns can be most of a row
 

@@ -63,7 +63,7 @@ class Source:
     prefix: str = ""  # that was put before the user's names, and that messages leave out
 
     @classmethod
-    def read(cls, path: Path, include_paths: tuple[Path, ...] = ()) -> "Source":
+    def read(cls, path: Path, include_paths: tuple[Path, ...] = ()) -> Source:
         lines = list(_flatten(path, [path.parent, *include_paths, files.STAN], ()))
         origins = tuple((file, number) for _, file, number in lines)
         return cls(path.name, "\n".join(line for line, _, _ in lines), origins, files.read_text(path))

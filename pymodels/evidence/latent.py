@@ -50,7 +50,7 @@ class Marginal:
 
     def _points(self, shared: Floats, white: list[Floats]) -> Floats:
         fitted = self._fitted
-        offsets = self._blocks.joined(list(map(times, fitted.own_factors, white)), len(shared))
+        offsets = self._blocks.joined(list(map(times, fitted.own_factors, white, strict=True)), len(shared))
         return fitted.assembled(shared, fitted.expected(shared) + offsets)
 
     def _slopes(self, shared: Floats, moved: int | None) -> list[Floats]:

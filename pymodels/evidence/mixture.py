@@ -47,7 +47,7 @@ class Mixture:
             points[rows] = part.centre + part.offsets(normals[rows, 1:])[0]
         return points
 
-    def guarded(self) -> "Mixture":
+    def guarded(self) -> Mixture:
         """With one wide part more, which covers all the others."""
         centres = np.array([part.centre for part in self.parts])
         centre = self.shares @ centres

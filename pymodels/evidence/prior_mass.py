@@ -44,7 +44,7 @@ class WrittenPrior:
     def names(self, coordinates: Ints) -> str:
         return quoted(dict.fromkeys(self.labels[index] for index in coordinates))
 
-    def part(self, coordinates: Ints, point: Floats) -> "WrittenPrior":
+    def part(self, coordinates: Ints, point: Floats) -> WrittenPrior:
         """Some coordinates, with the others held at a point."""
 
         def batched(function: Callable[[Floats], np.ndarray]) -> Callable[[Floats], np.ndarray]:

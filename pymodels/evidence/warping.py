@@ -48,7 +48,7 @@ class _Straightening:
     bends: Floats  # of each axis, for the product of each pair
 
     @classmethod
-    def at(cls, gradient: Gradient, mode: Mode) -> "_Straightening":
+    def at(cls, gradient: Gradient, mode: Mode) -> _Straightening:
         d, plain = len(mode.point), np.linalg.cholesky(mode.covariance)
         cubic, whitening = _third_derivatives(gradient, mode.point, plain), np.linalg.inv(plain)
         # The coordinates that change the others' widths most, as a sigma does, come first.
@@ -88,7 +88,7 @@ class _Unskewing:
     slopes: Floats
 
     @classmethod
-    def of(cls, log_density: LogDensity, d: int) -> "_Unskewing":
+    def of(cls, log_density: LogDensity, d: int) -> _Unskewing:
         heights = log_density((_STEPS[:, None] * np.eye(d)[:, None]).reshape(-1, d)).reshape(d, -1)
         heights = np.fmax(heights - heights.max(axis=1, keepdims=True), -_DEEPEST)
         higher = np.maximum(heights[:, 1:], heights[:, :-1])

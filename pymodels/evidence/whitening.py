@@ -45,7 +45,7 @@ class Whitening:
         return points
 
     def by_block(self, matrices: list[Floats], own: Floats) -> Floats:
-        return self.blocks.joined(list(map(times, matrices, self.blocks.split(own))), len(own))
+        return self.blocks.joined(list(map(times, matrices, self.blocks.split(own), strict=True)), len(own))
 
     def points(self, white: Floats) -> Floats:
         of_shared, of_own = np.split(white, [len(self.centre)], axis=1)
@@ -85,7 +85,7 @@ def fit(blocks: Blocks, draws: Floats, slopes: Floats) -> Whitening:
         for of_draws, of_slopes in zip(*residuals, strict=True)
     ]
     # Where the mean gradient is not zero, the mean of the draws is off by chance, and by about this much.
-    line = lines[0] + blocks.joined(list(map(times, covariances, blocks.split(lines[1]))), len(solver))
+    line = lines[0] + blocks.joined(list(map(times, covariances, blocks.split(lines[1]), strict=True)), len(solver))
     own_slopes = line[1:] / sds[:, None]
     centre, factor = middle, np.zeros((0, 0))
     if len(blocks.shared):

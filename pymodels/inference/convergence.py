@@ -50,7 +50,7 @@ class Diagnostics:
     def converged(self) -> bool:
         return self.cause is None
 
-    def failed(self, cause: Cause, problem: str) -> "Diagnostics":
+    def failed(self, cause: Cause, problem: str) -> Diagnostics:
         return replace(self, cause=cause, problem=problem)
 
 

@@ -30,7 +30,7 @@ class Cells:
     sigma_bounds: Floats
     mu_bounds: Floats | None  # None for one sample, which has no mu
 
-    def take(self, rows: Ints) -> "Cells":
+    def take(self, rows: Ints) -> Cells:
         return Cells(
             self.values[rows], self.sigma_bounds[rows], None if self.mu_bounds is None else self.mu_bounds[rows]
         )
@@ -65,7 +65,7 @@ class _Posteriors:
     correlation: Floats
 
     @classmethod
-    def on(cls, grid: Grid, cells: Cells) -> "_Posteriors":
+    def on(cls, grid: Grid, cells: Cells) -> _Posteriors:
         heights, *rest = grid.values(cells.values, "log_density", "sigma_scale", "location", "scale", "correlation")
         rest = [values.reshape(len(heights), -1, heights.shape[1]) for values in rest]
         return cls(cells, grid.freedom, special.softmax(heights, axis=1), *rest)

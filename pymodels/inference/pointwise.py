@@ -245,7 +245,7 @@ def match_moments(
                     reff=r_eff,
                     pointwise=True,
                 )
-            except (ValueError, np.linalg.LinAlgError):
+            except ValueError, np.linalg.LinAlgError:
                 continue  # its k stays high, and is shown
         if after.pareto_k.item() < pareto_k[index] and np.isfinite(after.elpd_i.item()):
             loo[index], pareto_k[index] = after.elpd_i.item(), after.pareto_k.item()

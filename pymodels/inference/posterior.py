@@ -58,7 +58,7 @@ class Posterior:
         told = sorted((draws for draws in inside if draws.mean() >= np.exp(SLIGHT)), key=np.mean, reverse=True)
         return told if len(told) > 1 else []
 
-    def failed(self, cause: Cause, problem: str) -> "Posterior":
+    def failed(self, cause: Cause, problem: str) -> Posterior:
         return replace(self, diagnostics=self.diagnostics.failed(cause, problem))
 
 

@@ -33,7 +33,7 @@ def as_number(prior: object) -> float | None:
     """The value, if a prior is just a number and so fixes its parameter."""
     try:
         value = math.nan if isinstance(prior, bool) else float(prior)  # type: ignore[arg-type]
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     return value if math.isfinite(value) else None
 
@@ -59,7 +59,7 @@ class Declaration:
     include_paths: tuple[Path, ...] = field(default=(), repr=False)
     snapshot: Source | None = field(default=None, repr=False)
     has_effect: bool | None = field(default=None, repr=False)  # whether y depends on the group or x; None if unknown
-    formula: "Formula | None" = field(default=None, repr=False)
+    formula: Formula | None = field(default=None, repr=False)
     equation: str = field(default="", repr=False)  # of a curve that has no file: Stan, in the frame's variables
     steps: tuple[float, ...] = field(default=(), repr=False)  # and the same as data, for stan/functions/steps.stan
     differ: tuple[str, ...] | None = field(default=None, repr=False)  # between conditions; None if that is not said

@@ -30,7 +30,7 @@ class Export:
     tables: dict[str, Table]
 
     @classmethod
-    def of(cls, code: str, entries: dict[str, Any]) -> "Export":
+    def of(cls, code: str, entries: dict[str, Any]) -> Export:
         numbers = {name: value for name, value in entries.items() if isinstance(value, int | float)}
         tables = {
             name: value if isinstance(value, Table) else Table(np.asarray(value))

@@ -48,7 +48,7 @@ def has_blocks(written: Source) -> bool:
     return bool(_BLOCK.search(code_of(written.text)))
 
 
-def read_function(written: Source) -> "CurveFile":
+def read_function(written: Source) -> CurveFile:
     from pymodels.models.curve_file import CurveFile  # lark is slow to import
 
     return CurveFile(written, LANDMARKS)

@@ -54,7 +54,7 @@ class Options:
     counts: Any = None  # the data are a table of counts: in these columns, or True for all but the labels
 
     @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> "Options":
+    def of(cls, keywords: Mapping[str, Any]) -> Options:
         owners = {item.name: owner for owner in (Selection, Settings, cls) for item in fields(owner)}
         del owners["selection"], owners["settings"]
         given: dict[type, dict[str, Any]] = {Selection: {}, Settings: {}, cls: {}}

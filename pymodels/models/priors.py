@@ -158,13 +158,13 @@ class Prior:
                 values, low, high = np.log(values), np.log(low), np.log(high)
             return special.logit((values - low) / (high - low))
 
-    def within(self, lower: float, upper: float) -> "Prior":
+    def within(self, lower: float, upper: float) -> Prior:
         low, high = self.support
         if lower <= low and high <= upper:
             return self
         return replace(self, lower=lower if lower > low else self.lower, upper=upper if upper < high else self.upper)
 
-    def widened(self, factor: float) -> "Prior":
+    def widened(self, factor: float) -> Prior:
         return replace(self, arguments=FAMILIES[self.family].widen(factor, *self.arguments))
 
     def __str__(self) -> str:
@@ -173,7 +173,7 @@ class Prior:
         text = f"{untruncated} T[{', '.join(bounds)}]" if any(bounds) else untruncated
         return text if self.at is None else f"{text} at x = {_shortest(self.at)}"
 
-    def rounded(self) -> "Prior":
+    def rounded(self) -> Prior:
         """With seven digits, or more where the width needs them, so that the stated prior is the one that was used."""
         width = self.arguments[1] - self.arguments[0] if self.family == "uniform" else self.arguments[-1]
 

@@ -179,12 +179,12 @@ class Problem(ABC):
         return self.bind({**self.data, "prior_only": 1})
 
     @property
-    def before_data(self) -> "Problem":
+    def before_data(self) -> Problem:
         """For use at draws of the prior: whatever the program draws by itself then comes from the prior too."""
         return self
 
     @property
-    def stated(self) -> "Problem":
+    def stated(self) -> Problem:
         """The same problem in its program's own coordinates, if it is sampled in others."""
         return self
 
@@ -232,7 +232,7 @@ class Problem(ABC):
         """If barriers can keep a climb from the best mode: a like density without them, whose modes lie near it."""
         return None
 
-    def refined(self, points: Floats) -> "Problem | None":
+    def refined(self, points: Floats) -> Problem | None:
         """The same problem with an exact density, if its own takes a shortcut that fails at these points."""
         return None
 
@@ -264,13 +264,13 @@ class Problem(ABC):
         """Simulated y, points by places: at some of the observations, or else at new values of x."""
 
     @abstractmethod
-    def with_y(self, y: Floats, seed: int) -> "Problem":
+    def with_y(self, y: Floats, seed: int) -> Problem:
         """The same design and priors, with other observed values."""
 
     @abstractmethod
-    def widened(self, names: list[str], factor: float) -> "Problem":
+    def widened(self, names: list[str], factor: float) -> Problem:
         """The problem with some priors made wider."""
 
     @abstractmethod
-    def locate(self, other: "Problem", points: Floats) -> Floats:
+    def locate(self, other: Problem, points: Floats) -> Floats:
         """This problem's points for the parameter values that `points` have in a problem with other priors."""

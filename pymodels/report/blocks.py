@@ -32,7 +32,7 @@ class Fold:
     """Blocks that show when the reader opens them."""
 
     title: str
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
     kind = "fold"
 
 
@@ -40,11 +40,11 @@ class Fold:
 class Row:
     """Columns of blocks, side by side as far as they fit."""
 
-    columns: Sequence[Sequence["Block"]]
+    columns: Sequence[Sequence[Block]]
     kind = "row"
 
     @property
-    def blocks(self) -> list["Block"]:
+    def blocks(self) -> list[Block]:
         return [block for column in self.columns for block in column]
 
 

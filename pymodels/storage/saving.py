@@ -85,5 +85,5 @@ def load(path: PathLike) -> Fitted | Compared:
         raise
     except FileNotFoundError:
         raise InputError(f"Cannot read {path}: there is no such file.") from None
-    except (OSError, KeyError, ValueError, TypeError, AttributeError, RuntimeError, SyntaxError, msgspec.MsgspecError):
+    except OSError, KeyError, ValueError, TypeError, AttributeError, RuntimeError, SyntaxError, msgspec.MsgspecError:
         raise InputError(f"{path} is not a result that pymodels saved, or it is damaged.") from None

@@ -65,7 +65,7 @@ class Places:
     file: str
 
     @classmethod
-    def of(cls, table: pd.DataFrame) -> "Places":
+    def of(cls, table: pd.DataFrame) -> Places:
         origin = origin_of(table)
         lines = origin.lines(table.index)
         if lines is None:
@@ -73,7 +73,7 @@ class Places:
             return cls(table.index, positions + 1, "")
         return cls(table.index, lines, origin.file)
 
-    def take(self, which: np.ndarray) -> "Places":
+    def take(self, which: np.ndarray) -> Places:
         return Places(self.index[which], self.numbers[which], self.file)
 
     def describe(self, position: int) -> str:

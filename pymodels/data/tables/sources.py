@@ -87,7 +87,7 @@ def text_rows(path: Path, delimiter: str | None, encoding: str | None) -> tuple[
 
     try:
         sample = list(islice((line[:_SAMPLE_WIDTH] for line in lines() if line.strip()), SAMPLE))
-    except (UnicodeError, LookupError):
+    except UnicodeError, LookupError:
         raise InputError(f"it is not {encoding or 'readable'} text. {_ENCODING_ADVICE}") from None
     if any("\0" in line for line in sample):
         raise InputError(f"it is not {encoding or 'readable'} text. {_ENCODING_ADVICE}")

@@ -28,7 +28,7 @@ _CLEAR = 100.0  # standard errors along a ridge, from which on no bound bends th
 _PLATEAU_TOLERANCE = 1e-6  # of the prior's scale: rounding
 
 
-def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str, Prior]) -> "Framed":
+def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str, Prior]) -> Framed:
     model = unknowns.with_noise_fixed(model, data, priors)
     Framed.check(model, data)
     statistics = support.statistics("curves", model.noise, data)

@@ -27,11 +27,11 @@ class CurveCells(NamedTuple):
     total: Floats = np.zeros(0)  # the trials or the exposure of each, if they are counts
 
     @classmethod
-    def of(cls, parts: dict[int, Cells]) -> "CurveCells":
+    def of(cls, parts: dict[int, Cells]) -> CurveCells:
         joined = Cells(*map(np.concatenate, zip(*parts.values(), strict=True)))
         return cls(joined, np.repeat(list(parts), [len(part.key) for part in parts.values()]), np.zeros(0))
 
-    def emptied(self) -> "CurveCells":
+    def emptied(self) -> CurveCells:
         return CurveCells(self.cells.take(slice(0)), NO_ROWS, np.zeros(0))
 
 

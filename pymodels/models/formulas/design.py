@@ -39,7 +39,7 @@ class Frame:
     log_height: float  # of the flat priors of the mean and of log sigma, in those units
 
     @classmethod
-    def of(cls, data: Observations, formula: Formula, noise: Noise, groups: Observations | None = None) -> "Frame":
+    def of(cls, data: Observations, formula: Formula, noise: Noise, groups: Observations | None = None) -> Frame:
         """The flat priors are as high as same_mean's are for `groups`. With none they are as for y alone with light
         tails, so that no noise pays for a wider prior than another's."""
         if noise.is_discrete:
@@ -58,7 +58,7 @@ class Frame:
         log_height = np.log(spread / (mean[1] - mean[0]) / np.log(sigma[1] / sigma[0]))
         return cls(data, Columns(data, formula, (y - centre) / spread), centre, spread, float(log_height))
 
-    def around(self, unit: str) -> "Frame":
+    def around(self, unit: str) -> Frame:
         return replace(self, columns=Columns(self.data, self.columns.formula, self.columns.y, unit))
 
 

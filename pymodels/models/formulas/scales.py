@@ -72,7 +72,7 @@ class Scales:
     blocks: list[Block]
 
     @classmethod
-    def of(cls, columns: Columns, fixed: tuple[Term, ...], given: Mapping[str, Prior]) -> "Scales":
+    def of(cls, columns: Columns, fixed: tuple[Term, ...], given: Mapping[str, Prior]) -> Scales:
         coding, governors, fixed_g = columns.coding, {}, []
         for term in sorted(fixed, key=coding.has_covariate):
             name = ":".join(term)

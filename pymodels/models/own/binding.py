@@ -64,7 +64,7 @@ class Plain(Problem):
         data: Mapping[str, Any],
         priors: Mapping[str, Prior],
         named: Observations | None = None,
-        sampled_as: "Plain | None" = None,
+        sampled_as: Plain | None = None,
     ) -> None:
         """`priors` are for parameters that have none. `named` are the observations, if the data came from a table.
 
@@ -97,7 +97,7 @@ class Plain(Problem):
         return replace(self._bound(self.data), measured=self._measured)
 
     @cached_property
-    def _as_stated(self) -> "Plain | None":
+    def _as_stated(self) -> Plain | None:
         if self._sampled_as or not self.written.centred:
             return None
         return Plain(self.model, self.source, self.seed, self.data, self.chosen, self.given, sampled_as=self)

@@ -16,7 +16,7 @@ _SOLVER_ERROR = 1e-3  # of the curve's range. A solver's values change a little 
 _UNLUCKY = 0.1  # the share of draws at which a solver may do worse
 
 
-def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str, Prior]) -> "OwnCurve":
+def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str, Prior]) -> OwnCurve:
     for name in model.curve_parameters:
         if not (model.priors[name] or name in priors or name in model.fixed):
             raise InputError(

@@ -40,7 +40,7 @@ def cleaned(written: Written, data: Mapping[str, Any]) -> dict[str, Any]:
         try:
             cells = np.asarray(value)
             values = np.where(pd.isna(cells), np.nan, cells).astype(float)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise InputError(f"The data entry {name} must hold numbers, in rows of equal length.") from None
         if (bad := np.isnan(values) | (np.isinf(values) & (name in written.roles.observed))).any():
             place = f"[{', '.join(str(index + 1) for index in np.argwhere(bad)[0])}]" if values.ndim else ""

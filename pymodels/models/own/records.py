@@ -34,7 +34,7 @@ class Recorded:
     count: int
 
     @classmethod
-    def of(cls, bound: Bound, point: Floats) -> "Recorded":
+    def of(cls, bound: Bound, point: Floats) -> Recorded:
         density = bound.density(mode=Mode.DESCRIPTION)
         return cls(
             bound, int(np.nan_to_num(density.values(point[None], density.layout.generated[recording.COUNT]).item()))

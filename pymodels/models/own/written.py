@@ -169,14 +169,14 @@ class Bound:
         fixed = any(not term.switchable for term in self.written.reading.terms)
         return total - self.density(()).raw(points, jacobian=False) if fixed else total
 
-    def changed(self, entries: Mapping[str, Any]) -> "Bound":
+    def changed(self, entries: Mapping[str, Any]) -> Bound:
         return replace(self, data={**self.data, **entries})
 
     def flat(self, names: Iterable[str]) -> Floats:
         """The entries of these variables in one row, each with its first index running fastest."""
         return np.concatenate([np.zeros(0), *(np.ravel(self.data[name], "F") for name in names)])
 
-    def with_flat(self, names: Iterable[str], values: Floats) -> "Bound":
+    def with_flat(self, names: Iterable[str], values: Floats) -> Bound:
         old = {name: np.asarray(self.data[name]) for name in names}
         parts = np.split(values, np.cumsum([entries.size for entries in old.values()])[:-1])
         return self.changed(

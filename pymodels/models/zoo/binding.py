@@ -37,7 +37,7 @@ def scaled_priors(
     return chosen, statistics
 
 
-def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str, Prior]) -> "Templated":
+def bind(model: Declaration, seed: int, data: Observations, priors: Mapping[str, Prior]) -> Templated:
     return Templated(model, seed, data, *scaled_priors(model, data, priors))
 
 

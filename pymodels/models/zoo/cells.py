@@ -25,7 +25,7 @@ class Cells(NamedTuple):
     size: Floats
     squares: Floats
 
-    def take(self, which: slice) -> "Cells":
+    def take(self, which: slice) -> Cells:
         return Cells(*(values[which] for values in self))
 
     def as_data(self) -> Floats:
