@@ -30,6 +30,9 @@ _HOPELESS = 0.02  # an efficiency that no affordable number of points makes up f
 _NEW_MASS = 0.1  # log units by which two rough integrals must differ to show it
 _LARGEST_SE = 0.01  # where the budget ends before the target is met
 _EXPLORED_SE = 3e-3  # a mixture of many parts is costly, and its weights are never tight
+# A density that needs so many refits has thin arms, and the spread of a sample says nothing of one that it never met.
+# The error is then at least the scatter that this leaves between seeds, as on a biexponential with only one phase.
+_MANY_REFITS, _UNMET_ARMS = 4, 4e-3
 _BLOCK = 2**12  # points of a replicate that are made at once
 
 
@@ -90,7 +93,7 @@ class Sample:
     def grown(self, size: int) -> Weighted:
         self._blocks += [self._block(min(size - start, _BLOCK)) for start in range(self._size, size, _BLOCK)]
         self._size = size
-        self.scores, points, heights, ratios, of_normal = map(np.concatenate, zip(*self._blocks, strict=True))
+        self._scores, points, heights, ratios, of_normal = map(np.concatenate, zip(*self._blocks, strict=True))
         log_mean = float(log_mean_exp(ratios))
         terms = weights = np.exp(ratios - log_mean)
         if self._warp:  # the normal's integral is known, so its error shows most of the density's (Owen & Zhou 2000)
@@ -99,6 +102,12 @@ class Sample:
         return Weighted(
             points, heights, weights, Integral(log_mean + np.log(terms.mean()), se, len(terms), "importance")
         )
+
+    def seen(self, found: Weighted) -> mixtures.Seen:
+        """What was last `found`, in the mixture's own coordinates."""
+        with np.errstate(divide="ignore"):
+            log_densities = found.log_ratios.T.ravel() + self._mixture.log_density(self._scores)
+        return mixtures.Seen.of(self._scores, log_densities, found.weights)
 
 
 def _size_for(draws: int) -> int:
@@ -136,6 +145,7 @@ def sample(
     """Weighted points that can give so many `draws`, or None unless their weights vouch for them.
 
     Each refit starts a new sample, so the points of the estimate never shaped their own proposal.
+    It must outgrow the earlier ones together, or one that had missed a thin arm by luck would soon be accepted.
     Refits see only what the points have met, so where the modes say little of the shape, it is `explore`d once,
     and any warp is dropped. With no modes, that comes first.
     """
@@ -143,6 +153,8 @@ def sample(
     if mixture is None:
         return None
     best_efficiency, has_explored, is_tempered = 0.0, not modes, not modes
+    seen: mixtures.Seen | None = None
+    earlier = 0  # points in the samples that were given up
     most_refits = int(np.clip(effort.evaluations // (2 * FIRST_POINTS * REPLICATES) - 2, 0, _REFITS))
     for refits in range(most_refits + 1):
         growing = Sample(log_density, mixture.guarded(), warp, rng)
@@ -153,22 +165,27 @@ def sample(
                 return None
             count, largest = len(found.weights), found.weights.max()
             spent = 2 * count > effort.evaluations
-            allowed = largest_allowed(count)
+            is_enough = spent or count >= earlier
+            allowed = largest_allowed(count if is_enough else earlier)
             loose = largest > allowed or found.efficiency < _LEAST_EFFICIENCY
-            if loose and refits < most_refits:
+            if loose and refits < most_refits and earlier < effort.evaluations:
                 break
-            rough_se = _LARGEST_SE if spent else _EXPLORED_SE if has_explored and not effort.is_asked_for else 0
+            is_costly = (has_explored or refits >= _MANY_REFITS) and not effort.is_asked_for
+            rough_se = _LARGEST_SE if spent else _EXPLORED_SE if is_costly else 0
             precise = found.integral.se <= max(effort.target_se, rough_se)
-            if precise and largest <= allowed and found.can_give(draws):
-                return replace(found, integral=replace(found.integral, method="tempering")) if is_tempered else found
+            if precise and is_enough and largest <= allowed and found.can_give(draws):
+                se = max(found.integral.se, _UNMET_ARMS if refits >= _MANY_REFITS else 0)
+                method = "tempering" if is_tempered else found.integral.method
+                return replace(found, integral=replace(found.integral, se=se, method=method))
             if found.efficiency < _HOPELESS or (spent and count > POINTS_A_DRAW * draws / _LEAST_EFFICIENCY):
                 return None
             size = max(2 * size, _size_for(draws))
-        best_efficiency, explored = max(best_efficiency, found.efficiency), None
+        best_efficiency, explored, earlier = max(best_efficiency, found.efficiency), None, earlier + count
         if not has_explored and (refits > _PATIENCE or (refits > 0 and best_efficiency < _POOR_EFFICIENCY)):
             has_explored, explored = True, explore()
         if explored and _adds(Sample(log_density, explored.guarded(), None, rng).grown(FIRST_POINTS), found):
-            mixture, warp, is_tempered = explored, None, True
+            mixture, seen, warp, is_tempered = explored, None if warp else seen, None, True
         else:
-            mixture = mixtures.refitted(mixture, growing.scores, found.weights, rng)
+            seen = growing.seen(found).joined(seen, rng)
+            mixture = mixtures.refitted(mixture, seen)
     return None

@@ -21,7 +21,7 @@ _LEAST_SHARE = 0.02  # so that a light mode, or an arm that few points have reac
 _NEW_PARTS = 2  # at each refit
 _EM_STEPS = 3  # the next sample corrects the fit anyway
 _FIRST_WIDTH = 0.25  # of a new cluster, beside that of all the points
-_EM_POINTS = 2000  # enough for a covariance in ten dimensions
+_EM_POINTS = 4000  # enough for a covariance in ten dimensions, and for some to lie in a thin arm
 _MOST_WEIGHT = 50.0  # in fitting, so that no part collapses onto one point
 
 
@@ -104,20 +104,46 @@ def clustered(points: Floats, count: int, rng: np.random.Generator, steps: int =
     return mixture
 
 
-def refitted(mixture: Mixture, points: Floats, weights: Floats, rng: np.random.Generator) -> Mixture:
-    """A closer mixture, from importance weights whose mean is 1."""
-    parts, shares, excess = list(mixture.parts), list(mixture.shares), weights.copy()
+@dataclass(frozen=True)
+class Seen:
+    """Points from the samples so far, with the density's logs there, and weights that make them stand for it.
+
+    A thin arm is met only now and then. A fit to the last sample alone would forget it.
+    """
+
+    points: Floats
+    log_densities: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, points: Floats, log_densities: Floats, weights: Floats) -> Seen:
+        """From importance weights whose mean is 1. A sample counts for as many points as it is worth."""
+        capped = np.minimum(weights, _MOST_WEIGHT)
+        return cls(points, log_densities, capped / np.mean(capped**2))
+
+    def joined(self, other: Seen | None, rng: np.random.Generator) -> Seen:
+        """Keeps the heavy points, and thins out the light ones."""
+        parts = [self] if other is None else [self, other]
+        points, logs, weights = map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True))
+        chance = np.minimum(1, weights * _EM_POINTS / weights.sum())
+        kept = rng.random(len(points)) < chance
+        return Seen(points[kept], logs[kept], weights[kept] / chance[kept])
+
+
+def refitted(mixture: Mixture, seen: Seen) -> Mixture:
+    """A closer mixture. It leans towards the points that this one covers worst, which decide the error."""
+    parts, shares = list(mixture.parts), list(mixture.shares)
+    ratios = seen.log_densities - mixture.guarded().log_density(seen.points)
+    ratios = np.exp(ratios - np.median(ratios))
+    excess = seen.weights * ratios  # what each point adds to the variance of the weights
+    claims = seen.weights * np.clip(ratios, 1, _MOST_WEIGHT)
     for _ in range(_NEW_PARTS):
-        worst = points[excess.argmax()]
+        worst = seen.points[excess.argmax()]
         nearest = mixture.parts[mixture.log_terms(worst[None]).argmax()]
         parts.append(replace(nearest, centre=worst))
         shares.append(1 / len(parts))
-        excess[parts[-1].squared_radius(points) < 2 * len(worst)] = 0
-    # Keep the heavy points, and thin out the light ones.
-    weights = np.minimum(weights, _MOST_WEIGHT)
-    chance = np.minimum(1, weights * _EM_POINTS / weights.sum())
-    kept = rng.random(len(points)) < chance
+        excess[parts[-1].squared_radius(seen.points) < 2 * len(worst)] = 0
     mixture = Mixture(tuple(parts), _floored(np.array(shares)))
     for _ in range(_EM_STEPS):
-        mixture = _em_step(mixture, points[kept], weights[kept] / chance[kept])
+        mixture = _em_step(mixture, seen.points, claims)
     return mixture
