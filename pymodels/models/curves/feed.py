@@ -13,9 +13,7 @@ from pymodels.models.noises import Noise
 from pymodels.models.zoo import cells
 from pymodels.models.zoo.cells import Cells
 
-_RELATIVE_FLOOR = (
-    10  # the mean square of y over this is added to each square, so that no y near zero outweighs the rest
-)
+_RELATIVE_FLOOR = 0.1  # of the mean square of a y that changes sign, so that no value near zero outweighs the rest
 
 
 class CurveCells(NamedTuple):
@@ -104,7 +102,8 @@ class CurveFeed:
 
     def relative_sds(self, means: Floats) -> Floats:
         """About the sd of y over sigma, under a relative noise."""
-        return np.sqrt(means**2 + np.mean(self.y**2) / _RELATIVE_FLOOR)
+        changes_sign = self.y.min() <= 0 <= self.y.max()  # otherwise it may well fall through several decades
+        return np.sqrt(means**2 + changes_sign * _RELATIVE_FLOOR * np.mean(self.y**2))
 
     @cached_property
     def _marks(self) -> tuple[CurveCells, Floats]:
