@@ -57,7 +57,7 @@ data {
   array[2] int plateau, is_read_at_x;
   vector[2] plateau_x;
 
-  // For ridges.stan: the R unknowns, with no upper bound, in which the curve is linear; and K means of y.
+  // For ridges.stan: the R unknowns in which the curve is linear; and K means of y.
   int<lower=0> R, K;
   array[R] int ridge_at;
   array[U] int<lower=0, upper=1> on_ridge;
@@ -69,12 +69,12 @@ data {
 transformed data {
   real quartile = 0.6745;  // of a standard normal. On its free scale, an unbounded prior has its quartiles at 1 and -1
   array[Q] vector[9] varying_priors;
-  vector[Q] no_bounds = rep_vector(negative_infinity(), Q);
-  vector[R] lowest;
+  array[Q] vector[2] no_bounds = rep_array([negative_infinity(), positive_infinity()]', Q);
+  array[R] vector[2] bounds;
   for (q in 1 : Q) varying_priors[q] = priors[centre_at[varying[q]]];
   for (r in 1 : R) {
     vector[9] prior = priors[ridge_at[r]];
-    lowest[r] = (lower_bound(prior) - centre_of(prior)) / scale_of(prior);
+    bounds[r] = ([lower_bound(prior), upper_bound(prior)]' - centre_of(prior)) / scale_of(prior);
   }
 }
 parameters {
@@ -97,7 +97,7 @@ transformed parameters {
     // Outliers can put least squares many sigmas off, so under Student-t noise the distance is not counted in sigmas.
     real stretch = is_student_t(noise) ? y_sd / value[sigma_at] : 1.0;
     array[R] real free = along_ridge_jacobian(free_value[ridge_at], tried, mark_y, mark_weight, value[sigma_at],
-                                              quartile, lowest, stretch);
+                                              quartile, bounds, stretch);
     for (r in 1 : R) {
       value[ridge_at[r]] += scale_of(priors[ridge_at[r]]) * free[r];
       jacobian += log(scale_of(priors[ridge_at[r]]));

@@ -18,6 +18,7 @@ from pymodels.base.errors import InputError
 from pymodels.base.names import lookup
 
 _LARGEST, _SMALLEST = 1e150, 1e-150  # arguments whose squares a double still holds
+BOUNDS = slice(4, 6)  # their place in a prior's vector
 _POSITIVE = (0, math.inf)
 _LONGEST = 200  # characters in a prior's text, so that reading it is always quick
 
@@ -112,8 +113,8 @@ class Prior:
 
     @property
     def is_cut_below(self) -> bool:
-        """Whether its only bound is a lower one, and was chosen."""
-        return self.support == self.limits and math.isfinite(self.lower) and math.isinf(self.upper)
+        """Whether it ends abruptly at a lower bound, and perhaps at an upper one, and is smooth on its own scale."""
+        return self.support == self.limits and math.isfinite(self.support[0]) and self.family != "log_uniform"
 
     @cached_property
     def _tail_areas(self) -> tuple[float, float, float]:

@@ -39,6 +39,7 @@ def test_the_evidence_is_right_where_the_data_leave_the_shape_open(case, count):
         ("exponential_decay:lognormal", PLAIN | {"baseline": "normal(5, 8) T[0, ]"}),
         ("power_law", {"height": "normal(5, 1) T[5.5, ]"}),
         ("biexponential:lognormal", {}),
+        ("biexponential", {"slow": "uniform(-20, 20)", "fast": "normal(0, 5) T[-3, 1]"}),
     ],
 )
 def test_the_change_of_variables_keeps_the_prior(name, priors):
@@ -55,10 +56,12 @@ def test_the_change_of_variables_keeps_the_prior(name, priors):
     np.testing.assert_allclose(density(at) - density(at, jacobian=False), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("lowest", [-50, 3, 5.3, 6])
-def test_a_coefficient_that_is_cut_below_has_the_right_evidence(lowest):
-    """Least squares puts the height near 5.2, so the bound lies far below it, beside it, and well above it."""
-    priors = {"height": f"normal(5, 2) T[{lowest}, ]", "exponent": "normal(0, 1)", "sigma": 0.3}
+@pytest.mark.parametrize(
+    ("lowest", "highest"), [(-50, np.inf), (3, np.inf), (5.3, np.inf), (6, np.inf), (0, 20), (5.1, 5.2), (1, 5)]
+)
+def test_a_coefficient_with_bounds_has_the_right_evidence(lowest, highest):
+    """Least squares puts the height near 5.2, so a bound lies far from it, beside it, or well beyond it."""
+    priors = {"height": f"normal(5, 2) T[{lowest}, {highest}]", "exponent": "normal(0, 1)", "sigma": 0.3}
     fit = zoo.power_law.fit(x=X, y=Y, priors=priors, seed=1)
     exponent = np.linspace(-1, 1, 8001)
     shape = (X / stats.gmean(X)) ** exponent[:, None]
@@ -66,9 +69,48 @@ def test_a_coefficient_that_is_cut_below_has_the_right_evidence(lowest):
     height = stats.norm((shape @ Y / 0.3**2 + 5 / 2**2) / precision, precision**-0.5)
     joint = stats.norm.logpdf(Y, shape * height.mean()[:, None], 0.3).sum(axis=1) + stats.norm.logpdf(exponent)
     joint += stats.norm.logpdf(height.mean(), 5, 2) - height.logpdf(height.mean())
-    exact = special.logsumexp(joint + height.logsf(lowest)) + np.log(2 / 8000) - stats.norm.logsf(lowest, 5, 2)
+    inside = np.log(height.sf(lowest) - height.sf(highest) + 1e-300) if highest > 5 else height.logcdf(highest)
+    exact = special.logsumexp(joint + inside) + np.log(2 / 8000 / np.diff(stats.norm(5, 2).cdf([lowest, highest]))[0])
     assert fit.fitted.problem.data["R"] == 1
     assert abs(fit.evidence().log_z - exact) < 4 * fit.evidence().se < 0.02
+
+
+def two_phases(x, y, tops, rng):
+    """The log evidence with a known sigma of 0.1, by a grid of rates. Given those, the coefficients are normal, and
+    their uniform priors from 0 to `tops` keep a share of them that is found by Genz's method."""
+    log_rates, log_ratios = np.linspace(-8, 2, 1000)[:, None], np.arange(0.01, 7, 0.02)
+    rates = np.exp(np.broadcast_arrays(-np.inf, log_rates, log_rates + log_ratios))
+    columns = np.exp(-np.moveaxis(rates, 0, -1)[..., None, :] * x[:, None]) / 0.1
+    basis, root = np.linalg.qr(columns)
+    along = y / 0.1 @ basis
+    logs = (
+        (along**2).sum(axis=-1) / 2 - y @ y / 0.1**2 / 2 - len(y) * np.log(0.1) - (len(y) - 3) / 2 * np.log(2 * np.pi)
+    )
+    logs -= np.log(abs(np.linalg.det(root)) * np.prod(tops))
+    logs += stats.norm.logpdf(log_rates, -2, 1.5) + stats.truncnorm.logpdf(log_ratios, -2, np.inf, 2)
+    live = logs > logs.max() - 30
+    root, along, shares = root[live], along[live], 0
+    for uniforms in stats.qmc.Sobol(3, rng=rng).random(64):
+        values, share, uniforms = np.zeros_like(along), 1, (uniforms + rng.random(along.shape)) % 1
+        for place in (2, 1, 0):
+            mean = (along[:, place] - (root[:, place] * values).sum(axis=1)) / root[:, place, place]
+            sd = 1 / abs(root[:, place, place])
+            low, high = special.ndtr(-mean / sd), special.ndtr((tops[place] - mean) / sd)
+            inside = special.ndtri(low + uniforms[:, place] * (high - low))
+            values[:, place], share = np.clip(mean + sd * inside, 0, tops[place]), share * (high - low)
+        shares = shares + share / 64
+    return special.logsumexp(logs[live], b=shares) + np.log(0.02 * 10 / 999)
+
+
+def test_one_phase_gives_a_biexponential_thin_arms_and_still_an_honest_error():
+    x, rng = np.linspace(0, 12, 20), np.random.default_rng(0)
+    y = 1 + 10 * np.exp(-0.4 * x) + rng.normal(0, 0.1, 20)
+    priors = {"baseline": "uniform(0, 20)", "slow": "uniform(0, 40)", "fast": "uniform(0, 40)", "sigma": 0.1}
+    priors |= {"rate": "lognormal(-2, 1.5)", "ratio": "lognormal(2, 1) T[1, ]"}
+    exact = two_phases(x, y, (20, 40, 40), rng)
+    for seed in (1, 2, 3):
+        evidence = zoo.biexponential.fit(x=x, y=y, priors=priors, seed=seed).evidence()
+        assert abs(evidence.log_z - exact) < 4 * evidence.se < 0.03
 
 
 def test_sensitivity_follows_priors_whose_scale_is_part_of_the_change_of_variables():

@@ -16,7 +16,7 @@ from pymodels.models.curves import counted, unknowns
 from pymodels.models.curves.feed import CurveCells, CurveFeed
 from pymodels.models.declaration import Declaration
 from pymodels.models.noises import NORMAL
-from pymodels.models.priors import Prior
+from pymodels.models.priors import BOUNDS, Prior
 from pymodels.models.problem import Problem
 from pymodels.models.zoo import support
 from pymodels.models.zoo.cells import FEW_ROWS
@@ -24,7 +24,8 @@ from pymodels.models.zoo.scaled import Scaled
 
 _TRIED = 256  # draws of the prior, and values of x, at which a user's curve is tried
 _NOTED_LOSS = 0.1  # of the prior's mass, which then costs a tenth of a unit of log evidence
-_CLEAR = 100.0  # standard errors along a ridge, from which on no bound bends the map
+_STEPS = 3  # to undo the map for ridges, where a value that has rounded onto a bound makes the first one rough
+_FAR = 100.0  # standard errors along a ridge: a step whose length rounding spares
 _PLATEAU_TOLERANCE = 1e-6  # of the prior's scale: rounding
 
 
@@ -227,12 +228,12 @@ class Framed(Scaled):
         levels = counted.levels(self.model)
         return {name: prior.limits for name, prior in self.chosen.items() if prior.at is None and name not in levels}
 
-    def _values(self, points: Floats) -> Floats:
+    def _values(self, points: Floats, density: Density) -> Floats:
         """The numbers that have priors, in the order of the coordinates."""
-        spans, values = self.density.layout.transformed, points.copy()
-        values[:, : len(self._unknowns)] = self.density.values(points, spans["value"][: len(self._unknowns)])
+        spans, values = density.layout.transformed, points.copy()
+        values[:, : len(self._unknowns)] = density.values(points, spans["value"][: len(self._unknowns)])
         if self.varying:
-            values[:, self._mapped.T.ravel()] = self.density.values(points, spans["effect"])
+            values[:, self._mapped.T.ravel()] = density.values(points, spans["effect"])
         return values
 
     def _plain_points(self, values: Floats) -> Floats:
@@ -242,21 +243,36 @@ class Framed(Scaled):
             points[:, place] = self.chosen[name].free(values[:, place])
         return points
 
+    @cached_property
+    def _straight(self) -> Density:
+        """The program with no bounds to bend its change of variables for ridges."""
+        priors = self._layout["priors"].copy()
+        priors[self._ridge, BOUNDS] = -np.inf, np.inf
+        return (
+            self.density
+            if np.array_equal(priors, self._layout["priors"])
+            else self.bind(self.data | {"priors": priors})
+        )
+
     def _reach(self, points: Floats, columns: Ints, wanted: Floats) -> None:
         """Move coordinates that ridges.stan maps, each by itself, until they give the `wanted` values.
 
-        The map is a line, which any bound bends as log1p_exp does. A last step along the line mends the rounding.
+        The map is a line, which any bounds bend as log1p_exp does. The steps after the first mend its rounding.
         """
 
-        def at(z: Floats | float) -> Floats:
+        def at(z: Floats | float, density: Density) -> Floats:
             points[:, columns] = z
-            return self._values(points)[:, columns]
+            return self._values(points, density)[:, columns]
 
-        lowest = -np.inf if self.varying else self.chosen[self._unknowns[columns[0]]].support[0]
-        near = at(_CLEAR)
-        slope = (at(2 * _CLEAR) - near) / _CLEAR
-        z = _CLEAR + (wanted - near) / slope + np.log(-np.expm1((lowest - wanted) / slope))
-        points[:, columns] = z + (wanted - at(z)) / slope
+        def bend(values: Floats) -> Floats:
+            return np.log(np.expm1((low - values) / slope) / np.expm1((values - high) / slope))
+
+        low, high = (-np.inf, np.inf) if self.varying else self.chosen[self._unknowns[columns[0]]].support
+        slope, z = (at(_FAR, self._straight) - at(0, self._straight)) / _FAR, np.zeros_like(wanted)
+        for _ in range(_STEPS):
+            reached = np.clip(at(z, self.density), np.nextafter(low, high), np.nextafter(high, low))
+            z += (wanted - reached) / slope + bend(wanted) - bend(reached)
+        points[:, columns] = z
 
     def _points_of(self, values: Floats) -> Floats:
         """In a row of mapped coordinates, each value depends on the later ones alone."""
@@ -277,7 +293,7 @@ class Framed(Scaled):
 
     def locate(self, other: Problem, points: Floats) -> Floats:
         assert isinstance(other, Framed)
-        return self._points_of(other._values(points))
+        return self._points_of(other._values(points, other.density))
 
     def _check_equation(self) -> None:
         """A user's curve may have no value, or no slope, at some x. Say so in its own terms."""
