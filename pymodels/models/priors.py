@@ -101,9 +101,12 @@ class Prior:
         with np.errstate(all="ignore"):
             return getattr(getattr(scipy.stats, family.scipy), method)(*values, *family.standard(*self.arguments))
 
+    def _uncut_support(self) -> tuple[float, ...]:
+        return self.arguments if self.family.endswith("uniform") else FAMILIES[self.family].support
+
     @cached_property
     def support(self) -> tuple[float, float]:
-        low, high = self.arguments if self.family.endswith("uniform") else FAMILIES[self.family].support
+        low, high = self._uncut_support()
         return max(float(low), self.lower), min(float(high), self.upper)
 
     @property

@@ -29,6 +29,9 @@ class _StretchedBeta(Prior):
         with np.errstate(all="ignore"):
             return getattr(scipy.stats.beta, method)(*values, *self.arguments, -1, 2)
 
+    def _uncut_support(self) -> tuple[float, ...]:
+        return -1, 1
+
 
 class Correlation(Standalone):
     @staticmethod
