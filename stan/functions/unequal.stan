@@ -1,6 +1,6 @@
 // Changes of variables for groups with unequal sds. They help the sampler and leave the model as it is.
-// The group with the smaller sd decides the mean and pins it down, so with few observations mu and sigma bend sharply
-// with the spread. So each is taken in standard errors from its estimate, given the spread. `marks` has a cell for each
+// The group with the smaller sd decides the mean and pins it down, so with few observations mu, sigma and delta bend
+// sharply with the spread. So each is taken in standard errors from its estimate, given the spread. `marks` has a cell for each
 // group. The prior of mu must be uniform, and that of sigma log-uniform.
 
 // The free number that lies z errors from an estimate, under a prior that is flat from `low` to `high`.
@@ -41,4 +41,25 @@ real moved_sigma_jacobian(real z, data array[] vector marks, vector relative_sds
   }
   return near_estimate_jacobian(z, 0.5 * log(squares / count), inv_sqrt(2 * count), log(lower_bound(prior)),
                                 log(upper_bound(prior)));
+}
+
+int is_whole_cauchy(data vector prior) {
+  return family_of(prior) == 4 && is_inf(lower_bound(prior)) && is_inf(upper_bound(prior));
+}
+
+// Each effect of groups.stan, z errors from its estimate. A Cauchy prior shrinks a small estimate and spares a large one.
+array[] real moved_delta_jacobian(array[] real z, data array[] vector marks, vector sds, real sigma, data vector prior) {
+  array[size(z)] real delta;
+  real total = 0, variance = 0;  // of the earlier groups' means
+  for (k in 1 : size(z)) {
+    total += marks[1, k];
+    variance += square(sds[k]) / marks[2, k];
+    real unit = sigma * sqrt((k + 1.0) / (2 * k));
+    real estimate = (marks[1, k + 1] - total / k) / unit - centre_of(prior);
+    real error = sqrt(square(sds[k + 1]) / marks[2, k + 1] + variance / square(k)) / unit;
+    real kept = 1 / (1 + square(error) / (2 * square(scale_of(prior)) + square(estimate)));
+    jacobian += log(error * sqrt(kept));
+    delta[k] = centre_of(prior) + kept * estimate + z[k] * error * sqrt(kept);
+  }
+  return delta;
 }

@@ -43,7 +43,8 @@ transformed parameters {
   sigma = K ? moved_sigma_jacobian(free_sigma, marks, sds, !has_effect, prior_sigma) : free_sigma;
   sigma = on_support_jacobian(sigma, prior_sigma);
   for (g in 1 : rows(sds)) sds[g] *= sigma;
-  delta = on_support_jacobian(free_delta, prior_delta, y_sd / sigma);
+  if (K && is_whole_cauchy(prior_delta)) delta = moved_delta_jacobian(free_delta, marks, sds, sigma, prior_delta);
+  else delta = on_support_jacobian(free_delta, prior_delta, y_sd / sigma);
   if (has_effect) means = deviations(delta, group_share);
   mu = K ? moved_mu_jacobian(free_mu, marks, sds, sigma, means, prior_mu) : free_mu;
   mu = on_support_jacobian(mu, prior_mu);
