@@ -83,17 +83,17 @@ class Sample:
         self._size = 0  # points in each replicate
 
     def _block(self, count: int) -> tuple[Floats, ...]:
-        """The mixture's points, the density's, its logs there, its log ratios to the mixture, and a normal's ratios."""
+        """The density's points, its logs there, its log ratios to the mixture, and a normal's ratios."""
         scores = self._mixture.points(self._normals.take(count).swapaxes(0, 1).reshape(count * REPLICATES, -1))
         points, log_jacobian = self._warp(scores) if self._warp else (scores, np.zeros(1))
         heights, proposed = self._log_density(points), self._mixture.log_density(scores)
         of_normal = np.exp(standard_normal(scores) - proposed) if self._warp else np.zeros(0)
-        return scores, points, heights, np.fmax(heights + log_jacobian - proposed, -np.inf), of_normal
+        return points, heights, np.fmax(heights + log_jacobian - proposed, -np.inf), of_normal
 
     def grown(self, size: int) -> Weighted:
         self._blocks += [self._block(min(size - start, _BLOCK)) for start in range(self._size, size, _BLOCK)]
         self._size = size
-        self._scores, points, heights, ratios, of_normal = map(np.concatenate, zip(*self._blocks, strict=True))
+        points, heights, ratios, of_normal = map(np.concatenate, zip(*self._blocks, strict=True))
         log_mean = float(log_mean_exp(ratios))
         terms = weights = np.exp(ratios - log_mean)
         if self._warp:  # the normal's integral is known, so its error shows most of the density's (Owen & Zhou 2000)
@@ -102,12 +102,6 @@ class Sample:
         return Weighted(
             points, heights, weights, Integral(log_mean + np.log(terms.mean()), se, len(terms), "importance")
         )
-
-    def seen(self, found: Weighted) -> mixtures.Seen:
-        """What was last `found`, in the mixture's own coordinates."""
-        with np.errstate(divide="ignore"):
-            log_densities = found.log_ratios.T.ravel() + self._mixture.log_density(self._scores)
-        return mixtures.Seen.of(self._scores, log_densities, found.weights)
 
 
 def _size_for(draws: int) -> int:
@@ -146,8 +140,8 @@ def sample(
 
     Each refit starts a new sample, so the points of the estimate never shaped their own proposal.
     It must outgrow the earlier ones together, or one that had missed a thin arm by luck would soon be accepted.
-    Refits see only what the points have met, so where the modes say little of the shape, it is `explore`d once,
-    and any warp is dropped. With no modes, that comes first.
+    Refits see only what the points have met, so where the modes say little of the shape, it is `explore`d once.
+    With no modes, that comes first. A warp that does not fit is dropped, since it can fold mass out of all reach.
     """
     mixture = mixtures.standard(len(modes[0].point)) if warp else mixtures.around_modes(modes) if modes else explore()
     if mixture is None:
@@ -184,8 +178,8 @@ def sample(
         if not has_explored and (refits > _PATIENCE or (refits > 0 and best_efficiency < _POOR_EFFICIENCY)):
             has_explored, explored = True, explore()
         if explored and _adds(Sample(log_density, explored.guarded(), None, rng).grown(FIRST_POINTS), found):
-            mixture, seen, warp, is_tempered = explored, None if warp else seen, None, True
+            mixture, warp, is_tempered = explored, None, True
         else:
-            seen = growing.seen(found).joined(seen, rng)
-            mixture = mixtures.refitted(mixture, seen)
+            seen = mixtures.Seen.of(found.points, found.log_densities, found.weights).joined(seen, rng)
+            mixture, warp = mixtures.refitted(mixtures.around_modes(modes) if warp else mixture, seen), None
     return None

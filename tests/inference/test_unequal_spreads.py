@@ -5,7 +5,7 @@ import pytest
 import two_groups
 from scipy import stats
 
-from pymodels import compare, zoo
+from pymodels import compare, compare_many, zoo
 from pymodels.models.options import Options
 from pymodels.models.preparing import prepare
 
@@ -50,3 +50,16 @@ def test_groups_that_lie_far_apart_agree_with_quadrature(size, gap, ratio, seed)
     exact = two_groups.log_evidences(first, second)
     for name in MODELS:
         assert found[name] - found["same_mean"] == pytest.approx(exact[name] - exact["same_mean"], abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "groups", [([10.84, 9.9], [9.38, 8.52]), ([10.18, 9.5, 9.85], [8.78, 9.04, 8.12], [9.32, 11.34, 9.44])]
+)
+def test_mass_that_a_poor_warp_folds_away_is_found(groups, seed):
+    """The warp hides about 4% of these. A screen sums the same posterior on a grid."""
+    data = {"y": np.concatenate(groups), "by": np.repeat(range(len(groups)), len(groups[0]))}
+    exact = compare_many(MODELS, data | {"all": 0 * data["by"]}, each="all", y="y", by="by").iloc[1]
+    found = zoo.get(exact.model).fit(**data, seed=seed).evidence()
+    assert exact.method == "quadrature"
+    assert abs(found.log_z - exact.log_evidence) < 4 * found.se < 0.02
