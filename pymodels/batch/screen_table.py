@@ -55,8 +55,13 @@ def _rates(rules: Rules, levels: Sequence[Summary | None], log_z: Floats) -> dis
     # A level that no model can take, such as fractions for count models, is not the kind of data that was asked about.
     refused = np.isnan(log_z).all(axis=1) & rules.named
     levels = [None if is_refused else level for level, is_refused in zip(levels, refused, strict=True)]
+    # The tests would take a limit for a value. The few levels that have one must not cost the rest their power.
+    is_censored = np.array([level is not None and not level.is_plain for level in levels])
+    plain = [None if has_limits else level for level, has_limits in zip(levels, is_censored, strict=True)]
+    (p, tests), cautious = significance.p_values(plain, question), discovery.from_bayes_factors(log_z, rules.is_null)
+    p, tests = np.where(is_censored, cautious.p_value, p), np.where(is_censored, cautious.test, tests)
     # Pairs share their groups, and so depend on each other too much for their share of nulls to be estimated.
-    return discovery.from_p_values(*significance.p_values(levels, question), adaptive=rules.reuse == 1)
+    return discovery.from_p_values(p, tests, adaptive=rules.reuse == 1)
 
 
 def _effect_log_bf(log_z: Floats, se: Floats, log_odds: Floats, models: list[Declaration]) -> float:

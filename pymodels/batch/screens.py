@@ -97,7 +97,7 @@ def _nulls(models: list[Declaration], null: object, named: bool) -> np.ndarray:
 def _has_test(levels: Sequence[Level], picked: selection.Selection, models: list[Declaration]) -> bool:
     """The tests take plain values. That of a trend also knows nothing of conditions, of known errors, or of units that
     each have a curve."""
-    if any(level.summary and not level.summary.is_plain for level in levels):
+    if not any(level.summary and level.summary.is_plain for level in levels):
         return False
     if any(model.noise.has_trials or model.family in ("proportions", "tables") for model in models):
         return False

@@ -78,6 +78,14 @@ def test_triplicates_with_many_real_effects_keep_their_rate():
     np.testing.assert_allclose(levels.effect_log_bf, np.diff(table.log_evidence)[::2])
 
 
+def test_a_limit_in_one_level_leaves_the_others_their_test():
+    data = screen_table(20, size=4).astype({"y": object})
+    data.loc[10, "y"] = "<9"
+    levels, others = (of_levels(compare_many(None, rows, **COLUMNS)) for rows in (data, data[data.gene != "g1"]))
+    assert levels.test["g1"] == "Bayes factors"
+    pd.testing.assert_frame_equal(levels.drop("g1")[["test", "p_value"]], others[["test", "p_value"]])
+
+
 def test_each_level_gets_the_curves_that_suit_it():
     data = pd.read_csv(CASES / "screen_mixed_curves.csv")
     data = pd.concat([data, data[data.s == "decay"].assign(s="shifted", x=lambda rows: rows.x - 5)])
