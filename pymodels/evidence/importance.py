@@ -152,7 +152,7 @@ def sample(
     most_refits = int(np.clip(effort.evaluations // (2 * FIRST_POINTS * REPLICATES) - 2, 0, _REFITS))
     for refits in range(most_refits + 1):
         growing = Sample(log_density, mixture.guarded(), warp, rng)
-        size = FIRST_POINTS if warp and not refits else 2 * FIRST_POINTS
+        size = FIRST_POINTS if warp else 2 * FIRST_POINTS
         while True:
             found = growing.grown(size)
             if not np.isfinite(found.integral.log_value):
