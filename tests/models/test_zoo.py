@@ -223,7 +223,7 @@ def by_quadrature(log_density, d):
 def by_importance(log_density, d):
     """The same where a grid would be too large, with SciPy's Student-t and none of our estimators."""
     proposal = stats.multivariate_t(np.zeros(d), df=4, seed=0)
-    points = proposal.rvs(200_000)
+    points = proposal.rvs(500_000)
     log_weights = log_density(points) - proposal.logpdf(points)
     weights = np.exp(log_weights - log_weights.max())
     return log_weights.max() + np.log(weights.mean()), stats.sem(weights) / weights.mean()
